@@ -1,0 +1,1 @@
+//! Reads a machine: its files, kernel modules, symbol versions and RDMA devices.
