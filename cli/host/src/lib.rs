@@ -1,1 +1,26 @@
 //! Reads a machine: its files, kernel modules, symbol versions and RDMA devices.
+//!
+//! Everything is read through a [`Root`], so the same code serves the running system, a mounted
+//! image and a container's view of its host. Nothing is written and nothing is run.
+
+#![forbid(unsafe_code)]
+
+pub mod compression;
+pub mod devices;
+mod error;
+pub mod index;
+pub mod kernel;
+pub mod loaded;
+pub mod module;
+mod root;
+pub mod symvers;
+#[cfg(feature = "test-support")]
+pub mod testing;
+pub mod text;
+
+pub use error::{Error, Malformed, Result};
+pub use index::ModuleIndex;
+pub use kernel::{Kernel, KernelConfig};
+pub use module::{Export, Import, Module, ModuleImage, module_name};
+pub use root::Root;
+pub use symvers::Symvers;

@@ -1,0 +1,169 @@
+//! One kernel of a machine: its release, directories and configuration.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use crate::{Error, ModuleIndex, Result, Root, Symvers};
+
+const MODULE_DIRS: [&str; 2] = ["/lib/modules", "/usr/lib/modules"];
+
+/// A kernel that is running or installed under a root.
+#[derive(Clone, Debug)]
+pub struct Kernel {
+    /// The machine.
+    pub root: Root,
+    /// What `uname -r` prints under this kernel.
+    pub release: String,
+    /// Whether the root's `/proc` and `/sys` describe this very kernel.
+    pub is_running: bool,
+}
+
+impl Kernel {
+    /// The kernel `release`; by default the running one. An image has none running: there it is
+    /// the only one installed, or the one that runs outside (a container's view of its host).
+    pub fn select(root: &Root, release: Option<&str>) -> Result<Self> {
+        let running = running_release(root);
+        let release = match release.map(str::to_owned).or_else(|| running.clone()) {
+            Some(release) => release,
+            None => only_release(root)?,
+        };
+        if release.is_empty() || release.contains('/') || release.starts_with('.') {
+            return Err(Error::NoKernel(format!(
+                "{release:?} is no kernel release; give one as `uname -r` prints it"
+            )));
+        }
+        Ok(Self {
+            root: root.clone(),
+            is_running: running.as_ref() == Some(&release),
+            release,
+        })
+    }
+
+    /// `/lib/modules/RELEASE`, or its place under `/usr`. It need not exist.
+    pub fn modules_dir(&self) -> PathBuf {
+        let [usual, merged] = MODULE_DIRS.map(|dir| Path::new(dir).join(&self.release));
+        if !self.root.is_dir(&usual) && self.root.is_dir(&merged) {
+            merged
+        } else {
+            usual
+        }
+    }
+
+    /// Where modules for this kernel are built. It need not exist.
+    pub fn build_dir(&self) -> PathBuf {
+        self.modules_dir().join("build")
+    }
+
+    /// The installed modules.
+    pub fn index(&self) -> Result<ModuleIndex> {
+        ModuleIndex::read(&self.root, self.modules_dir())
+    }
+
+    /// The kernel's configuration, from the most trustworthy copy there is.
+    pub fn config(&self) -> Option<KernelConfig> {
+        let live = self.is_running.then(|| PathBuf::from("/proc/config.gz"));
+        let installed = [
+            format!("/boot/config-{}", self.release).into(),
+            self.modules_dir().join("config"),
+            self.build_dir().join(".config"),
+            self.build_dir().join("include/config/auto.conf"),
+        ];
+        let mut places = live.into_iter().chain(installed);
+        places.find_map(|path| KernelConfig::read(&self.root, path).ok())
+    }
+
+    /// The kernel's own `Module.symvers`, from its headers or a distribution's copy, and its path.
+    pub fn symvers(&self) -> Option<(PathBuf, Symvers)> {
+        [
+            self.build_dir().join("Module.symvers"),
+            self.modules_dir().join("symvers.xz"),
+            self.modules_dir().join("symvers.gz"),
+            format!("/boot/symvers-{}.gz", self.release).into(),
+        ]
+        .into_iter()
+        .find_map(|path| Some((path.clone(), Symvers::read(&self.root, path).ok()?)))
+    }
+}
+
+/// The release of the kernel that runs the root, if one does.
+pub fn running_release(root: &Root) -> Option<String> {
+    root.attribute("/proc/sys/kernel/osrelease")
+        .or_else(|| root.is_system().then(own_release))
+}
+
+/// The releases that have a module directory, sorted as text.
+pub fn installed_releases(root: &Root) -> Vec<String> {
+    let mut releases = Vec::new();
+    for dir in MODULE_DIRS {
+        let is_dir = |name: &String| root.is_dir(Path::new(dir).join(name));
+        releases.extend(root.list(dir).into_iter().filter(is_dir));
+    }
+    releases.sort();
+    releases.dedup();
+    releases
+}
+
+/// What `uname -m` prints on the machine that we run on.
+pub fn own_architecture() -> String {
+    let names = rustix::system::uname();
+    names.machine().to_string_lossy().into_owned()
+}
+
+fn own_release() -> String {
+    let names = rustix::system::uname();
+    names.release().to_string_lossy().into_owned()
+}
+
+fn only_release(root: &Root) -> Result<String> {
+    let dir = root.dir().display();
+    match &installed_releases(root)[..] {
+        [only] => Ok(only.clone()),
+        several if several.contains(&own_release()) => Ok(own_release()),
+        [] => Err(Error::NoKernel(format!(
+            "{dir} has no kernel under lib/modules; --root takes the top of a system's files"
+        ))),
+        several => Err(Error::NoKernel(format!(
+            "{dir} has several kernels ({}); choose one with --kernel-release",
+            several.join(", ")
+        ))),
+    }
+}
+
+/// A `.config` file.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct KernelConfig {
+    /// Where it was read.
+    pub path: PathBuf,
+    values: HashMap<String, String>,
+}
+
+impl KernelConfig {
+    /// Reads a file, which may be compressed like `/proc/config.gz`.
+    pub fn read(root: &Root, path: impl Into<PathBuf>) -> Result<Self> {
+        let path = path.into();
+        let parsed = Self::parse(&root.read_text(&path)?);
+        Ok(Self { path, ..parsed })
+    }
+
+    /// Parses `CONFIG_NAME=value` lines and skips all others.
+    pub fn parse(text: &str) -> Self {
+        let settings = text.lines().filter_map(|line| {
+            let (name, value) = line.trim().strip_prefix("CONFIG_")?.split_once('=')?;
+            Some((name.to_owned(), value.trim_matches('"').to_owned()))
+        });
+        Self {
+            path: PathBuf::new(),
+            values: settings.collect(),
+        }
+    }
+
+    /// The value of an option, named without `CONFIG_`.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.values.get(name).map(String::as_str)
+    }
+
+    /// Whether an option, named without `CONFIG_`, is `y` or `m`.
+    pub fn is_set(&self, name: &str) -> bool {
+        matches!(self.get(name), Some("y" | "m"))
+    }
+}

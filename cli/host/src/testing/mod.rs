@@ -1,0 +1,62 @@
+//! Synthetic modules and machines for tests. They are stand-ins that no kernel could load.
+//!
+//! ```
+//! use rdmalat_host::testing::{FakeMachine, FakeModule};
+//!
+//! let machine = FakeMachine::new("6.12.0");
+//! let core = FakeModule::new("ib_core").export("ib_create_cq", 0x1111);
+//! machine.install("kernel/drivers/infiniband/core/ib_core.ko.xz", &core);
+//! machine.depmod().boot().load(&core);
+//! assert!(machine.kernel().index().unwrap().get("ib_core").is_some());
+//! ```
+
+mod machine;
+mod module;
+
+use std::io::Write;
+
+pub use machine::FakeMachine;
+pub use module::{ExportEncoding, FakeModule};
+pub use object::{Architecture, Endianness};
+
+/// Compresses `bytes` as the ending of `file_name` says, as the kernel's build would.
+pub fn compress_for(file_name: &str, bytes: &[u8]) -> Vec<u8> {
+    match file_name.rsplit('.').next() {
+        Some("gz") => {
+            let mut encoder = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+            encoder.write_all(bytes).unwrap();
+            encoder.finish().unwrap()
+        }
+        Some("xz") => xz(bytes, lzma_rust2::CheckType::Crc32),
+        Some("zst") => {
+            ruzstd::encoding::compress_to_vec(bytes, ruzstd::encoding::CompressionLevel::Fastest)
+        }
+        _ => bytes.to_vec(),
+    }
+}
+
+/// Compresses as a bare `xz` does, with a check that the kernel cannot decode.
+pub fn xz_with_crc64(bytes: &[u8]) -> Vec<u8> {
+    xz(bytes, lzma_rust2::CheckType::Crc64)
+}
+
+fn xz(bytes: &[u8], check: lzma_rust2::CheckType) -> Vec<u8> {
+    let mut options = lzma_rust2::XzOptions::with_preset(0);
+    options.set_check_sum_type(check);
+    let mut encoder = lzma_rust2::XzWriter::new(Vec::new(), options).unwrap();
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
+}
+
+/// A `proptest` configuration that tries the same cases on every run.
+#[macro_export]
+macro_rules! seeded {
+    () => {
+        proptest::test_runner::Config {
+            rng_seed: proptest::test_runner::RngSeed::Fixed(18515),
+            failure_persistence: None,
+            ..Default::default()
+        }
+    };
+}
+pub use seeded;

@@ -1,0 +1,7 @@
+//! Reading synthetic machines.
+
+mod devices;
+mod kernel;
+mod modules;
+mod root;
+mod symvers;
