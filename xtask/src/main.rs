@@ -1,1 +1,44 @@
-fn main() {}
+//! The project's chores, behind `cargo xtask`. `docs/lab.md` is the manual.
+
+#![forbid(unsafe_code)]
+
+mod demo;
+mod files;
+mod lab;
+mod lab_command;
+mod scenario;
+mod step;
+mod test;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Sets up the lab, and runs the demo and the tests.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Command {
+    /// Set up all that is missing, boot two guests, run the test between them, print the client's kernel log
+    Demo,
+    /// Set up all that is missing, lint, and run host and guest tests
+    Test(test::Options),
+    /// Use the lab by hand
+    #[command(subcommand)]
+    Lab(lab_command::Command),
+}
+
+fn main() -> ExitCode {
+    let succeeded = match Command::parse() {
+        Command::Demo => demo::run(),
+        Command::Test(options) => test::run(&options),
+        Command::Lab(command) => lab_command::run(&command),
+    };
+    match succeeded {
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::FAILURE,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

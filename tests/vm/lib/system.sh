@@ -1,0 +1,49 @@
+# shellcheck shell=bash
+# The guest's devices and kernel.
+
+# use_provider rxe|siw: makes rxe0 or siw0 the only RDMA device on eth0.
+use_provider() {
+	local other
+	[[ ! -d /sys/class/infiniband/${1}0 ]] || return 0
+	for other in rxe0 siw0; do
+		[[ ! -d /sys/class/infiniband/$other ]] || rdma link delete "$other"
+	done
+	rdma link add "${1}0" type "$1" netdev eth0
+}
+
+# has_siw: Debian's kernels lack it.
+has_siw() {
+	[[ $KERNEL != stock* ]]
+}
+
+# rxe_counter NAME: leaves one of rxe0's counters, such as sent_pkts, in $REPLY.
+rxe_counter() {
+	local folder=/sys/class/infiniband/rxe0/ports/1/hw_counters
+	echo 0 >"$folder/lifespan"
+	# The kernel serves the old value until the next tick.
+	nap 0.03
+	read -r REPLY <"$folder/$1"
+}
+
+has_kmemleak() {
+	[[ -e /sys/kernel/debug/kmemleak ]]
+}
+
+# assert_no_leak: kmemleak finds nothing. Needs the `checked` or `vendor` kernel.
+assert_no_leak() {
+	local report
+	has_kmemleak || fail "this kernel has no kmemleak"
+	# It reports only objects that are five seconds old and were unchanged between two scans.
+	echo scan >/sys/kernel/debug/kmemleak
+	nap 5
+	echo scan >/sys/kernel/debug/kmemleak
+	report=$(</sys/kernel/debug/kmemleak)
+	[[ -z $report ]] || fail "kmemleak reports: $report"
+}
+
+# assert_no_rdma_resources: no connection id, queue pair or region outlives its run.
+assert_no_rdma_resources() {
+	local left
+	left=$(printf 'resource show %s\n' cm_id qp mr cq pd | rdma -batch - | grep -v -F '[ib_core]' || true)
+	assert_eq "$left" "" "what the RDMA core still tracks"
+}

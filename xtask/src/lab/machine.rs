@@ -1,0 +1,245 @@
+//! One QEMU guest.
+
+use std::fmt::Write as _;
+use std::fs::File;
+use std::io::{Read, Write};
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use super::cache;
+use super::message::Action;
+use super::{Installed, Lab, OUTPUT, REPO, System, host, script};
+use crate::{files, step};
+
+/// Warnings and worse reach the console, where the host looks for splats. The clock options keep
+/// a guest that a busy host starves from distrusting its timers.
+const KERNEL_ARGUMENTS: &str = "console=ttyS0 loglevel=5 oops=panic log_buf_len=4M mitigations=off nokaslr \
+    tsc=reliable no_timer_check cryptomgr.notests net.ifnames=0 rdinit=/init";
+/// Wider vector units are slow to emulate, and guests gain nothing from them.
+const EMULATED_CPU: &str = "Nehalem,+rdrand,+rdtscp";
+
+/// What to boot, and what to run in it.
+#[derive(Clone)]
+pub struct Guest {
+    pub system: System,
+    /// The script's text; bash runs it unless it starts with `#!`. Without one the guest offers a prompt.
+    pub script: Option<Vec<u8>>,
+    pub cpus: u32,
+    pub memory_mib: u32,
+    pub kernel_arguments: Vec<String>,
+    /// Further variables for the script.
+    pub variables: Vec<(String, String)>,
+    /// A root to boot in place of the lab's and the system's files. It needs bash, iproute2, kmod and
+    /// the kernel's modules.
+    pub root: Option<PathBuf>,
+}
+
+impl Guest {
+    /// The processors that a guest has by default.
+    pub const CPUS: u32 = 2;
+    /// The memory that a guest has by default.
+    pub const MEMORY_MIB: u32 = 1024;
+
+    /// A guest of the default size.
+    pub fn new(system: &System, script: impl Into<Vec<u8>>) -> Self {
+        Self {
+            system: system.clone(),
+            script: Some(script.into()),
+            cpus: Self::CPUS,
+            memory_mib: Self::MEMORY_MIB,
+            kernel_arguments: Vec::new(),
+            variables: Vec::new(),
+            root: None,
+        }
+    }
+
+    /// Leaves the script and its environment where `main.sh` looks for them.
+    fn write_orders(&self, dir: &Path, guests: usize) -> Result<()> {
+        let mut environment = format!("GUESTS={guests}\n");
+        let standard = self
+            .system
+            .variables()
+            .map(|(name, value)| (name.to_owned(), value));
+        for (name, value) in standard.chain(self.variables.iter().cloned()) {
+            writeln!(environment, "{name}='{}'", value.replace('\'', r"'\''"))?;
+        }
+        files::write(&dir.join("environment"), environment)?;
+        self.script
+            .iter()
+            .try_for_each(|script| files::write_program(&dir.join("script"), script))
+    }
+}
+
+/// A running guest. Dropping it pulls the plug.
+pub struct Machine {
+    pub qemu: Child,
+    dir: PathBuf,
+    number: usize,
+}
+
+impl Machine {
+    /// Boots guest `number` of `guests`, with the session's files in `dir`.
+    ///
+    /// QEMU's standard output is the script's, and its standard error the kernel's console.
+    /// A guest without a script has its console on the terminal.
+    pub fn boot(
+        lab: &Lab,
+        guest: &Guest,
+        dir: &Path,
+        (number, guests): (usize, usize),
+        cable: Option<UnixStream>,
+    ) -> Result<Self> {
+        guest.write_orders(&dir.join(format!("shared/.lab/{number}")), guests)?;
+        let mut qemu = qemu(lab, guest, dir, number)?;
+        if guest.script.is_some() {
+            qemu.stdin(Stdio::null());
+        }
+        match cable {
+            Some(cable) => qemu
+                .args(["-netdev", "stream,id=eth,addr.type=fd,addr.str=0"])
+                .stdin(OwnedFd::from(cable)),
+            None => qemu.args(["-netdev", "hubport,id=eth,hubid=0"]),
+        };
+        if guest.script.is_some() {
+            qemu.args(["-chardev", "file,id=console,path=/dev/stderr,append=on"]);
+            qemu.args(["-chardev", "file,id=output,path=/dev/stdout,append=on"])
+                .stdout(Stdio::piped());
+            qemu.stderr(Stdio::piped());
+        } else {
+            qemu.args(["-chardev", "stdio,id=console,signal=off", "-no-reboot"]);
+            qemu.args(["-chardev", "file,id=output,path=/session/1.output"]);
+        }
+        Ok(Self {
+            qemu: qemu.spawn().context("cannot start bubblewrap")?,
+            dir: dir.to_owned(),
+            number,
+        })
+    }
+
+    /// Does `action` through QEMU's monitor, and returns when it is done.
+    pub fn act(&mut self, action: Action) -> Result<()> {
+        let command = match action {
+            Action::Freeze | Action::PowerOff => "stop",
+            Action::Thaw => "cont",
+            Action::Reset => "system_reset\ncont",
+        };
+        // A socket's path is limited to 108 bytes, and a clone may lie deeper than that.
+        let dir = File::open(&self.dir)?;
+        let mut monitor = UnixStream::connect(format!(
+            "/proc/self/fd/{}/{}.monitor",
+            dir.as_raw_fd(),
+            self.number
+        ))?;
+        monitor.set_read_timeout(Some(Duration::from_secs(60)))?;
+        writeln!(monitor, "{command}\ninfo status")?;
+        let mut answer = Vec::new();
+        while !String::from_utf8_lossy(&answer).contains("VM status") {
+            let mut byte = [0];
+            monitor
+                .read_exact(&mut byte)
+                .context("QEMU's monitor does not answer")?;
+            answer.extend(byte);
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Machine {
+    fn drop(&mut self) {
+        self.qemu.kill().and_then(|()| self.qemu.wait()).ok();
+    }
+}
+
+/// QEMU in a sandbox without a network, serving the guest's root from `/guest`.
+fn qemu(lab: &Lab, guest: &Guest, dir: &Path, number: usize) -> Result<Command> {
+    let installed = &guest.system.installed;
+    let layers = match &guest.root {
+        Some(root) => vec![root.clone()],
+        None => [std::slice::from_ref(&lab.root.dir), &installed.layers].concat(),
+    };
+    let mut sandbox = lab
+        .sandbox()?
+        .tree(&layers, "/guest")?
+        .read(&lab.repo, format!("/guest{REPO}"))
+        .read(&lab.output, format!("/guest{OUTPUT}"))
+        .read(
+            &installed.layers[0].join(format!("boot/vmlinuz-{}", installed.release)),
+            "/vmlinuz",
+        )
+        .read(&initramfs(lab, installed)?, "/initramfs")
+        .write(dir, "/session");
+    let mut accelerator = ["-accel", "tcg,thread=multi", "-cpu", EMULATED_CPU];
+    if host::has_kvm() {
+        sandbox = sandbox.device("/dev/kvm");
+        accelerator = ["-accel", "kvm", "-cpu", "host"];
+    }
+
+    let mut qemu = sandbox.command("qemu-system-x86_64");
+    qemu.args(["-nodefaults", "-no-user-config", "-display", "none"])
+        .args([
+            "-machine",
+            "q35,sata=off,smbus=off,i8042=off,smm=off,graphics=off",
+        ])
+        .args(accelerator)
+        .args([
+            "-smp",
+            &guest.cpus.to_string(),
+            "-m",
+            &guest.memory_mib.to_string(),
+        ])
+        .args(["-kernel", "/vmlinuz", "-initrd", "/initramfs", "-append"])
+        .arg(format!(
+            "{KERNEL_ARGUMENTS} lab_guest={number} {}",
+            guest.kernel_arguments.join(" ")
+        ))
+        .args([
+            "-virtfs",
+            "local,path=/guest,mount_tag=root,security_model=none,readonly=on,multidevs=remap",
+        ])
+        .args([
+            "-virtfs",
+            "local,path=/session/shared,mount_tag=shared,security_model=none",
+        ])
+        .args([
+            "-device",
+            &format!("virtio-net-pci,netdev=eth,romfile=,mac=52:54:00:00:00:{number:02x}"),
+        ])
+        .args([
+            "-device",
+            "virtio-serial-pci,max_ports=2",
+            "-device",
+            "virtserialport,chardev=output",
+        ])
+        .args(["-serial", "chardev:console"])
+        .args([
+            "-monitor",
+            &format!("unix:/session/{number}.monitor,server=on,wait=off"),
+        ]);
+    Ok(qemu)
+}
+
+fn initramfs(lab: &Lab, installed: &Installed) -> Result<PathBuf> {
+    let name = format!("initramfs/{}", installed.kernel);
+    let dir = lab.output.join(&name);
+    let sources =
+        ["init", "initramfs.sh"].map(|name| lab.repo.join("scripts/lab/guest").join(name));
+    cache::once(
+        &dir.join("made"),
+        installed.key.and_files(&sources)?,
+        || {
+            let sandbox = lab
+                .sandbox_with(installed)?
+                .env("OUT", format!("{OUTPUT}/{name}"));
+            step::run(
+                "making the initramfs",
+                &mut sandbox.command(script("guest/initramfs.sh")),
+            )
+        },
+    )?;
+    Ok(dir.join("initramfs"))
+}

@@ -1,0 +1,217 @@
+//! Builds `rdmalat` and the module with the root's toolchain, as layers for guests.
+
+use std::env;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use super::cache;
+use super::kernel::Installed;
+use super::sandbox::Sandbox;
+use super::{Lab, OUTPUT, REPO};
+use crate::{files, step};
+
+/// What `make` reads.
+const MODULE_SOURCES: [&str; 5] = ["Makefile", "Kbuild", "bindings", "scripts/build", "src"];
+const MODULE: &str = "ib_rdma_lat.ko";
+
+/// How `rdmalat` is compiled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Profile {
+    /// Quick to compile, and quick enough under emulation.
+    Test,
+    /// As users get it.
+    #[allow(dead_code, reason = "for the benchmark")]
+    Release,
+}
+
+/// Which parts of the product guests get.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Parts {
+    pub module: bool,
+    pub rdmalat: Option<Profile>,
+}
+
+impl Default for Parts {
+    fn default() -> Self {
+        Self {
+            module: true,
+            rdmalat: Some(Profile::Test),
+        }
+    }
+}
+
+/// A kernel with the product installed.
+#[derive(Clone)]
+pub struct System {
+    pub installed: Installed,
+    /// The module's file, inside a sandbox or a guest.
+    pub module: Option<String>,
+}
+
+impl System {
+    /// The variables that describe it to scripts.
+    pub fn variables(&self) -> impl Iterator<Item = (&'static str, String)> {
+        self.installed
+            .variables()
+            .into_iter()
+            .chain(self.module.clone().map(|module| ("KO", module)))
+    }
+}
+
+impl Lab {
+    /// Makes the root's cargo work offline in `sandbox`, from crates that the host's cargo fetched.
+    pub fn with_cargo(&self, sandbox: Sandbox) -> Result<Sandbox> {
+        if self.crates_fetched.get().is_none() {
+            let mut fetch = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
+            fetch
+                .args(["fetch", "--target", "x86_64-unknown-linux-gnu"])
+                .current_dir(&self.repo);
+            step::run("downloading crates", &mut fetch)?;
+            self.crates_fetched.get_or_init(|| ());
+        }
+        let home = env::var_os("CARGO_HOME").map(PathBuf::from);
+        let home = home.or_else(|| Some(Path::new(&env::var_os("HOME")?).join(".cargo")));
+        Ok(sandbox
+            .write(
+                &home
+                    .context("neither CARGO_HOME nor HOME is set")?
+                    .join("registry"),
+                "/cargo/registry",
+            )
+            .env("CARGO_HOME", "/cargo")
+            .env("CARGO_NET_OFFLINE", "true")
+            .env("CARGO_TARGET_DIR", format!("{OUTPUT}/cargo"))
+            .env("CARGO_PROFILE_DEV_OPT_LEVEL", "1"))
+    }
+
+    /// The root's cargo, in the repository.
+    pub fn cargo(&self) -> Result<Command> {
+        Ok(self
+            .with_cargo(self.sandbox()?)?
+            .chdir(REPO)
+            .command("cargo"))
+    }
+
+    /// Builds `rdmalat`, and returns the layer that puts it on `PATH`.
+    pub fn rdmalat(&self, profile: Profile) -> Result<PathBuf> {
+        let (name, folder) = match profile {
+            Profile::Test => ("dev", "debug"),
+            Profile::Release => ("release", "release"),
+        };
+        step::run(
+            "building rdmalat",
+            self.cargo()?
+                .args(["build", "--package", "rdmalat", "--profile", name]),
+        )?;
+        let layer = self.output.join("rdmalat").join(folder);
+        files::update(
+            &self.output.join("cargo").join(folder).join("rdmalat"),
+            &layer.join("usr/local/bin/rdmalat"),
+        )?;
+        Ok(layer)
+    }
+
+    /// Builds `parts` for a kernel and installs them.
+    pub fn system(&self, kernel: &Installed, parts: Parts) -> Result<System> {
+        let mut installed = kernel.clone();
+        if let Some(profile) = parts.rdmalat {
+            installed = installed.with_layer(self.rdmalat(profile)?);
+        }
+        if !parts.module || !kernel.kernel.has_rust() {
+            return Ok(System {
+                installed,
+                module: None,
+            });
+        }
+
+        let name = kernel.kernel;
+        // Without rdmalat to choose a stack, name the kernel's own.
+        let arguments: &[&str] = if parts.rdmalat.is_some() {
+            &[]
+        } else {
+            &["STACK=inbox"]
+        };
+        let home = self.make_module(&installed, &name.to_string(), arguments)?;
+
+        let _lock = cache::lock(&home)?;
+        let layer = home.join("layer");
+        let module = format!("/usr/lib/modules/{}/extra/{MODULE}", kernel.release);
+        files::update(&home.join("tree").join(MODULE), &layer.join(&module[1..]))?;
+        let installed = installed.with_layer(layer.clone());
+        let depends = step::output(
+            self.sandbox_with(&installed)?
+                .command("modinfo")
+                .args(["-F", "depends", &module]),
+        )?;
+        cache::once(&home.join("indexed"), kernel.key.and(depends), || {
+            self.index_modules(&installed, &layer)
+        })?;
+        Ok(System {
+            installed,
+            module: Some(module),
+        })
+    }
+
+    /// Runs the product's `make` on a copy of its sources, kept under `name`, unless none has changed.
+    pub fn make_module(
+        &self,
+        installed: &Installed,
+        name: &str,
+        arguments: &[&str],
+    ) -> Result<PathBuf> {
+        let home = self.output.join("module").join(name);
+        let tree = home.join("tree");
+        cache::once(&home.join("cleaned"), installed.key, || {
+            files::remove_dir(&tree)?;
+            files::remove_dir(&home.join("layer"))?;
+            files::write(&home.join("indexed"), "")
+        })?;
+
+        let mut sources = Vec::new();
+        for part in MODULE_SOURCES {
+            sources.extend(files::walk(&self.repo.join(part))?);
+        }
+        sources.retain(|path| !is_build_product(&files::name(path)));
+        cache::once(
+            &home.join("built"),
+            installed.key.and_files(&sources)?,
+            || {
+                self.mirror(&sources, &tree, &home.join("sources"))?;
+                let mut make = self
+                    .sandbox_with(installed)?
+                    .chdir(format!("{OUTPUT}/module/{name}/tree"))
+                    .command("make");
+                let jobs = std::thread::available_parallelism()?;
+                make.arg(format!("-j{jobs}"))
+                    .arg(format!("KDIR={}", installed.kdir()))
+                    .args(arguments);
+                step::run(&format!("building the module for {name}"), &mut make)
+            },
+        )?;
+        Ok(home)
+    }
+
+    /// Copies `sources` into `tree`, and deletes those that `manifest` lists from earlier but are gone.
+    fn mirror(&self, sources: &[PathBuf], tree: &Path, manifest: &Path) -> Result<()> {
+        for old in fs::read_to_string(manifest).unwrap_or_default().lines() {
+            if !self.repo.join(old).exists() && tree.join(old).exists() {
+                fs::remove_file(tree.join(old))?;
+            }
+        }
+        let mut names = Vec::new();
+        for source in sources {
+            let name = source.strip_prefix(&self.repo)?;
+            files::update(source, &tree.join(name))?;
+            names.push(name.to_string_lossy());
+        }
+        files::write(manifest, names.join("\n"))
+    }
+}
+
+/// What a `make` in the repository itself leaves among the sources.
+fn is_build_product(name: &str) -> bool {
+    name.starts_with('.') || name.ends_with(".o") || name.ends_with(".rmeta")
+}
