@@ -26,7 +26,7 @@ find_metadata
 extra_symbols=${KBUILD_EXTRA_SYMBOLS:-}
 [ "$stack" = inbox ] || extra_symbols="$stack_symvers $extra_symbols"
 clippy=$(dirname "$rustc")/clippy-driver
-[ -x "$clippy" ] || clippy=clippy-driver
+[ -x "$clippy" ] || clippy="clippy-driver"
 
 "${MAKE:-make}" -C "$objtree" M="$PWD" modules \
 	RUSTC="$rustc" BINDGEN="$bindgen" CLIPPY_DRIVER="${CLIPPY_DRIVER:-$clippy}" \
