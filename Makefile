@@ -36,6 +36,7 @@ help:
 	@echo
 	@echo 'KDIR=DIR          kernel build tree (default: that of the running kernel)'
 	@echo 'STACK=inbox|DIR   RDMA stack to build against (default: ask rdmalat)'
+	@echo 'STACK=installed   ask rdmalat for the stack on disk, even if another is loaded'
 	@echo 'RUSTC= BINDGEN=   tools (default: those that built the kernel)'
 	@echo 'KERNEL_SOURCE=    folder, tarball or .deb to regenerate Rust metadata from'
 	@echo 'RUST_CACHE=DIR    where that metadata is kept (default: ~/.cache/ib_rdma_lat)'

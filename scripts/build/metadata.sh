@@ -103,11 +103,7 @@ regenerate_metadata() (
 # Sets `objtree` to a kernel build tree that has Rust metadata.
 find_metadata() {
 	objtree=$KDIR
-	[ ! -f "$KDIR/rust/libkernel.rmeta" ] || return 0
-	if [ -L "$KDIR/rust" ] && [ ! -e "$KDIR/rust" ]; then
-		die "the Rust metadata of $release is in a package of its own" \
-			"Install it: sudo apt install linux-lib-rust-$release"
-	fi
+	! has_metadata || return 0
 
 	cache=$(realpath -m "${RUST_CACHE:-${XDG_CACHE_HOME:-${HOME:-/var/cache}/.cache}/ib_rdma_lat}")
 	require_plain_path "$cache"

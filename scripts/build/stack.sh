@@ -20,7 +20,7 @@ find_rdmalat() {
 # Sets `stack`, `build_id` and `reason` from the evidence on this machine.
 ask_rdmalat() {
 	find_rdmalat
-	choice=$("$rdmalat" stacks --choice --kernel-release "$release" --kdir "$KDIR") ||
+	choice=$("$rdmalat" stacks --choice --kernel-release "$release" --kdir "$KDIR" "$@") ||
 		die "no RDMA stack was chosen" "\`rdmalat stacks\` shows the evidence; make STACK=inbox|DIR overrides it."
 	stack=$(echo "$choice" | sed -n 's/^stack=//p')
 	build_id=$(echo "$choice" | sed -n 's/^build_id=//p')
@@ -58,6 +58,8 @@ module_build_id() (
 choose_stack() {
 	if [ -z "${STACK:-}" ]; then
 		ask_rdmalat
+	elif [ "$STACK" = installed ]; then
+		ask_rdmalat --installed
 	else
 		stack=$STACK reason="named by STACK=" build_id=
 		[ "$stack" = inbox ] || stack=$(realpath -m "$stack")

@@ -75,6 +75,15 @@ find_bindgen() {
 			"Install it: $(install_hint libclang-dev clang-devel), or set LIBCLANG_PATH"
 }
 
+# Whether the headers come with the kernel's Rust metadata.
+has_metadata() {
+	if [ -L "$KDIR/rust" ] && [ ! -e "$KDIR/rust" ]; then
+		die "the Rust metadata of $release is in a package of its own" \
+			"Install it: sudo apt install linux-lib-rust-$release"
+	fi
+	[ -f "$KDIR/rust/libkernel.rmeta" ]
+}
+
 # Regenerating the kernel's metadata takes more than compiling a module does.
 require_metadata_tools() {
 	wanted=$(config BINDGEN_VERSION_TEXT)

@@ -1,23 +1,28 @@
 //! Finds the live RDMA stack and builds modules against it.
+//!
+//! A [`Survey`] sets the development trees on a machine ([`Stack`]) against the `ib_core` and
+//! `rdma_cm` that will run ([`Core`]). Names and links only say where to look: they decide nothing.
 
-/// Not built yet.
-#[derive(clap::Args)]
-pub struct StacksArgs {}
+#![forbid(unsafe_code)]
 
-impl StacksArgs {
-    /// Fails: the command is not built yet.
-    pub fn execute(self) -> anyhow::Result<rdmalat_term::Outcome> {
-        anyhow::bail!("this command is not built yet")
-    }
-}
+mod build;
+mod choose;
+mod command;
+mod core_modules;
+mod discover;
+mod fit;
+mod listing;
+mod remedy;
+mod stack;
+mod survey;
+mod toolchain;
 
-/// Not built yet.
-#[derive(clap::Args)]
-pub struct BuildArgs {}
-
-impl BuildArgs {
-    /// Fails: the command is not built yet.
-    pub fn execute(self) -> anyhow::Result<rdmalat_term::Outcome> {
-        anyhow::bail!("this command is not built yet")
-    }
-}
+pub use build::{BuildArgs, compiled_verbs_headers};
+pub use choose::{Choice, Confidence};
+pub use command::StacksArgs;
+pub use core_modules::{Core, CoreState};
+pub use discover::Ignored;
+pub use fit::Fit;
+pub use remedy::NoFit;
+pub use stack::{Family, Stack};
+pub use survey::{Query, Survey};

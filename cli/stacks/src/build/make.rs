@@ -1,0 +1,149 @@
+//! Runs somebody's Makefile, unchanged, against a stack.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, bail};
+use rdmalat_host::{Root, Symvers};
+
+use crate::Stack;
+use crate::stack::{has_rdma_core, plain_path};
+
+const HEADERS_FIRST: &str = include_str!("headers_first.mk");
+
+/// The names under which Makefiles commonly take the kernel's build tree, and its release.
+const KDIR_NAMES: [&str; 6] = [
+    "KDIR",
+    "KERNELDIR",
+    "KERNEL_DIR",
+    "KERNEL_SRC",
+    "KSRC",
+    "KBUILD_DIR",
+];
+const RELEASE_NAMES: [&str; 4] = ["KVER", "KVERSION", "KERNEL_VERSION", "KERNEL_RELEASE"];
+
+/// One module's build.
+pub(super) struct Make<'a> {
+    pub(super) dir: PathBuf,
+    pub(super) kdir: PathBuf,
+    /// The kernel's release, unless it is the one that a Makefile would pick by itself.
+    pub(super) other_release: Option<&'a str>,
+    pub(super) stack: &'a Stack,
+    pub(super) arguments: &'a [String],
+}
+
+impl Make<'_> {
+    /// Builds, and returns whether make succeeded. The Makefile may add to `KBUILD_EXTRA_SYMBOLS`.
+    pub(super) fn run(&self) -> anyhow::Result<bool> {
+        let mut command = self.command()?;
+        if let Some(symvers) = self.stack.extra_symbols()? {
+            let inherited = std::env::var("KBUILD_EXTRA_SYMBOLS").unwrap_or_default();
+            command.env("KBUILD_EXTRA_SYMBOLS", format!("{inherited} {symvers}"));
+        }
+        self.finish(command)
+    }
+
+    /// For a Makefile that overwrote `KBUILD_EXTRA_SYMBOLS`: the value that keeps its files, except
+    /// those of other RDMA stacks, and has ours. `None` if modpost was given just that.
+    pub(super) fn corrected_symbols(&self) -> anyhow::Result<Option<String>> {
+        let root = Root::system();
+        let record = root.read_text(self.dir.join(".Module.symvers.cmd"));
+        let record = record.unwrap_or_default();
+        let words: Vec<_> = record.split_whitespace().collect();
+        let inputs = words.windows(2).filter(|pair| pair[0] == "-i");
+        let kernels = root.resolve(self.kdir.join("Module.symvers")).ok();
+        let given: Vec<_> = inputs
+            .map(|pair| pair[1])
+            .filter(|file| root.resolve(self.kdir.join(file)).ok() != kernels)
+            .collect();
+
+        let is_stack = |file: &str| Symvers::read(&root, file).is_ok_and(|s| has_rdma_core(&s));
+        let ours = self.stack.extra_symbols()?;
+        let others = given.iter().copied().filter(|file| !is_stack(file));
+        let wanted: Vec<_> = others.chain(ours.as_deref()).collect();
+        Ok((wanted != given).then(|| wanted.join(" ")))
+    }
+
+    /// Builds with `symbols` in `KBUILD_EXTRA_SYMBOLS`, whatever the Makefile says.
+    pub(super) fn run_with_symbols(&self, symbols: &str) -> anyhow::Result<bool> {
+        let mut command = self.command()?;
+        command.arg(format!("KBUILD_EXTRA_SYMBOLS={symbols}"));
+        self.finish(command)
+    }
+
+    fn command(&self) -> anyhow::Result<Command> {
+        let (dir, kdir) = (plain_path(&self.dir)?, plain_path(&self.kdir)?);
+        let mut command = Command::new("make");
+        // Makefiles say M=$(PWD), which `make -C` would leave at the caller's folder.
+        command.current_dir(&dir).env("PWD", &dir);
+        if !has_own_rules(&self.dir)? {
+            command.args(["-C", &kdir, &format!("M={dir}")]);
+        } else if let Some(release) = self.other_release {
+            command.args(KDIR_NAMES.map(|name| format!("{name}={kdir}")));
+            command.args(RELEASE_NAMES.map(|name| format!("{name}={release}")));
+        }
+        command.args(self.arguments);
+        Ok(command)
+    }
+
+    fn finish(&self, mut command: Command) -> anyhow::Result<bool> {
+        let mut fragment = tempfile::NamedTempFile::with_suffix(".mk")?;
+        fragment.write_all(HEADERS_FIRST.as_bytes())?;
+        let status = command
+            .env("MAKEFILES", plain_path(fragment.path())?)
+            .env("RDMALAT_STACK_CFLAGS", self.stack.cflags()?.join(" "))
+            .stdout(Stdio::from(std::io::stderr()))
+            .status()
+            .context("cannot run make; install it (build-essential on Debian and Ubuntu)")?;
+        Ok(status.success())
+    }
+}
+
+/// Whether `dir` has a Makefile that calls the kernel's build, rather than only being read by it.
+pub(super) fn has_own_rules(dir: &Path) -> anyhow::Result<bool> {
+    let root = Root::system();
+    let mut makefiles = ["GNUmakefile", "makefile", "Makefile"].into_iter();
+    match makefiles.find_map(|name| root.read_text(dir.join(name)).ok()) {
+        Some(text) => Ok(calls_make(&text)),
+        None if root.is_file(dir.join("Kbuild")) => Ok(false),
+        None => bail!(
+            "{} has no Makefile or Kbuild; name the folder of a kernel module's source",
+            dir.display()
+        ),
+    }
+}
+
+fn calls_make(makefile: &str) -> bool {
+    let code = || makefile.lines().filter_map(|line| line.split('#').next());
+    let is_make = |word: &str| {
+        let word = word
+            .trim_start_matches(['@', '+'])
+            .trim_start_matches("$(Q)");
+        ["make", "$(MAKE)", "${MAKE}"].contains(&word)
+    };
+    code().flat_map(str::split_whitespace).any(is_make) || !code().any(|line| line.contains("obj-"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::calls_make;
+
+    #[test]
+    fn a_list_of_objects_is_left_to_the_kernel() {
+        assert!(!calls_make(
+            "# make -C KDIR M=$PWD\nobj-$(CONFIG_X) += x.o\nx-y := a.o \\\n\tb.o\n"
+        ));
+    }
+
+    #[test]
+    fn a_makefile_with_rules_runs_itself() {
+        assert!(calls_make(
+            "obj-m := x.o\nall:\n\t@$(MAKE) -C $(KDIR) M=$(PWD)\n"
+        ));
+        assert!(calls_make(
+            "obj-m := x.o\nall: ; make -C /lib/modules/x/build\n"
+        ));
+        assert!(calls_make("include rules.mk\n"));
+    }
+}

@@ -1,0 +1,160 @@
+//! `rdmalat stacks`.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::{Context, ensure};
+use rdmalat_host::{Kernel, Root};
+use rdmalat_term::{Outcome, print_json, printable};
+
+use crate::stack::kernel_release;
+use crate::{Choice, Query, Stack, Survey, listing};
+
+const EXAMPLES: &str = "\
+Examples:
+  rdmalat stacks
+  rdmalat stacks --root /host --kernel-release 6.8.0-45-generic
+  make -C /lib/modules/$(uname -r)/build M=$PWD $(rdmalat stacks --kbuild)
+
+Exit status: 0 a tree fits the live stack, 1 none does, 2 wrong usage or unreadable input.";
+
+/// Which machine and kernel to look at.
+#[derive(clap::Args)]
+pub(crate) struct Target {
+    /// Look at the system under DIR: a mounted image, or a container's view of its host
+    #[arg(long, value_name = "DIR")]
+    root: Option<PathBuf>,
+    /// The kernel, as `uname -r` prints it [default: the running one]
+    #[arg(long, value_name = "RELEASE")]
+    kernel_release: Option<String>,
+    /// The kernel's build tree [default: /lib/modules/RELEASE/build]
+    #[arg(long, value_name = "DIR")]
+    pub(crate) kdir: Option<PathBuf>,
+    /// Go by the installed modules, as after a restart, even if others are loaded
+    #[arg(long)]
+    installed: bool,
+}
+
+impl Target {
+    pub(crate) fn survey(&self) -> anyhow::Result<Survey> {
+        let root = Root::from_option(self.root.as_deref())?;
+        let mut release = self.kernel_release.clone();
+        if let Some(kdir) = &self.kdir {
+            let found = kernel_release(&Root::system(), kdir).with_context(|| {
+                format!("{} is not a configured kernel build tree", kdir.display())
+            })?;
+            let named = release.get_or_insert_with(|| found.clone());
+            ensure!(
+                *named == found,
+                "{} is for kernel {found}, not {named}",
+                kdir.display()
+            );
+        }
+        let kernel = Kernel::select(&root, release.as_deref())?;
+        ensure!(
+            kernel.is_running || self.kdir.is_some() || root.is_dir(kernel.modules_dir()),
+            "kernel {} is not installed; the installed ones are: {}",
+            kernel.release,
+            installed_kernels(&root)
+        );
+        let query = Query {
+            kdir: self.kdir.clone(),
+            installed: self.installed,
+        };
+        Ok(Survey::with(&kernel, &query)?)
+    }
+}
+
+fn installed_kernels(root: &Root) -> String {
+    match rdmalat_host::kernel::installed_releases(root) {
+        releases if releases.is_empty() => "none".to_owned(),
+        releases => releases.join(", "),
+    }
+}
+
+/// List the RDMA stacks on this machine, and say which one is live and why
+///
+/// The live stack's tree is the one whose symbol CRCs equal those of the ib_core and rdma_cm that
+/// will run. Folder names and `default` links decide nothing.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct StacksArgs {
+    #[command(flatten)]
+    target: Target,
+    /// Print the make variables for the live stack, for a Kbuild file or make's command line
+    #[arg(long)]
+    kbuild: bool,
+    /// Print only the answer, as the lines stack=, build_id= and reason=
+    #[arg(long, conflicts_with_all = ["kbuild", "json"])]
+    choice: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl StacksArgs {
+    /// Runs the command.
+    pub fn execute(self) -> anyhow::Result<Outcome> {
+        let survey = self.target.survey()?;
+        if self.json {
+            print_json(&listing::json(&survey))?;
+        } else if self.kbuild || self.choice {
+            match &survey.verdict {
+                Ok(choice) => self.print_answer(&survey.stacks[choice.index], choice)?,
+                Err(no_fit) => tell(&no_fit.to_string()),
+            }
+        } else {
+            print_lines(listing::text(&survey))?;
+        }
+        Ok(if survey.verdict.is_ok() {
+            Outcome::Fine
+        } else {
+            Outcome::Fault
+        })
+    }
+
+    fn print_answer(&self, stack: &Stack, choice: &Choice) -> anyhow::Result<()> {
+        if self.choice {
+            let tree = if stack.is_inbox() {
+                "inbox".to_owned()
+            } else {
+                stack.build_path()?
+            };
+            return print_lines([
+                format!("stack={tree}"),
+                format!(
+                    "build_id={}",
+                    choice.build_id.as_deref().unwrap_or_default()
+                ),
+                format!("reason={}: {}", choice.confidence.word(), choice.reason),
+            ]);
+        }
+        if stack.is_inbox() {
+            tell("the inbox stack is live, which needs no variables");
+        }
+        // One word a line, so that the same text suits a makefile and a command line.
+        let flags = stack
+            .cflags()?
+            .into_iter()
+            .map(|flag| format!("NOSTDINC_FLAGS+={flag}"));
+        let symbols = stack
+            .extra_symbols()?
+            .map(|file| format!("KBUILD_EXTRA_SYMBOLS+={file}"));
+        print_lines(flags.chain(symbols))
+    }
+}
+
+pub(crate) fn print_lines(lines: impl IntoIterator<Item = String>) -> anyhow::Result<()> {
+    let mut out = std::io::stdout().lock();
+    for line in lines {
+        writeln!(out, "{}", printable(&line))?;
+    }
+    Ok(())
+}
+
+/// Writes to standard error, which leaves standard output to the answer.
+pub(crate) fn tell(text: &str) {
+    for line in format!("rdmalat: {text}").lines() {
+        eprintln!("{}", printable(line));
+    }
+}

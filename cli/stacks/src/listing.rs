@@ -1,0 +1,129 @@
+//! A survey as text and as JSON.
+
+use serde_json::{Value, json};
+
+use crate::{CoreState, Stack, Survey};
+
+pub(crate) fn text(survey: &Survey) -> Vec<String> {
+    let kernel = &survey.kernel;
+    let running = if kernel.is_running {
+        "running"
+    } else {
+        "not running"
+    };
+    let mut lines = vec![
+        format!("Kernel:   {} ({running})", kernel.release),
+        format!("ib_core:  {}", describe_core(survey)),
+    ];
+    match &survey.verdict {
+        Ok(choice) => lines.extend([
+            format!("Live:     {}", survey.stacks[choice.index].name()),
+            format!("Why:      {} ({})", choice.reason, choice.confidence.word()),
+        ]),
+        Err(no_fit) => lines.extend([
+            format!("Problem:  {}", no_fit.cause),
+            format!("Fix:      {}", no_fit.fix),
+        ]),
+    }
+
+    if !survey.stacks.is_empty() {
+        lines.extend([String::new(), "Development trees (* is live):".to_owned()]);
+    }
+    for stack in &survey.stacks {
+        let mark = if is_live(survey, stack) { '*' } else { ' ' };
+        lines.push(format!(
+            "{mark} {:<10} {}",
+            stack.family.name(),
+            stack.tree.display()
+        ));
+        let other_kernel = stack.built_for.iter().filter(|r| **r != kernel.release);
+        let details = [survey.fit(stack).summary()]
+            .into_iter()
+            .chain(other_kernel.map(|release| format!("made for kernel {release}")))
+            .chain(
+                stack
+                    .aliases
+                    .iter()
+                    .map(|link| format!("also reached as {}", link.display())),
+            );
+        lines.extend(details.map(|detail| format!("{:13}{detail}", "")));
+    }
+
+    if !survey.ignored.is_empty() {
+        lines.extend([String::new(), "Not usable:".to_owned()]);
+    }
+    for ignored in &survey.ignored {
+        lines.push(format!("  {}: {}", ignored.path.display(), ignored.reason));
+    }
+    if !survey.notes.is_empty() {
+        lines.push(String::new());
+    }
+    lines.extend(survey.notes.iter().map(|note| format!("Note: {note}")));
+    lines
+}
+
+fn describe_core(survey: &Survey) -> String {
+    let file = survey
+        .core
+        .ib_core
+        .as_ref()
+        .map(|m| m.path.display().to_string());
+    let file = file.unwrap_or_default();
+    match survey.core.state {
+        CoreState::Loaded => format!("{file} (loaded)"),
+        CoreState::Installed => format!("{file} (what modprobe would load)"),
+        CoreState::Superseded => format!("{file} (loaded, but no longer modprobe's choice)"),
+        CoreState::Replaced => "loaded from a file that is gone".to_owned(),
+        CoreState::BuiltIn => "built into the kernel".to_owned(),
+        CoreState::Missing => "not installed".to_owned(),
+    }
+}
+
+fn is_live(survey: &Survey, stack: &Stack) -> bool {
+    survey.live().is_some_and(|live| live.tree == stack.tree)
+}
+
+pub(crate) fn json(survey: &Survey) -> Value {
+    let modules = survey.core.modules().map(|module| {
+        json!({"name": module.name, "path": module.path.to_string_lossy(), "build_id": module.build_id})
+    });
+    let stacks = survey.stacks.iter().map(|stack| {
+        json!({
+            "family": stack.family,
+            "tree": stack.tree.to_string_lossy(),
+            "live": is_live(survey, stack),
+            "built_for": stack.built_for,
+            "aliases": stack.aliases,
+            "fit": survey.fit(stack),
+        })
+    });
+    let live = survey.verdict.as_ref().ok().map(|choice| {
+        let stack = &survey.stacks[choice.index];
+        json!({
+            "family": stack.family,
+            "tree": stack.tree.to_string_lossy(),
+            "confidence": choice.confidence,
+            "reason": choice.reason,
+            "cflags": stack.cflags().ok(),
+            "extra_symbols": stack.extra_symbols().ok().flatten(),
+        })
+    });
+    let ignored = survey
+        .ignored
+        .iter()
+        .map(|ignored| json!({"path": ignored.path.to_string_lossy(), "reason": ignored.reason}));
+    json!({
+        "kernel_release": survey.kernel.release,
+        "running": survey.kernel.is_running,
+        "core": {
+            "state": survey.core.state,
+            "vendor": survey.core.is_vendor,
+            "modules": modules.collect::<Vec<_>>(),
+        },
+        "live": live,
+        "problem": survey.verdict.as_ref().err(),
+        "stacks": stacks.collect::<Vec<_>>(),
+        "ignored": ignored.collect::<Vec<_>>(),
+        "notes": survey.notes,
+    })
+}
