@@ -1,0 +1,24 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Everything that needs neither the kernel nor a device, shared by the module and `rdmalat`.
+//!
+//! A panic in the kernel is `BUG()`, so whatever could cause one is denied here.
+
+#![forbid(unsafe_code)]
+#![deny(
+    clippy::arithmetic_side_effects,
+    clippy::expect_used,
+    clippy::float_arithmetic,
+    clippy::indexing_slicing,
+    clippy::panic,
+    clippy::string_slice,
+    clippy::unreachable,
+    clippy::unwrap_used
+)]
+
+pub mod errno;
+pub mod name;
+pub mod options;
+pub mod record;
+pub mod stats;
+pub mod units;

@@ -1,0 +1,139 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The options that take one of a few words.
+
+use core::fmt;
+
+/// A setting with a fixed list of words. Its place in that list is its number on the wire, so new
+/// words go last.
+pub trait Choice: Copy + PartialEq + 'static {
+    /// Every value.
+    const ALL: &'static [Self];
+    /// The words of [`Choice::ALL`].
+    const WORDS: &'static [&'static str];
+
+    /// The value that `word` names.
+    fn from_word(word: &str) -> Option<Self> {
+        Self::ALL
+            .get(Self::WORDS.iter().position(|known| *known == word)?)
+            .copied()
+    }
+}
+
+macro_rules! choices {
+    ($($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident = $word:literal,)* })*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum $name {
+            $($(#[$variant_doc])* $variant,)*
+        }
+
+        impl Choice for $name {
+            const ALL: &'static [Self] = &[$(Self::$variant),*];
+            const WORDS: &'static [&'static str] = &[$($word),*];
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(match self {
+                    $(Self::$variant => $word,)*
+                })
+            }
+        }
+    )*};
+}
+
+choices! {
+    /// Which end this is.
+    Role {
+        /// Listens, and serves client after client.
+        Server = "server",
+        /// Connects and measures.
+        Client = "client",
+        /// Both ends on one host.
+        Loopback = "loopback",
+    }
+
+    /// The operation to time.
+    Op {
+        /// RDMA write.
+        Write = "write",
+        /// RDMA write with immediate data.
+        WriteImm = "write_imm",
+        /// Send and receive.
+        Send = "send",
+        /// RDMA read.
+        Read = "read",
+        /// Atomic fetch-and-add.
+        FetchAdd = "fetch_add",
+        /// Atomic compare-and-swap.
+        CmpSwap = "cmp_swap",
+        /// Fast registration, then local invalidation.
+        Reg = "reg",
+    }
+
+    /// What to measure.
+    Test {
+        /// Latency, one request at a time.
+        Lat = "lat",
+        /// Bandwidth, with a queue of requests.
+        Bw = "bw",
+    }
+
+    /// The transport service.
+    QpKind {
+        /// Reliable connected.
+        Rc = "rc",
+        /// Unreliable datagram.
+        Ud = "ud",
+    }
+
+    /// How to wait.
+    Poll {
+        /// By device: spin on hardware, yield on a software provider or a shared CPU.
+        Auto = "auto",
+        /// Keep the CPU.
+        Spin = "spin",
+        /// Offer the CPU between looks.
+        Yield = "yield",
+        /// Sleep until a completion arrives.
+        Event = "event",
+    }
+
+    /// Who handles completions.
+    CqMode {
+        /// The measuring thread.
+        Direct = "direct",
+        /// A soft interrupt.
+        Softirq = "softirq",
+        /// A worker thread.
+        Workqueue = "workqueue",
+    }
+
+    /// What the other end speaks.
+    Protocol {
+        /// This project's handshake, over rdma_cm.
+        Native = "native",
+        /// perftest's, over TCP.
+        Perftest = "perftest",
+        /// perftest's with `-R`.
+        PerftestCm = "perftest_cm",
+    }
+}
+
+impl Op {
+    /// Whether this is one of the two atomic operations.
+    pub fn is_atomic(self) -> bool {
+        matches!(self, Self::FetchAdd | Self::CmpSwap)
+    }
+
+    /// Whether a round needs the server's CPU to answer, so that half of it is one way.
+    pub fn is_echoed(self) -> bool {
+        matches!(self, Self::Write | Self::WriteImm | Self::Send)
+    }
+
+    /// Whether each message takes one of the peer's posted receives.
+    pub fn takes_receive(self) -> bool {
+        matches!(self, Self::WriteImm | Self::Send)
+    }
+}
