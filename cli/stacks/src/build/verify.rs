@@ -90,3 +90,49 @@ fn objects(root: &Root, module: &Path) -> Vec<PathBuf> {
         .filter_map(|name| Some(dir.join(name.strip_prefix('.')?.strip_suffix(".cmd")?)))
         .collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use rdmalat_host::testing::{FakeMachine, FakeModule};
+
+    use super::*;
+
+    /// The faults of a client that imports `symbol`, compiled with the header in `tree`.
+    fn faults_of(symbol: &str, crc: u32, tree: &str) -> String {
+        let inbox = FakeModule::new("ib_core")
+            .export("ib_register_client", 1)
+            .export("ib_gone", 2);
+        let vendor = FakeModule::new("ib_core").export("ib_register_client", 3);
+        let machine = FakeMachine::new("6.12.0");
+        let header = |tree| machine.outside(format!("{tree}/include/rdma/ib_verbs.h"));
+        machine
+            .write("/vendor/Module.symvers", vendor.symvers())
+            .write("/vendor/include/rdma/ib_verbs.h", "")
+            .write("/build/sub/client.mod", "sub/main.o\n")
+            .write(
+                "/build/sub/.main.o.cmd",
+                format!("  {} \\\n", header(tree).display()),
+            )
+            .write("/build/sub/.unused.o.cmd", "  include/rdma/ib_verbs.h \\\n")
+            .install(
+                "/build/sub/client.ko",
+                &FakeModule::new("client").import(symbol, crc),
+            );
+        let stack = Stack::vendor(&machine.root(), Path::new("/vendor")).unwrap();
+        let module =
+            Module::read(&Root::system(), machine.outside("/build/sub/client.ko")).unwrap();
+        faults(&module, &stack, &Symvers::parse(&inbox.symvers()).unwrap()).join("\n")
+    }
+
+    #[test]
+    fn one_stacks_headers_and_crcs_pass() {
+        assert_eq!(faults_of("ib_register_client", 3, "/vendor"), "");
+    }
+
+    #[test]
+    fn each_way_of_mixing_stacks_is_a_fault() {
+        assert!(faults_of("ib_register_client", 1, "/vendor").contains("not given the CRCs"));
+        assert!(faults_of("ib_register_client", 3, "/inbox").contains("load and then crash"));
+        assert!(faults_of("ib_gone", 2, "/vendor").ends_with("does not: ib_gone"));
+    }
+}
