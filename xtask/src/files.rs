@@ -4,8 +4,11 @@ use std::fs;
 use std::io::ErrorKind;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Context, Result};
+
+use crate::step;
 
 /// Reads a text file.
 pub fn read(path: &Path) -> Result<String> {
@@ -87,6 +90,18 @@ pub fn walk(path: &Path) -> Result<Vec<PathBuf>> {
         found.extend(walk(&entry)?);
     }
     Ok(found)
+}
+
+/// The repository's files, relative to it: those that git does not ignore, or all in an export.
+pub fn tracked(repo: &Path) -> Result<Vec<PathBuf>> {
+    let mut git = Command::new("git");
+    git.current_dir(repo).args(["ls-files", "-z", "--cached", "--others", "--exclude-standard"]);
+    let paths = match step::output(&mut git) {
+        Ok(names) if !names.is_empty() => names.split_terminator('\0').map(|name| repo.join(name)).collect(),
+        _ => walk(repo)?,
+    };
+    let files = paths.iter().filter(|path| path.is_file());
+    files.map(|path| Ok(path.strip_prefix(repo)?.to_owned())).collect()
 }
 
 /// The last component of a path.

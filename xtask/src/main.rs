@@ -9,6 +9,7 @@ mod lab_command;
 mod scenario;
 mod step;
 mod test;
+mod tidy;
 
 use std::process::ExitCode;
 

@@ -21,18 +21,17 @@ pub struct Finished {
     pub lines: Vec<String>,
 }
 
-impl Finished {
-    /// The end of the output.
-    pub fn tail(&self) -> String {
-        self.lines[self.lines.len().saturating_sub(LINES_SHOWN)..].join("\n")
-    }
+/// The last `count` lines, as one text.
+pub fn tail(lines: &[impl AsRef<str>], count: usize) -> String {
+    let last = &lines[lines.len().saturating_sub(count)..];
+    last.iter().map(AsRef::as_ref).collect::<Vec<_>>().join("\n")
 }
 
 /// Runs `command`, which must succeed. `title` says what it does: "building the module".
 pub fn run(title: &str, command: &mut Command) -> Result<()> {
     let finished = attempt(title, command)?;
     if !finished.success {
-        bail!("{title} failed:\n{}", finished.tail());
+        bail!("{title} failed:\n{}", tail(&finished.lines, LINES_SHOWN));
     }
     Ok(())
 }

@@ -19,7 +19,7 @@ use crate::{files, step};
 /// Warnings and worse reach the console, where the host looks for splats. The clock options keep
 /// a guest that a busy host starves from distrusting its timers.
 const KERNEL_ARGUMENTS: &str = "console=ttyS0 loglevel=5 oops=panic log_buf_len=4M mitigations=off nokaslr \
-    tsc=reliable no_timer_check cryptomgr.notests net.ifnames=0 rdinit=/init";
+    tsc=reliable no_timer_check edd=off cryptomgr.notests net.ifnames=0 rdinit=/init";
 /// Wider vector units are slow to emulate, and guests gain nothing from them.
 const EMULATED_CPU: &str = "Nehalem,+rdrand,+rdtscp";
 
@@ -185,6 +185,7 @@ fn qemu(lab: &Lab, guest: &Guest, dir: &Path, number: usize) -> Result<Command> 
             "-machine",
             "q35,sata=off,smbus=off,i8042=off,smm=off,graphics=off",
         ])
+        .args(["-bios", "qboot.rom"])
         .args(accelerator)
         .args([
             "-smp",

@@ -275,7 +275,7 @@ impl Session<'_> {
         let lines: Vec<&str> = console.lines().collect();
         format!(
             "; its console ends:\n{}",
-            lines[lines.len().saturating_sub(20)..].join("\n")
+            step::tail(&lines, 20)
         )
     }
 }

@@ -9,6 +9,7 @@ use super::Options;
 use super::tally::Tally;
 use crate::lab::{Event, Kernel, Lab, Verdict};
 use crate::scenario::Scenario;
+use crate::step;
 
 /// How much of a failed case's output is shown.
 const LINES_SHOWN: usize = 60;
@@ -30,7 +31,7 @@ impl Recent {
     }
 
     fn tail(&self) -> String {
-        self.lines[self.lines.len().saturating_sub(LINES_SHOWN)..].join("\n")
+        step::tail(&self.lines, LINES_SHOWN)
     }
 }
 

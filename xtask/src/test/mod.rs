@@ -1,6 +1,8 @@
 //! `cargo xtask test`: lints, host tests and guest scenarios.
 
 mod guests;
+mod host;
+mod lint;
 mod tally;
 
 use anyhow::{Result, ensure};
@@ -98,6 +100,12 @@ pub fn run(options: &Options) -> Result<bool> {
     let scenarios = options.select(&known)?;
     let lab = Lab::set_up()?;
     let mut tally = Tally::default();
+    if options.wants(Stage::Lint) {
+        lint::run(&lab, &mut tally);
+    }
+    if options.wants(Stage::Host) {
+        host::run(&lab, &mut tally);
+    }
     if options.wants(Stage::Guest) {
         for scenario in scenarios {
             for kernel in options.kernels_for(scenario) {

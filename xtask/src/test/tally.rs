@@ -38,7 +38,6 @@ impl Tally {
     }
 
     /// Counts tests that another runner has reported.
-    #[allow(dead_code)]
     pub fn add(&mut self, passed: usize, skipped: usize) {
         self.passed += passed;
         self.skipped += skipped;

@@ -1,0 +1,63 @@
+//! The lints, all with the root's tools so that the host's versions do not matter.
+
+use std::path::Path;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+
+use super::tally::Tally;
+use crate::lab::{Kernel, Lab, REPO};
+use crate::{files, step, tidy};
+
+type Lint = fn(&Lab) -> Result<()>;
+
+const LINTS: [(&str, Lint); 5] = [
+    ("tidy", |lab| tidy::check(&lab.repo)),
+    ("rustfmt", rustfmt),
+    ("shellcheck", shellcheck),
+    ("clippy", clippy),
+    ("clippy on the module", clippy_on_module),
+];
+
+/// Counts each lint as a test.
+pub fn run(lab: &Lab, tally: &mut Tally) {
+    for (name, lint) in LINTS {
+        let started = Instant::now();
+        let result = lint(lab);
+        tally.record(&format!("lint: {name}"), started.elapsed(), result);
+    }
+}
+
+fn rustfmt(lab: &Lab) -> Result<()> {
+    step::run("checking the format", lab.cargo()?.args(["fmt", "--all", "--check"]))?;
+    // Cargo does not know the crate that Kbuild compiles.
+    let mut rustfmt = lab.sandbox()?.chdir(REPO).command("rustfmt");
+    step::run("checking the module's format", rustfmt.args(["--check", "--edition=2021", "src/ib_rdma_lat_main.rs"]))
+}
+
+fn shellcheck(lab: &Lab) -> Result<()> {
+    let mut shellcheck = lab.sandbox()?.chdir(REPO).command("shellcheck");
+    shellcheck.args(["--external-sources", "--source-path=SCRIPTDIR", "--format=gcc"]);
+    for path in files::tracked(&lab.repo)? {
+        if is_shell_script(&path, &files::read_bytes(&lab.repo.join(&path))?) {
+            shellcheck.arg(path);
+        }
+    }
+    step::run("running shellcheck", &mut shellcheck)
+}
+
+fn is_shell_script(path: &Path, content: &[u8]) -> bool {
+    let first_line = content.split(|&byte| byte == b'\n').next().unwrap_or_default();
+    path.extension().is_some_and(|extension| extension == "sh") || first_line.starts_with(b"#!") && first_line.ends_with(b"sh")
+}
+
+fn clippy(lab: &Lab) -> Result<()> {
+    step::run("running clippy", lab.cargo()?.args(["clippy", "--workspace", "--all-targets", "--", "-D", "warnings"]))
+}
+
+fn clippy_on_module(lab: &Lab) -> Result<()> {
+    let arguments = ["STACK=inbox", "CLIPPY=1", "KRUSTFLAGS=-Dwarnings"];
+    let home = lab.make_module(&lab.kernel(Kernel::Checked)?, "clippy", &arguments)?;
+    ensure!(home.join("tree/ib_rdma_lat.ko").exists(), "make built no module");
+    Ok(())
+}
