@@ -95,13 +95,24 @@ pub fn walk(path: &Path) -> Result<Vec<PathBuf>> {
 /// The repository's files, relative to it: those that git does not ignore, or all in an export.
 pub fn tracked(repo: &Path) -> Result<Vec<PathBuf>> {
     let mut git = Command::new("git");
-    git.current_dir(repo).args(["ls-files", "-z", "--cached", "--others", "--exclude-standard"]);
+    git.current_dir(repo).args([
+        "ls-files",
+        "-z",
+        "--cached",
+        "--others",
+        "--exclude-standard",
+    ]);
     let paths = match step::output(&mut git) {
-        Ok(names) if !names.is_empty() => names.split_terminator('\0').map(|name| repo.join(name)).collect(),
+        Ok(names) if !names.is_empty() => names
+            .split_terminator('\0')
+            .map(|name| repo.join(name))
+            .collect(),
         _ => walk(repo)?,
     };
     let files = paths.iter().filter(|path| path.is_file());
-    files.map(|path| Ok(path.strip_prefix(repo)?.to_owned())).collect()
+    files
+        .map(|path| Ok(path.strip_prefix(repo)?.to_owned()))
+        .collect()
 }
 
 /// The last component of a path.

@@ -24,7 +24,10 @@ pub struct Finished {
 /// The last `count` lines, as one text.
 pub fn tail(lines: &[impl AsRef<str>], count: usize) -> String {
     let last = &lines[lines.len().saturating_sub(count)..];
-    last.iter().map(AsRef::as_ref).collect::<Vec<_>>().join("\n")
+    last.iter()
+        .map(AsRef::as_ref)
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 /// Runs `command`, which must succeed. `title` says what it does: "building the module".

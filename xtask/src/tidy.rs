@@ -35,7 +35,9 @@ pub fn check(repo: &Path) -> Result<()> {
 
 fn check_file(path: &Path, text: &str) -> Vec<String> {
     let mut complaints = Vec::new();
-    let mut complain = |line: usize, what: String| complaints.push(format!("{}:{}: {what}", path.display(), line + 1));
+    let mut complain = |line: usize, what: String| {
+        complaints.push(format!("{}:{}: {what}", path.display(), line + 1))
+    };
 
     // Fixtures are other people's logs and trees.
     let is_fixture = path.iter().any(|part| part == "fixtures");
@@ -49,12 +51,21 @@ fn check_file(path: &Path, text: &str) -> Vec<String> {
     }
 
     let code = code_of(text);
-    let in_module = path.starts_with("src") && !path.ends_with("tests.rs") && !path.iter().any(|part| part == "tests");
+    let in_module = path.starts_with("src")
+        && !path.ends_with("tests.rs")
+        && !path.iter().any(|part| part == "tests");
     let mut in_tests = false;
     for (line, content) in code.lines().enumerate() {
         let has_word = |wanted: &str| content.split(|c| !is_word(c)).any(|word| word == wanted);
-        if has_word("unsafe") && !MAY_BE_UNSAFE.iter().any(|allowed| path.starts_with(allowed)) {
-            complain(line, format!("`unsafe` belongs in {}", MAY_BE_UNSAFE.join(", ")));
+        if has_word("unsafe")
+            && !MAY_BE_UNSAFE
+                .iter()
+                .any(|allowed| path.starts_with(allowed))
+        {
+            complain(
+                line,
+                format!("`unsafe` belongs in {}", MAY_BE_UNSAFE.join(", ")),
+            );
         }
         // Unit tests end a file, and Kbuild never compiles them.
         in_tests |= content == "mod tests {";
@@ -76,12 +87,19 @@ fn is_word(c: char) -> bool {
 
 fn has_personal_path(line: &str) -> bool {
     let mut words = line.split(|c: char| c.is_whitespace() || "\"'`=(:".contains(c));
-    words.any(|word| PERSONAL_FOLDERS.iter().any(|folder| word.starts_with(&format!("/{folder}/"))))
+    words.any(|word| {
+        PERSONAL_FOLDERS
+            .iter()
+            .any(|folder| word.starts_with(&format!("/{folder}/")))
+    })
 }
 
 /// Paths that start with another layer's name, which `path`'s layer may not use.
 fn wrong_imports(path: &Path, code: &str) -> Vec<(usize, String)> {
-    let own = LAYERS.iter().find(|(name, _)| path.with_extension("").starts_with(Path::new("src").join(name)));
+    let own = LAYERS.iter().find(|(name, _)| {
+        path.with_extension("")
+            .starts_with(Path::new("src").join(name))
+    });
     let Some((own, allowed)) = own else {
         return Vec::new();
     };
@@ -90,7 +108,10 @@ fn wrong_imports(path: &Path, code: &str) -> Vec<(usize, String)> {
     for name in names.filter(|name| name != own && !allowed.contains(name)) {
         for (offset, _) in code.match_indices(name) {
             let (before, after) = (&code[..offset], &code[offset + name.len()..]);
-            if !before.ends_with(is_word) && !after.starts_with(is_word) && names_a_layer(before, after) {
+            if !before.ends_with(is_word)
+                && !after.starts_with(is_word)
+                && names_a_layer(before, after)
+            {
                 wrong.push((offset, format!("`{own}` may not use `{name}`")));
             }
         }
@@ -102,7 +123,9 @@ fn wrong_imports(path: &Path, code: &str) -> Vec<(usize, String)> {
 fn names_a_layer(before: &str, after: &str) -> bool {
     let statement = before.rsplit(';').next().unwrap_or_default();
     match before.strip_suffix("::") {
-        Some(parent) => parent.ends_with("crate") || parent.ends_with("super") || !parent.ends_with(is_word),
+        Some(parent) => {
+            parent.ends_with("crate") || parent.ends_with("super") || !parent.ends_with(is_word)
+        }
         None => after.starts_with("::") || statement.contains("use crate::{"),
     }
 }
@@ -116,7 +139,10 @@ fn code_of(text: &str) -> String {
             rest.find('\n').unwrap_or(rest.len())
         } else if rest.starts_with("r#\"") {
             rest[3..].find("\"#").map_or(rest.len(), |end| end + 5)
-        } else if let Some(quote) = ["'\"'", "'\\\"'"].iter().find(|quote| rest.starts_with(**quote)) {
+        } else if let Some(quote) = ["'\"'", "'\\\"'"]
+            .iter()
+            .find(|quote| rest.starts_with(**quote))
+        {
             quote.len()
         } else if first == '"' {
             string_length(rest, code.ends_with('r'))
@@ -153,7 +179,10 @@ mod tests {
 
     #[test]
     fn layers_import_one_way() {
-        assert_eq!(complaints("src/rdma/qp.rs", "\nuse crate::bench::Run;"), ["src/rdma/qp.rs:2: `rdma` may not use `bench`"]);
+        assert_eq!(
+            complaints("src/rdma/qp.rs", "\nuse crate::bench::Run;"),
+            ["src/rdma/qp.rs:2: `rdma` may not use `bench`"]
+        );
         for (path, text) in [
             ("src/logic/wire.rs", "use kernel::prelude::*;"),
             ("src/bench/run.rs", "use crate::{\n    os,\n    sys,\n};"),
@@ -163,8 +192,14 @@ mod tests {
             assert_eq!(complaints(path, text).len(), 1, "{text}");
         }
         for (path, text) in [
-            ("src/bench/run.rs", "use crate::{logic::wire, rdma};\nlet kernel = 1; // kernel::x"),
-            ("src/logic/wire.rs", "use std::os::fd; let text = \"kernel::\";"),
+            (
+                "src/bench/run.rs",
+                "use crate::{logic::wire, rdma};\nlet kernel = 1; // kernel::x",
+            ),
+            (
+                "src/logic/wire.rs",
+                "use std::os::fd; let text = \"kernel::\";",
+            ),
         ] {
             assert_eq!(complaints(path, text), [""; 0], "{text}");
         }
@@ -176,19 +211,27 @@ mod tests {
         assert_eq!(complaints("src/bench/run.rs", block).len(), 1);
         assert_eq!(complaints("cli/run/src/lib.rs", block).len(), 1);
         assert!(complaints("src/os/clock.rs", block).is_empty());
-        assert!(complaints("cli/src/main.rs", "#![forbid(unsafe_code)] \"\\\" unsafe\"").is_empty());
+        assert!(
+            complaints("cli/src/main.rs", "#![forbid(unsafe_code)] \"\\\" unsafe\"").is_empty()
+        );
     }
 
     #[test]
     fn the_module_has_no_floats_outside_its_tests() {
-        assert_eq!(complaints("src/logic/stats.rs", "let sum: u128 = x as f64;").len(), 2);
+        assert_eq!(
+            complaints("src/logic/stats.rs", "let sum: u128 = x as f64;").len(),
+            2
+        );
         assert!(complaints("src/logic/stats.rs", "mod tests {\nlet mean: f64;").is_empty());
         assert!(complaints("cli/report/src/lib.rs", "let mean: f64;").is_empty());
     }
 
     #[test]
     fn paths_of_one_machine_are_refused() {
-        assert_eq!(complaints("docs/lab.md", &format!("KDIR=/{}/me/linux", "home")).len(), 1);
+        assert_eq!(
+            complaints("docs/lab.md", &format!("KDIR=/{}/me/linux", "home")).len(),
+            1
+        );
         assert!(complaints("docs/lab.md", "workdir=/upper/work/x").is_empty());
     }
 }

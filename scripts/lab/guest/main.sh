@@ -71,5 +71,4 @@ barrier lab-start
 status=0
 "$own/script" || status=$?
 dmesg >"$own/dmesg"
-post "lab-done-$GUEST"
 exit "$status"

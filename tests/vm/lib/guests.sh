@@ -1,27 +1,24 @@
 # shellcheck shell=bash
 # One script for several guests: guest 1 leads, and the others do as it says.
 
-# follow_guest_1: returns in guest 1. Any other guest serves `on` from here until guest 1's script ends.
+# follow_guest_1: returns in guest 1. Any other guest serves `on` from here, and nobody waits for it to end.
 # Call it after the functions that `on` is to run.
 follow_guest_1() {
 	((GUEST != 1)) || return 0
 	local order
-	until posted lab-done-1; do
+	tell_host exit 0
+	while :; do
 		next_number "taken-$GUEST"
 		order=order-$GUEST-$REPLY
-		if ! posted "$order"; then
-			until posted "$order" || posted lab-done-1; do nap; done
-			posted "$order" || break
-		fi
+		until posted "$order"; do nap; done
 		take_number "taken-$GUEST"
 		receive "$order"
 		(
 			set -e
 			eval "$REPLY"
-		) >"$SHARED/.lab/mail/$order.output" 2>&1
+		) >"$MAIL$order.output" 2>&1
 		post "$order.status" $?
 	done
-	exit 0
 }
 
 # on N COMMAND...: runs a command or function in guest N, with its output and exit status.
@@ -38,7 +35,7 @@ on() {
 	printf -v command '%q ' "$@"
 	post "$order" "$command"
 	receive "$order.status"
-	IFS= read -r -d '' output <"$SHARED/.lab/mail/$order.output" || true
+	IFS= read -r -d '' output <"$MAIL$order.output" || true
 	printf '%s' "$output"
 	return "$REPLY"
 }
@@ -60,11 +57,11 @@ ask_host() {
 # Counters live in files so that they outlast subshells and resets.
 next_number() {
 	REPLY=0
-	[[ ! -f $SHARED/.lab/mail/$1 ]] || read -r REPLY <"$SHARED/.lab/mail/$1"
+	[[ ! -f $MAIL$1 ]] || read -r REPLY <"$MAIL$1"
 	REPLY=$((REPLY + 1))
 }
 
 take_number() {
 	next_number "$1"
-	echo "$REPLY" >"$SHARED/.lab/mail/$1"
+	echo "$REPLY" >"$MAIL$1"
 }

@@ -13,15 +13,20 @@ use anyhow::{Context, Result};
 
 use super::cache;
 use super::message::Action;
+use super::network::Drain;
 use super::{Installed, Lab, OUTPUT, REPO, System, host, script};
 use crate::{files, step};
 
 /// Warnings and worse reach the console, where the host looks for splats. The clock options keep
 /// a guest that a busy host starves from distrusting its timers.
 const KERNEL_ARGUMENTS: &str = "console=ttyS0 loglevel=5 oops=panic log_buf_len=4M mitigations=off nokaslr \
-    tsc=reliable no_timer_check edd=off cryptomgr.notests net.ifnames=0 rdinit=/init";
+    tsc=reliable no_timer_check cryptomgr.notests net.ifnames=0 rdinit=/init";
 /// Wider vector units are slow to emulate, and guests gain nothing from them.
 const EMULATED_CPU: &str = "Nehalem,+rdrand,+rdtscp";
+const CABLE_ON_STDIN: &str = "dgram,id=eth,local.type=fd,local.str=0";
+/// Sending to a socket that is not there loses the frame and keeps the link up.
+const NO_CABLE: &str =
+    "dgram,id=eth,local.type=unix,local.path=/tmp/eth,remote.type=unix,remote.path=/tmp/none";
 
 /// What to boot, and what to run in it.
 #[derive(Clone)]
@@ -80,6 +85,8 @@ pub struct Machine {
     pub qemu: Child,
     dir: PathBuf,
     number: usize,
+    cable: Option<OwnedFd>,
+    drain: Option<Drain>,
 }
 
 impl Machine {
@@ -92,18 +99,18 @@ impl Machine {
         guest: &Guest,
         dir: &Path,
         (number, guests): (usize, usize),
-        cable: Option<UnixStream>,
+        cable: Option<OwnedFd>,
     ) -> Result<Self> {
         guest.write_orders(&dir.join(format!("shared/.lab/{number}")), guests)?;
         let mut qemu = qemu(lab, guest, dir, number)?;
         if guest.script.is_some() {
             qemu.stdin(Stdio::null());
         }
-        match cable {
+        match &cable {
             Some(cable) => qemu
-                .args(["-netdev", "stream,id=eth,addr.type=fd,addr.str=0"])
-                .stdin(OwnedFd::from(cable)),
-            None => qemu.args(["-netdev", "hubport,id=eth,hubid=0"]),
+                .args(["-netdev", CABLE_ON_STDIN])
+                .stdin(cable.try_clone()?),
+            None => qemu.args(["-netdev", NO_CABLE]),
         };
         if guest.script.is_some() {
             qemu.args(["-chardev", "file,id=console,path=/dev/stderr,append=on"]);
@@ -118,6 +125,8 @@ impl Machine {
             qemu: qemu.spawn().context("cannot start bubblewrap")?,
             dir: dir.to_owned(),
             number,
+            cable,
+            drain: None,
         })
     }
 
@@ -128,6 +137,7 @@ impl Machine {
             Action::Thaw => "cont",
             Action::Reset => "system_reset\ncont",
         };
+        self.drain = None;
         // A socket's path is limited to 108 bytes, and a clone may lie deeper than that.
         let dir = File::open(&self.dir)?;
         let mut monitor = UnixStream::connect(format!(
@@ -144,6 +154,9 @@ impl Machine {
                 .read_exact(&mut byte)
                 .context("QEMU's monitor does not answer")?;
             answer.extend(byte);
+        }
+        if let (true, Some(cable)) = (action.halts(), &self.cable) {
+            self.drain = Some(Drain::start(cable.try_clone()?));
         }
         Ok(())
     }

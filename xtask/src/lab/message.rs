@@ -20,6 +20,13 @@ pub enum Action {
     PowerOff,
 }
 
+impl Action {
+    /// Whether the guest stands still afterwards.
+    pub fn halts(self) -> bool {
+        matches!(self, Self::Freeze | Self::PowerOff)
+    }
+}
+
 /// One message.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Message<'a> {
@@ -56,7 +63,7 @@ pub fn split(line: &str) -> (Option<&str>, Option<Message<'_>>) {
 fn parse(text: &str) -> Option<Message<'_>> {
     let (word, rest) = text.split_once(' ').unwrap_or((text, ""));
     let request = |action| {
-        let (guest, receipt) = rest.split_once(' ')?;
+        let (guest, receipt) = rest.split_once(' ').filter(|_| !rest.contains('/'))?;
         Some(Message::Request {
             action,
             guest: guest.parse().ok()?,

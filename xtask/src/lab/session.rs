@@ -45,7 +45,7 @@ impl Lab {
     fn new_session_dir(&self, name: &str) -> Result<PathBuf> {
         let dir = self.session_dir(name);
         files::remove_dir(&dir)?;
-        files::make_dir(dir.join("shared/.lab/mail"))?;
+        files::make_dir(dir.join("shared"))?;
         Ok(dir)
     }
 
@@ -234,17 +234,11 @@ impl Session<'_> {
                 let target = self.guests.get_mut(guest.wrapping_sub(1));
                 let target = target.with_context(|| format!("there is no guest {guest}"))?;
                 target.machine.act(action)?;
-                target.halted = matches!(action, Action::Freeze | Action::PowerOff);
+                target.halted = action.halts();
                 if action == Action::Reset {
                     target.state = State::Booting;
                 }
-                files::write(
-                    &self
-                        .dir
-                        .join("shared/.lab/mail")
-                        .join(files::name(Path::new(receipt))),
-                    "",
-                )?;
+                files::write(&self.dir.join(format!("shared/.mail-{receipt}")), "")?;
             }
         }
         Ok(())
@@ -273,9 +267,6 @@ impl Session<'_> {
         let console =
             fs::read_to_string(self.dir.join(format!("{}.console", index + 1))).unwrap_or_default();
         let lines: Vec<&str> = console.lines().collect();
-        format!(
-            "; its console ends:\n{}",
-            step::tail(&lines, 20)
-        )
+        format!("; its console ends:\n{}", step::tail(&lines, 20))
     }
 }

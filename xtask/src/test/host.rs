@@ -24,16 +24,32 @@ pub fn run(lab: &Lab, tally: &mut Tally) {
 }
 
 fn run_cargo(lab: &Lab, tally: &mut Tally) -> Result<()> {
-    step::run("building the host tests", lab.cargo()?.args(["test", "--workspace", "--no-run"]))?;
-    let finished = step::attempt("running the host tests", lab.cargo()?.args(["test", "--workspace", "--no-fail-fast"]))?;
+    step::run(
+        "building the host tests",
+        lab.cargo()?.args(["test", "--workspace", "--no-run"]),
+    )?;
+    let finished = step::attempt(
+        "running the host tests",
+        lab.cargo()?.args(["test", "--workspace", "--no-fail-fast"]),
+    )?;
     let report = Report::parse(&finished.lines);
-    println!("        host: {} passed, {} ignored", report.passed, report.ignored);
+    println!(
+        "        host: {} passed, {} ignored",
+        report.passed, report.ignored
+    );
     tally.add(report.passed, report.ignored);
     for name in &report.failed {
         let output = anyhow!(output_of(name, &finished.lines));
         tally.record(&format!("host: {name}"), Duration::ZERO, Err(output));
     }
-    ensure!(finished.success, "{}", step::tail(&finished.lines, if report.failed.is_empty() { 100 } else { 5 }));
+    ensure!(
+        finished.success,
+        "{}",
+        step::tail(
+            &finished.lines,
+            if report.failed.is_empty() { 100 } else { 5 }
+        )
+    );
     Ok(())
 }
 
@@ -41,7 +57,10 @@ impl Report {
     fn parse(lines: &[String]) -> Self {
         let mut report = Self::default();
         for line in lines {
-            if let Some(name) = line.strip_prefix("test ").and_then(|rest| rest.strip_suffix(" ... FAILED")) {
+            if let Some(name) = line
+                .strip_prefix("test ")
+                .and_then(|rest| rest.strip_suffix(" ... FAILED"))
+            {
                 report.failed.push(name.to_owned());
             } else if line.starts_with("test result: ") {
                 let count = |what| line.split_once(what)?.0.rsplit(' ').next()?.parse().ok();
@@ -76,7 +95,14 @@ mod tests {
             "test result: FAILED. 3 passed; 1 failed; 0 ignored; 0 measured; 0 filtered out",
         ]
         .map(String::from);
-        assert_eq!(Report::parse(&lines), Report { passed: 15, ignored: 1, failed: vec!["stats::mean".into()] });
+        assert_eq!(
+            Report::parse(&lines),
+            Report {
+                passed: 15,
+                ignored: 1,
+                failed: vec!["stats::mean".into()]
+            }
+        );
         assert_eq!(output_of("stats::mean", &lines), "left: 1");
     }
 }

@@ -29,15 +29,25 @@ pub fn run(lab: &Lab, tally: &mut Tally) {
 }
 
 fn rustfmt(lab: &Lab) -> Result<()> {
-    step::run("checking the format", lab.cargo()?.args(["fmt", "--all", "--check"]))?;
+    step::run(
+        "checking the format",
+        lab.cargo()?.args(["fmt", "--all", "--check"]),
+    )?;
     // Cargo does not know the crate that Kbuild compiles.
     let mut rustfmt = lab.sandbox()?.chdir(REPO).command("rustfmt");
-    step::run("checking the module's format", rustfmt.args(["--check", "--edition=2021", "src/ib_rdma_lat_main.rs"]))
+    step::run(
+        "checking the module's format",
+        rustfmt.args(["--check", "--edition=2021", "src/ib_rdma_lat_main.rs"]),
+    )
 }
 
 fn shellcheck(lab: &Lab) -> Result<()> {
     let mut shellcheck = lab.sandbox()?.chdir(REPO).command("shellcheck");
-    shellcheck.args(["--external-sources", "--source-path=SCRIPTDIR", "--format=gcc"]);
+    shellcheck.args([
+        "--external-sources",
+        "--source-path=SCRIPTDIR",
+        "--format=gcc",
+    ]);
     for path in files::tracked(&lab.repo)? {
         if is_shell_script(&path, &files::read_bytes(&lab.repo.join(&path))?) {
             shellcheck.arg(path);
@@ -47,17 +57,34 @@ fn shellcheck(lab: &Lab) -> Result<()> {
 }
 
 fn is_shell_script(path: &Path, content: &[u8]) -> bool {
-    let first_line = content.split(|&byte| byte == b'\n').next().unwrap_or_default();
-    path.extension().is_some_and(|extension| extension == "sh") || first_line.starts_with(b"#!") && first_line.ends_with(b"sh")
+    let first_line = content
+        .split(|&byte| byte == b'\n')
+        .next()
+        .unwrap_or_default();
+    path.extension().is_some_and(|extension| extension == "sh")
+        || first_line.starts_with(b"#!") && first_line.ends_with(b"sh")
 }
 
 fn clippy(lab: &Lab) -> Result<()> {
-    step::run("running clippy", lab.cargo()?.args(["clippy", "--workspace", "--all-targets", "--", "-D", "warnings"]))
+    step::run(
+        "running clippy",
+        lab.cargo()?.args([
+            "clippy",
+            "--workspace",
+            "--all-targets",
+            "--",
+            "-D",
+            "warnings",
+        ]),
+    )
 }
 
 fn clippy_on_module(lab: &Lab) -> Result<()> {
     let arguments = ["STACK=inbox", "CLIPPY=1", "KRUSTFLAGS=-Dwarnings"];
     let home = lab.make_module(&lab.kernel(Kernel::Checked)?, "clippy", &arguments)?;
-    ensure!(home.join("tree/ib_rdma_lat.ko").exists(), "make built no module");
+    ensure!(
+        home.join("tree/ib_rdma_lat.ko").exists(),
+        "make built no module"
+    );
     Ok(())
 }
