@@ -1,23 +1,33 @@
 //! Saved runs, tables, plots and comparisons.
+//!
+//! [`read`] turns every kind of input into a [`SavedRun`], [`series`] groups its results, and the
+//! other modules each show those groups one way.
 
-/// Not built yet.
-#[derive(clap::Args)]
-pub struct ReportArgs {}
+#![forbid(unsafe_code)]
 
-impl ReportArgs {
-    /// Fails: the command is not built yet.
-    pub fn execute(self) -> anyhow::Result<rdmalat_term::Outcome> {
-        anyhow::bail!("this command is not built yet")
-    }
-}
+pub mod colour;
+mod command;
+pub mod compare;
+mod distribution;
+mod export;
+mod file;
+pub mod html;
+mod measurement;
+mod metric;
+mod page;
+mod plot;
+pub mod read;
+mod saved;
+pub mod series;
+pub mod table;
+mod terminal;
+mod text;
+pub mod units;
 
-/// Not built yet.
-#[derive(clap::Args)]
-pub struct CompareArgs {}
-
-impl CompareArgs {
-    /// Fails: the command is not built yet.
-    pub fn execute(self) -> anyhow::Result<rdmalat_term::Outcome> {
-        anyhow::bail!("this command is not built yet")
-    }
-}
+pub use command::{CompareArgs, Format, OutputArgs, ReportArgs};
+pub use distribution::Distribution;
+pub use file::{check_writable, write_atomically};
+pub use measurement::{Failure, Measurement, SlowRound, Tester, typed_fields};
+pub use metric::Metric;
+pub use saved::{Check, SavedRun, Setting};
+pub use terminal::Terminal;

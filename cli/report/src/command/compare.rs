@@ -1,0 +1,144 @@
+//! `rdmalat compare`.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::ensure;
+use rdmalat_term::{Outcome, print_json, printable};
+use serde::Serialize;
+
+use crate::compare::{Comparison, USUAL_METRICS};
+use crate::series::{self, Source};
+use crate::{Metric, Terminal, read, units};
+
+const EXAMPLES: &str = "\
+Examples:
+  rdmalat run node2 --repeat 5 --out before.json
+  rdmalat run node2 --repeat 5 --out after.json
+  rdmalat compare before.json after.json
+  rdmalat compare before.json after.json --max-regression 10% --metric p50
+  rdmalat compare ib_write_lat.txt after.json
+
+Exit status: 0 fine, 1 a regression, 2 wrong usage or nothing to compare.";
+
+/// The figures that can fail a comparison, unless `--metric` names others. The far tail rests on
+/// a few samples and would fail at random.
+const JUDGED: [Metric; 3] = [Metric::P50, Metric::P99, Metric::Gbit];
+
+/// Show the change between two runs, and whether it is beyond their noise
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct CompareArgs {
+    /// The baseline: a saved run, a kernel log or perftest's output
+    a: PathBuf,
+    /// What to hold against it
+    b: PathBuf,
+    /// Fail if B is worse by more than this and the change is not noise, or if B lacks a result
+    #[arg(long, value_name = "PERCENT", value_parser = percent)]
+    max_regression: Option<f64>,
+    /// Short for --max-regression 5%
+    #[arg(long, conflicts_with = "max_regression")]
+    fail_on_regression: bool,
+    /// The figures to show and to judge [default: show all, judge p50,p99,gbit]
+    #[arg(long, value_name = "LIST", value_enum, value_delimiter = ',')]
+    metric: Vec<Metric>,
+    /// Print one JSON document
+    #[arg(long, conflicts_with = "csv")]
+    json: bool,
+    /// Print one row for each change
+    #[arg(long)]
+    csv: bool,
+}
+
+fn percent(text: &str) -> Result<f64, &'static str> {
+    let number = text.trim_end_matches('%').trim().parse().ok();
+    number
+        .filter(|number| (0.0..f64::INFINITY).contains(number))
+        .ok_or("expected a percentage such as 10%")
+}
+
+#[derive(Serialize)]
+struct Document<'a> {
+    #[serde(flatten)]
+    comparison: &'a Comparison,
+    max_regression_percent: Option<f64>,
+    passed: bool,
+}
+
+impl CompareArgs {
+    /// Reads both files, prints the changes and judges them.
+    pub fn execute(self) -> anyhow::Result<Outcome> {
+        let sources = read::files(&[self.a.clone(), self.b.clone()])?;
+        let (shown, judged) = match self.metric.as_slice() {
+            [] => (&USUAL_METRICS[..], &JUDGED[..]),
+            chosen => (chosen, chosen),
+        };
+        let mut comparison = compare(&sources, shown)?;
+        let limit = self.max_regression.or(self.fail_on_regression.then_some(5.0));
+        let mut faults = Vec::new();
+        if let Some(limit) = limit {
+            ensure!(
+                comparison.changes().any(|change| judged.contains(&change.metric)),
+                "the two share no p50, p99 or bandwidth to judge; choose a figure with --metric"
+            );
+            comparison.mark_regressions(limit, judged);
+            faults = self::faults(&comparison, limit);
+        }
+        let passed = faults.is_empty();
+        if self.json {
+            print_json(&Document { comparison: &comparison, max_regression_percent: limit, passed })?;
+        } else if self.csv {
+            std::io::stdout().write_all(comparison.csv().as_bytes())?;
+        } else {
+            let terminal = Terminal::stdout();
+            let verdict = match limit {
+                None => String::new(),
+                Some(limit) if passed => format!("\n{}: no regression over {limit}%\n", terminal.good("PASS")),
+                Some(_) => format!("\n{}: {}\n", terminal.bad("FAIL"), printable(&faults.join("; "))),
+            };
+            write!(std::io::stdout(), "{}{verdict}", comparison.text(&terminal))?;
+        }
+        Ok(if passed { Outcome::Fine } else { Outcome::Fault })
+    }
+}
+
+fn compare(sources: &[Source], metrics: &[Metric]) -> anyhow::Result<Comparison> {
+    let (a, b) = (series::group(&sources[..1]), series::group(&sources[1..]));
+    let names = [&sources[0], &sources[1]].map(|source| source.name.as_str());
+    let mut comparison = Comparison::new(names, &a, &b, metrics);
+    ensure!(
+        !comparison.pairs.is_empty(),
+        "the two have no test, size and figure in common\n  {} has {}\n  {} has {}",
+        names[0],
+        contents(&a),
+        names[1],
+        contents(&b)
+    );
+    for Source { name, run } in sources {
+        comparison.notes.extend(run.errors.iter().map(|error| format!("{name}: {error}")));
+    }
+    Ok(comparison)
+}
+
+fn contents(all: &[series::Series]) -> String {
+    let describe = |series: &series::Series| {
+        let sizes: Vec<_> = series.by_size().into_keys().map(units::size).collect();
+        format!("{} at size {}", series.title(), sizes.join(","))
+    };
+    let all: Vec<_> = all.iter().map(describe).collect();
+    if all.is_empty() { "no result".to_owned() } else { all.join("; ") }
+}
+
+/// A result that B lacks fails too: a run that broke at the largest size must not pass for it.
+fn faults(comparison: &Comparison, limit: f64) -> Vec<String> {
+    let regressions = comparison.changes().filter(|change| change.regression).count() as u64;
+    let missing = comparison.only_in_a.len() as u64;
+    let mut faults = Vec::new();
+    if regressions > 0 {
+        faults.push(format!("{} over {limit}%", units::count(regressions, "regression")));
+    }
+    if missing > 0 {
+        faults.push(format!("{} lacks {}", comparison.b, units::count(missing, "result")));
+    }
+    faults
+}

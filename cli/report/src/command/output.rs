@@ -1,0 +1,149 @@
+//! The flags that choose what is printed and which files are written.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+use rdmalat_term::printable;
+
+use crate::export::{csv, hdr, perftest};
+use crate::series::{self, Series, Source};
+use crate::{Terminal, check_writable, page, plot, text, write_atomically};
+
+/// What goes to standard output.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    /// Aligned tables
+    Table,
+    /// One JSON document
+    Json,
+    /// One row for each result
+    Csv,
+    /// The table of ib_write_lat and its relatives
+    Perftest,
+}
+
+/// How results are shown and exported.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Output")]
+pub struct OutputArgs {
+    /// What to print
+    #[arg(long, value_enum, default_value = "table", conflicts_with_all = ["json", "csv"])]
+    format: Format,
+    /// Short for --format json
+    #[arg(long, conflicts_with = "csv")]
+    json: bool,
+    /// Short for --format csv
+    #[arg(long)]
+    csv: bool,
+    /// Draw the histogram of every size, also when piped
+    #[arg(long)]
+    histogram: bool,
+    /// Write one self-contained page with plots and tables
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Write the plots as one image
+    #[arg(long, value_name = "FILE")]
+    svg: Option<PathBuf>,
+    /// Write the histograms in HdrHistogram's log format
+    #[arg(long, value_name = "FILE")]
+    hdr: Option<PathBuf>,
+    /// Write perftest's JSON to perftest_out.json
+    #[arg(long = "out_json", alias = "out-json")]
+    out_json: bool,
+    /// Write perftest's JSON to this file
+    #[arg(long = "out_json_file", alias = "out-json-file", value_name = "FILE")]
+    out_json_file: Option<PathBuf>,
+    /// Give bandwidth in perftest's formats in Gb/sec, not MiB/sec
+    #[arg(long = "report_gbits", alias = "report-gbits")]
+    report_gbits: bool,
+}
+
+impl OutputArgs {
+    /// What goes to standard output.
+    pub fn format(&self) -> Format {
+        match (self.json, self.csv) {
+            (true, _) => Format::Json,
+            (_, true) => Format::Csv,
+            _ => self.format,
+        }
+    }
+
+    fn perftest_file(&self) -> Option<&Path> {
+        let default = self.out_json.then_some(Path::new("perftest_out.json"));
+        self.out_json_file.as_deref().or(default)
+    }
+
+    fn unit(&self) -> perftest::Unit {
+        if self.report_gbits { perftest::Unit::Gigabits } else { perftest::Unit::Mebibytes }
+    }
+
+    /// The files that were asked for.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        [self.html.as_deref(), self.svg.as_deref(), self.hdr.as_deref(), self.perftest_file()]
+            .into_iter()
+            .flatten()
+    }
+
+    /// Fails if one of the files cannot be written, is named twice, or is one of `others`.
+    pub fn check_files(&self, others: &[PathBuf]) -> anyhow::Result<()> {
+        let identity = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
+        let mut taken: Vec<_> = others.iter().map(|path| identity(path)).collect();
+        for path in self.files() {
+            check_writable(path)?;
+            ensure!(!taken.contains(&identity(path)), "{} is named twice and would be overwritten", path.display());
+            taken.push(identity(path));
+        }
+        Ok(())
+    }
+
+    /// Writes the files that were asked for. One that fails does not keep the others back.
+    pub fn write_files(&self, sources: &[Source]) -> anyhow::Result<()> {
+        let all = series::group(sources);
+        let write = |path: Option<&Path>, content: &dyn Fn() -> anyhow::Result<Vec<u8>>| {
+            path.map_or(Ok(()), |path| {
+                let content = content().with_context(|| format!("{} was not written", path.display()))?;
+                write_atomically(path, &content)
+            })
+        };
+        let outcomes = [
+            write(self.html.as_deref(), &|| Ok(page::report(sources, &all).into())),
+            write(self.svg.as_deref(), &|| svg(&all)),
+            write(self.hdr.as_deref(), &|| hdr::log(&all)),
+            write(self.perftest_file(), &|| self.perftest_json(&all)),
+        ];
+        outcomes.into_iter().collect()
+    }
+
+    fn perftest_json(&self, all: &[Series]) -> anyhow::Result<Vec<u8>> {
+        ensure!(all.len() == 1, "perftest's JSON holds one test, and there are {}", all.len());
+        Ok(format!("{:#}\n", perftest::json(&all[0], self.unit())).into())
+    }
+
+    /// Prints the results in the chosen format. `document` is what the command's JSON is.
+    pub fn print(&self, sources: &[Source], document: &impl serde::Serialize) -> anyhow::Result<()> {
+        let all = series::group(sources);
+        let text = match self.format() {
+            Format::Json => return rdmalat_term::print_json(document),
+            Format::Csv => csv::results(sources),
+            Format::Perftest => all.iter().map(|series| perftest::table(series, self.unit())).collect(),
+            Format::Table => self.tables(&all, sources.len() > 1),
+        };
+        Ok(std::io::stdout().write_all(text.as_bytes())?)
+    }
+
+    fn tables(&self, all: &[Series], name_sources: bool) -> String {
+        let terminal = Terminal::stdout();
+        let block = |series: &Series| {
+            let name = name_sources.then(|| format!("{}: ", printable(&series.source.name)));
+            terminal.accent(&name.unwrap_or_default()) + &text::series(series, &terminal, self.histogram)
+        };
+        all.iter().map(block).collect::<Vec<_>>().join("\n")
+    }
+}
+
+fn svg(all: &[Series]) -> anyhow::Result<Vec<u8>> {
+    let charts = plot::charts(all);
+    ensure!(!charts.is_empty(), "there is no percentile or bandwidth to plot");
+    Ok(plot::document(&charts).into())
+}

@@ -1,0 +1,64 @@
+//! `rdmalat report`.
+
+use std::path::PathBuf;
+
+use rdmalat_term::Outcome;
+use serde::Serialize;
+
+use super::{Format, OutputArgs};
+use crate::{SavedRun, Terminal, read};
+
+const EXAMPLES: &str = "\
+Examples:
+  rdmalat report run.json                            tables and a histogram
+  rdmalat report old.json new.json --html both.html  one page with plots
+  dmesg | rdmalat report - --csv                     what insmod measured
+  ib_write_lat -a node2 | rdmalat report - --svg perftest.svg
+
+Exit status: 0 fine, 1 the files hold only failed runs, 2 wrong usage or unreadable input.";
+
+/// Show saved runs, kernel logs or perftest's output as tables and plots
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct ReportArgs {
+    /// A saved run, a kernel log, or perftest's table or JSON; - is standard input
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+#[derive(Serialize)]
+struct Document<'a> {
+    runs: Vec<Named<'a>>,
+}
+
+#[derive(Serialize)]
+struct Named<'a> {
+    source: &'a str,
+    #[serde(flatten)]
+    run: &'a SavedRun,
+}
+
+impl ReportArgs {
+    /// Reads the files, writes the exports and prints the results.
+    pub fn execute(self) -> anyhow::Result<Outcome> {
+        self.output.check_files(&self.files)?;
+        let sources = read::files(&self.files)?;
+        let terminal = Terminal::stderr();
+        for source in &sources {
+            for problem in source.run.problems() {
+                let line = format!("{}: {}", source.name, problem.replace('\n', " "));
+                eprintln!("{}", terminal.safe(&line));
+            }
+        }
+        self.output.write_files(&sources)?;
+        // Someone who asked only for files does not want the tables too.
+        if self.output.files().next().is_none() || self.output.format() != Format::Table {
+            let runs = sources.iter().map(|source| Named { source: &source.name, run: &source.run });
+            self.output.print(&sources, &Document { runs: runs.collect() })?;
+        }
+        let has_results = sources.iter().any(|source| !source.run.results.is_empty());
+        Ok(if has_results { Outcome::Fine } else { Outcome::Fault })
+    }
+}

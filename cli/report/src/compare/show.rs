@@ -1,0 +1,92 @@
+//! A comparison as text and as CSV.
+
+use super::{Change, Comparison, MIN_RUNS, Pair, Verdict};
+use crate::Terminal;
+use crate::export::csv;
+use crate::table::{Cell, Table, Tone};
+
+impl Comparison {
+    /// A table for each pair, then what the reader should know.
+    pub fn text(&self, terminal: &Terminal) -> String {
+        let mut blocks = Vec::new();
+        for pair in &self.pairs {
+            let mut block = terminal.bold(&terminal.safe(&pair.title)) + "\n";
+            for (name, conditions) in [(&self.a, &pair.conditions_a), (&self.b, &pair.conditions_b)] {
+                let conditions = conditions.strip_prefix(&format!("{name}, ")).unwrap_or(conditions);
+                block += &(terminal.dim(&terminal.safe(&format!("{name}: {conditions}"))) + "\n");
+            }
+            blocks.push(block + &self.table(pair).text(terminal));
+        }
+        let mut notes = self.notes.clone();
+        for (name, alone) in [(&self.a, &self.only_in_a), (&self.b, &self.only_in_b)] {
+            notes.extend(alone.iter().map(|what| format!("only in {name}: {what}")));
+        }
+        if self.changes().any(|change| change.verdict == Verdict::Unknown) {
+            notes.push(format!("the noise is unknown with fewer than {MIN_RUNS} runs a side; measure with --repeat 5"));
+        }
+        if !notes.is_empty() {
+            blocks.push(notes.iter().map(|note| terminal.safe(&format!("note: {note}")) + "\n").collect());
+        }
+        blocks.join("\n")
+    }
+
+    fn table(&self, pair: &Pair) -> Table {
+        let mut table = Table::new()
+            .number_column("bytes")
+            .text_column("figure")
+            .number_column(&self.a)
+            .number_column(&self.b)
+            .number_column("change")
+            .number_column("noise")
+            .text_column("");
+        for change in &pair.changes {
+            let (verdict, tone) = change.in_words();
+            let metric = change.metric;
+            table.row([
+                Cell::from(change.size.to_string()),
+                Cell::from(format!("{}[{}]", metric.label(), metric.unit())),
+                Cell::from(metric.format(change.a)),
+                Cell::from(metric.format(change.b)),
+                Cell(format!("{:+.1}%", change.change_percent), tone),
+                Cell(change.noise_percent.map_or_else(String::new, |noise| format!("{noise:.1}%")), Tone::Faint),
+                Cell(verdict.to_owned(), tone),
+            ]);
+        }
+        table
+    }
+
+    /// One row for each change.
+    pub fn csv(&self) -> String {
+        let mut text = "test,size,metric,a,b,runs_a,runs_b,change_percent,noise_percent,verdict,regression\n".to_owned();
+        for pair in &self.pairs {
+            for change in &pair.changes {
+                text += &csv::line([
+                    csv::text(&pair.title),
+                    change.size.to_string(),
+                    change.metric.key().to_owned(),
+                    change.metric.format(change.a),
+                    change.metric.format(change.b),
+                    change.runs_a.to_string(),
+                    change.runs_b.to_string(),
+                    change.change_percent.to_string(),
+                    change.noise_percent.map_or_else(String::new, |noise| noise.to_string()),
+                    crate::measurement::plain_text(&serde_json::json!(change.verdict)),
+                    u8::from(change.regression).to_string(),
+                ]);
+            }
+        }
+        text
+    }
+}
+
+impl Change {
+    fn in_words(&self) -> (&'static str, Tone) {
+        match self.verdict {
+            _ if self.regression => ("REGRESSION", Tone::Bad),
+            Verdict::Worse => ("worse", Tone::Bad),
+            Verdict::Better => ("better", Tone::Good),
+            Verdict::WithinNoise => ("within noise", Tone::Faint),
+            Verdict::Unknown => ("", Tone::Plain),
+        }
+    }
+}

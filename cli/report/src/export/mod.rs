@@ -1,0 +1,5 @@
+//! Results in the formats of other programs.
+
+pub(crate) mod csv;
+pub(crate) mod hdr;
+pub(crate) mod perftest;

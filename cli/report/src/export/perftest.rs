@@ -1,0 +1,140 @@
+//! Results in the layout of perftest's table and with the keys of its `--out_json`.
+
+use rdmalat_term::printable;
+use serde_json::{Map, Value, json};
+
+use crate::Measurement;
+use crate::series::Series;
+use crate::units::{BYTES_PER_GBIT, BYTES_PER_MIB};
+
+const RULE: &str = "---------------------------------------------------------------------------------------\n";
+const LATENCY_HEADER: &str = " #bytes #iterations    t_min[usec]    t_max[usec]  t_typical[usec]    t_avg[usec]    t_stdev[usec]   99% percentile[usec]   99.9% percentile[usec] \n";
+
+/// The unit of bandwidth.
+#[derive(Clone, Copy)]
+pub(crate) enum Unit {
+    /// perftest's default.
+    Mebibytes,
+    /// Its `--report_gbits`.
+    Gigabits,
+}
+
+/// A figure's JSON key, its value, and its decimals and width in the table.
+struct Figure(&'static str, f64, usize, usize);
+
+/// The figures after size and count, in the order of perftest's columns.
+fn figures(result: &Measurement, unit: Unit) -> Vec<Figure> {
+    if result.is_latency() {
+        let times = [
+            ("t_min", result.min_us, 15),
+            ("t_max", result.max_us, 13),
+            ("t_typical", result.p50_us, 19),
+            ("t_avg", result.mean_us, 15),
+            ("t_stdev", result.stdev_us, 16),
+            ("percentile_99", result.p99_us, 23),
+            ("percentile_99.9", result.p999_us, 8),
+        ];
+        return times.map(|(key, time, width)| Figure(key, time.unwrap_or(0.0), 2, width)).into();
+    }
+    let rate = result.msg_s.unwrap_or(0) as f64;
+    // At small sizes the rate has more significant digits than the bandwidth.
+    let by_rate = rate * result.size as f64;
+    let by_bandwidth = result.gbit_s.unwrap_or(0.0) * BYTES_PER_GBIT;
+    let bytes = if result.size < 125_000 && rate > 0.0 { by_rate } else { by_bandwidth };
+    let average = match unit {
+        Unit::Mebibytes => bytes / BYTES_PER_MIB,
+        Unit::Gigabits => bytes / BYTES_PER_GBIT,
+    };
+    vec![
+        // No peak is measured; perftest's --noPeak prints 0 too.
+        Figure("BW_peak", 0.0, 2, 20),
+        Figure("BW_average", average, 2, 22),
+        Figure("MsgRate", rate / 1e6, 6, 8),
+    ]
+}
+
+/// The words of the test's name: `RDMA_Write`, `Latency`, `Test`.
+fn title(result: &Measurement) -> Vec<&str> {
+    let mut words = match result.op.as_str() {
+        "write" => vec!["RDMA_Write"],
+        "write_imm" => vec!["RDMA_Write_imm"],
+        "read" => vec!["RDMA_Read"],
+        "send" => vec!["Send"],
+        "fetch_add" => vec!["Atomic", "FETCH_AND_ADD"],
+        "cmp_swap" => vec!["Atomic", "CMP_AND_SWAP"],
+        other => vec![other],
+    };
+    words.extend(result.is_bidirectional().then_some("Bidirectional"));
+    words.extend([if result.is_latency() { "Latency" } else { "BW" }, "Test"]);
+    words
+}
+
+pub(crate) fn table(series: &Series, unit: Unit) -> String {
+    let first = series.first();
+    let mut text = format!("{RULE}{:20}{}\n", "", printable(&title(first).join(" ")));
+    let heading = [
+        ("Device", first.detail("dev")),
+        ("Connection type", Some(first.qp.to_uppercase())),
+        ("TX depth", first.detail("depth")),
+        ("Mtu", first.detail("mtu").map(|mtu| mtu + "[B]")),
+        ("Max inline data", first.detail("inline").map(|bytes| bytes + "[B]")),
+    ];
+    for (name, value) in heading {
+        text.extend(value.map(|value| format!(" {name:16}: {}\n", printable(&value))));
+    }
+    text += RULE;
+    let per_second = match unit {
+        Unit::Mebibytes => "MiB/sec",
+        Unit::Gigabits => "Gb/sec",
+    };
+    if series.is_latency() {
+        text += LATENCY_HEADER;
+    } else {
+        text += &format!(" #bytes     #iterations    BW peak[{per_second}]    BW average[{per_second}]   MsgRate[Mpps]\n");
+    }
+    let (size_width, iters_width) = if series.is_latency() { (7, 13) } else { (10, 14) };
+    for result in &series.results {
+        let mut row = format!(" {:<size_width$} {:<iters_width$} ", result.size, result.iters);
+        for Figure(_, value, decimals, width) in figures(result, unit) {
+            row += &format!("{value:<width$.decimals$} ", width = width - 1);
+        }
+        text.extend([row.trim_end(), "\n"]);
+    }
+    text + RULE
+}
+
+/// As in perftest, `results` holds the last size only. `all_results` adds the others.
+pub(crate) fn json(series: &Series, unit: Unit) -> Value {
+    let object = |result: &&Measurement| {
+        let mut object = Map::new();
+        object.insert("MsgSize".into(), result.size.into());
+        object.insert("n_iterations".into(), result.iters.into());
+        for Figure(key, value, decimals, _) in figures(result, unit) {
+            let scale = 10f64.powi(decimals as i32);
+            object.insert(key.into(), ((value * scale).round() / scale).into());
+        }
+        object
+    };
+    let first = series.first();
+    let mut info = json!({
+        "test": title(first).join("_"),
+        "Dual_port": "OFF",
+        "Device": first.details.get("dev"),
+        "Number_of_qps": 1,
+        "Connection_type": first.qp.to_uppercase(),
+        "Using_SRQ": "OFF",
+        "TX_depth": first.details.get("depth").unwrap_or(&1.into()),
+        "Mtu": first.details.get("mtu"),
+        "Link_type": series.source.run.setting.link_layer.as_ref().map(|name| name.replace("InfiniBand", "IB")),
+        "Max_inline_data": first.details.get("inline"),
+    });
+    if let Some(info) = info.as_object_mut() {
+        info.retain(|_, value| !value.is_null());
+    }
+    let all: Vec<_> = series.results.iter().map(object).collect();
+    let mut document = json!({ "test_info": info, "results": all.last() });
+    if all.len() > 1 {
+        document["all_results"] = json!(all);
+    }
+    document
+}

@@ -1,0 +1,120 @@
+//! Axes: where a value lies, and which values get a label.
+
+use crate::units;
+
+/// A range of values, with its labelled ticks.
+pub(super) struct Axis {
+    low: f64,
+    high: f64,
+    is_logarithmic: bool,
+    pub(super) ticks: Vec<(f64, String)>,
+}
+
+impl Axis {
+    /// Where `value` lies, from 0 to 1.
+    pub(super) fn place(&self, value: f64) -> f64 {
+        let scale = |value: f64| if self.is_logarithmic { value.ln() } else { value };
+        let (low, high) = (scale(self.low), scale(self.high));
+        (scale(value.clamp(self.low, self.high)) - low) / (high - low)
+    }
+
+    /// Microseconds: logarithmic when they span more than a factor of five, else from zero.
+    pub(super) fn time(values: &[f64]) -> Self {
+        const ONE_NANOSECOND: f64 = 1e-3;
+        let (low, high) = (smallest(values).max(ONE_NANOSECOND), largest(values));
+        if high <= 5.0 * low {
+            return Self::from_zero(values, units::time);
+        }
+        let steps: &[f64] = if high / low > 1e4 { &[1.0] } else { &[1.0, 2.0, 5.0] };
+        let round: Vec<f64> = (-3..=20).flat_map(|power| steps.iter().map(move |step| step * 10f64.powi(power))).collect();
+        let first = round.iter().rposition(|&tick| tick <= low).unwrap_or(0);
+        let last = round.iter().position(|&tick| tick >= high).unwrap_or(round.len() - 1);
+        Self {
+            low: round[first],
+            high: round[last],
+            is_logarithmic: true,
+            ticks: round[first..=last].iter().map(|&tick| (tick, units::time(tick))).collect(),
+        }
+    }
+
+    /// A linear axis with at most six round steps.
+    pub(super) fn from_zero(values: &[f64], label: fn(f64) -> String) -> Self {
+        let high = largest(values).max(1e-3);
+        let magnitude = 10f64.powf((high / 6.0).log10().floor());
+        let factor = [1.0, 2.0, 5.0].into_iter().find(|factor| factor * magnitude * 6.0 >= high);
+        let step = factor.unwrap_or(10.0) * magnitude;
+        let steps = (high / step).ceil();
+        Self {
+            low: 0.0,
+            high: steps * step,
+            is_logarithmic: false,
+            ticks: (0..=steps as u32).map(|n| f64::from(n) * step).map(|tick| (tick, label(tick))).collect(),
+        }
+    }
+
+    /// Message sizes, with ticks at powers of two.
+    pub(super) fn size(sizes: &[f64]) -> Self {
+        let mut first = (smallest(sizes).log2().floor() as u32).min(61);
+        let mut last = (largest(sizes).log2().ceil() as u32).min(62);
+        if first == last {
+            (first, last) = (first.saturating_sub(1), last + 1);
+        }
+        let stride = (last - first).div_ceil(11) as usize;
+        let tick = |power: u32| ((1u64 << power) as f64, units::bytes(1 << power));
+        Self {
+            low: tick(first).0,
+            high: tick(last).0,
+            is_logarithmic: true,
+            ticks: (first..=last).step_by(stride).map(tick).collect(),
+        }
+    }
+
+    /// Percentiles, as "one sample in N is slower": each further nine takes the same width.
+    pub(super) fn percentile(one_in: &[f64]) -> Self {
+        let high = largest(one_in).max(10.0);
+        let mut ticks = vec![(1.0, "min".to_owned()), (2.0, "50%".to_owned())];
+        for nines in 1..=(high.log10() + 1e-9) as usize {
+            let one_in = 10f64.powi(nines as i32);
+            let decimals = nines.saturating_sub(2);
+            ticks.push((one_in, format!("{:.decimals$}%", 100.0 - 100.0 / one_in)));
+        }
+        // With this many nines the first two labels would touch.
+        if high > 1e6 {
+            ticks.remove(1);
+        }
+        Self { low: 1.0, high, is_logarithmic: true, ticks }
+    }
+}
+
+fn smallest(values: &[f64]) -> f64 {
+    values.iter().copied().fold(f64::INFINITY, f64::min)
+}
+
+fn largest(values: &[f64]) -> f64 {
+    values.iter().copied().fold(0.0, f64::max)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn labels(axis: &Axis) -> String {
+        let labels: Vec<_> = axis.ticks.iter().map(|(_, label)| label.as_str()).collect();
+        labels.join("|")
+    }
+
+    #[test]
+    fn ticks_are_round_and_enclose_the_data() {
+        assert_eq!(labels(&Axis::time(&[0.9, 13.0])), "500 ns|1 µs|2 µs|5 µs|10 µs|20 µs");
+        assert_eq!(labels(&Axis::time(&[1.2, 1.9])), "0|500 ns|1 µs|1.5 µs|2 µs");
+        assert_eq!(labels(&Axis::size(&[64.0])), "32 B|64 B|128 B");
+        assert_eq!(labels(&Axis::percentile(&[1000.0])), "min|50%|90%|99%|99.9%");
+    }
+
+    #[test]
+    fn each_nine_takes_the_same_width() {
+        let axis = Axis::percentile(&[10_000.0]);
+        assert!((axis.place(10.0) - 0.25).abs() < 1e-9);
+        assert!((axis.place(1000.0) - 0.75).abs() < 1e-9);
+    }
+}

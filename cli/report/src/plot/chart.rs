@@ -1,0 +1,146 @@
+//! Draws a line chart as SVG.
+
+use super::axis::Axis;
+use crate::html::escape;
+
+/// The width of every chart.
+pub(super) const WIDTH: f64 = 940.0;
+const MARGIN: f64 = 24.0;
+const LEFT: f64 = 84.0;
+const RIGHT: f64 = WIDTH - 44.0;
+const PLOT_HEIGHT: f64 = 290.0;
+const LEGEND_TOP: f64 = 86.0;
+const LINE_HEIGHT: f64 = 22.0;
+/// SVG cannot measure text, so a generous average stands in.
+const CHARACTER_WIDTH: f64 = 7.4;
+
+/// A place in the units of the axes.
+pub(super) type Point = (f64, f64);
+
+/// Everything drawn in one colour.
+#[derive(Default)]
+pub(super) struct Curve {
+    pub(super) label: String,
+    pub(super) solid: Vec<Point>,
+    pub(super) dashed: Vec<Point>,
+    /// The outline of a shaded area.
+    pub(super) band: Vec<Point>,
+    /// Marked points, with what pointing at each shows.
+    pub(super) dots: Vec<(Point, String)>,
+}
+
+impl Curve {
+    pub(super) fn points(&self) -> impl Iterator<Item = Point> + '_ {
+        let dots = self.dots.iter().map(|(point, _)| point);
+        self.solid.iter().chain(&self.dashed).chain(&self.band).chain(dots).copied()
+    }
+}
+
+/// One plot.
+pub(crate) struct Chart {
+    pub(super) title: &'static str,
+    pub(super) subtitle: String,
+    pub(super) x_title: &'static str,
+    pub(super) x: Axis,
+    pub(super) y: Axis,
+    pub(super) curves: Vec<Curve>,
+}
+
+impl Chart {
+    /// Where each curve's entry in the legend starts.
+    fn legend(&self) -> Vec<Point> {
+        let (mut x, mut y) = (MARGIN, LEGEND_TOP);
+        let place = |curve: &Curve| {
+            let width = 42.0 + CHARACTER_WIDTH * shortened(&curve.label).chars().count() as f64;
+            if x > MARGIN && x + width > WIDTH {
+                (x, y) = (MARGIN, y + LINE_HEIGHT);
+            }
+            x += width;
+            (x - width, y)
+        };
+        self.curves.iter().map(place).collect()
+    }
+
+    fn top(&self) -> f64 {
+        self.legend().last().map_or(LEGEND_TOP, |&(_, y)| y) + 26.0
+    }
+
+    pub(super) fn height(&self) -> f64 {
+        self.top() + PLOT_HEIGHT + 64.0
+    }
+
+    /// An `<svg>` element that scales to its container.
+    pub(crate) fn element(&self) -> String {
+        let (height, title) = (self.height(), self.title);
+        format!(
+            "<svg class=\"plot\" viewBox=\"0 0 {WIDTH} {height}\" role=\"img\" aria-label=\"{title}\">\n{}</svg>\n",
+            self.shapes()
+        )
+    }
+
+    pub(super) fn shapes(&self) -> String {
+        let (title, subtitle) = (self.title, escape(&shortened(&self.subtitle)));
+        let mut svg = format!(
+            "<text class=\"title\" x=\"{MARGIN}\" y=\"36\">{title}</text>\n<text x=\"{MARGIN}\" y=\"58\">{subtitle}</text>\n"
+        );
+        svg += &self.grid();
+        for (index, (curve, key)) in self.curves.iter().zip(self.legend()).enumerate() {
+            svg += &format!("<g class=\"curve c{index}\">\n{}</g>\n", self.curve(curve, key));
+        }
+        svg
+    }
+
+    fn grid(&self) -> String {
+        let (top, bottom) = (self.top(), self.top() + PLOT_HEIGHT);
+        let mut svg = String::new();
+        for (value, label) in &self.y.ticks {
+            let y = bottom - self.y.place(*value) * PLOT_HEIGHT;
+            svg += &format!("<path class=\"grid\" d=\"M{LEFT} {y:.1}H{RIGHT}\"/>");
+            svg += &text((LEFT - 10.0, y + 4.0), "end", label);
+        }
+        for (value, label) in &self.x.ticks {
+            let x = LEFT + self.x.place(*value) * (RIGHT - LEFT);
+            svg += &format!("<path class=\"grid\" d=\"M{x:.1} {top}V{bottom}\"/>");
+            svg += &text((x, bottom + 22.0), "middle", label);
+        }
+        svg + &text(((LEFT + RIGHT) / 2.0, bottom + 46.0), "middle", self.x_title)
+    }
+
+    fn curve(&self, curve: &Curve, (key_x, key_y): Point) -> String {
+        let bottom = self.top() + PLOT_HEIGHT;
+        let pixel = |&(x, y): &Point| (LEFT + self.x.place(x) * (RIGHT - LEFT), bottom - self.y.place(y) * PLOT_HEIGHT);
+        let mut svg = format!(
+            "<path class=\"line\" d=\"M{key_x:.1} {}h16\"/><text class=\"key\" x=\"{:.1}\" y=\"{key_y}\">{}</text>\n",
+            key_y - 4.0,
+            key_x + 24.0,
+            escape(&shortened(&curve.label))
+        );
+        for (class, points) in [("band", &curve.band), ("line dashed", &curve.dashed), ("line", &curve.solid)] {
+            let mut pixels: Vec<Point> = points.iter().map(pixel).collect();
+            // Thousands of buckets fall on a few hundred pixels.
+            pixels.dedup_by(|next, kept| (next.0 - kept.0).hypot(next.1 - kept.1) < 1.5);
+            if pixels.len() > 1 {
+                let path: Vec<_> = pixels.iter().map(|(x, y)| format!("{x:.1} {y:.1}")).collect();
+                svg += &format!("<path class=\"{class}\" d=\"M{}\"/>\n", path.join(" "));
+            }
+        }
+        for (point, tip) in &curve.dots {
+            let ((x, y), tip) = (pixel(point), escape(&format!("{}: {tip}", curve.label)));
+            svg += &format!("<circle class=\"dot\" cx=\"{x:.1}\" cy=\"{y:.1}\" r=\"3.4\"><title>{tip}</title></circle>\n");
+        }
+        svg
+    }
+}
+
+fn text((x, y): Point, anchor: &str, content: &str) -> String {
+    format!("<text x=\"{x:.1}\" y=\"{y:.1}\" text-anchor=\"{anchor}\">{content}</text>\n")
+}
+
+/// `text`, cut to what fits on one line of a chart.
+fn shortened(text: &str) -> String {
+    const MOST: usize = 130;
+    match text.char_indices().nth(MOST) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}

@@ -1,0 +1,213 @@
+//! The plots: latency by percentile, and latency and bandwidth by size.
+
+mod axis;
+mod chart;
+
+use axis::Axis;
+use chart::{Chart, Curve, Point, WIDTH};
+
+use crate::html::THEME;
+use crate::series::{Repeats, Series};
+use crate::{Distribution, Metric, units};
+
+/// The CSS that the charts need.
+pub(crate) const STYLE: &str = include_str!("../style/plot.css");
+/// As many as there are colours in [`STYLE`].
+const MAX_CURVES: usize = 8;
+
+/// A kind of chart: its titles, and how it makes axes for its values.
+struct Kind {
+    title: &'static str,
+    x_title: &'static str,
+    x: fn(&[f64]) -> Axis,
+    y: fn(&[f64]) -> Axis,
+}
+
+const BY_PERCENTILE: Kind = Kind { title: "Latency by percentile", x_title: "percentile", x: Axis::percentile, y: Axis::time };
+const LATENCY_BY_SIZE: Kind = Kind { title: "Latency by size", x_title: "message size", x: Axis::size, y: Axis::time };
+const BANDWIDTH_BY_SIZE: Kind = Kind {
+    title: "Bandwidth by size, in Gbit/s",
+    x_title: "message size",
+    x: Axis::size,
+    y: |values| Axis::from_zero(values, units::rounded),
+};
+
+/// Every chart that these series have data for.
+pub(crate) fn charts(all: &[Series]) -> Vec<Chart> {
+    let (latency, bandwidth): (Vec<_>, Vec<_>) = all.iter().partition(|series| series.is_latency());
+    let charts = [by_percentile(&latency), latency_by_size(&latency), bandwidth_by_size(&bandwidth)];
+    charts.into_iter().flatten().collect()
+}
+
+/// A file of its own with the charts one below the other.
+pub(crate) fn document(charts: &[Chart]) -> String {
+    let (mut shapes, mut height) = (String::new(), 0.0);
+    for chart in charts {
+        shapes += &format!("<g transform=\"translate(0 {height})\">\n{}</g>\n", chart.shapes());
+        height += chart.height();
+    }
+    let titles: Vec<_> = charts.iter().map(|chart| chart.title).collect();
+    let title = titles.join("; ");
+    format!(
+        r#"<svg xmlns="http://www.w3.org/2000/svg" class="plot" width="{WIDTH}" height="{height}" viewBox="0 0 {WIDTH} {height}" role="img" aria-label="{title}">
+<style>
+{THEME}{STYLE}</style>
+<rect class="paper" width="{WIDTH}" height="{height}" rx="10"/>
+{shapes}</svg>
+"#
+    )
+}
+
+fn by_percentile(all: &[&Series]) -> Option<Chart> {
+    let sizes_each = (MAX_CURVES / all.len().max(1)).clamp(1, 6);
+    let (mut curves, mut available) = (Vec::new(), 0);
+    for series in all {
+        let sizes = series.by_size();
+        available += sizes.len();
+        for (size, repeats) in spread(sizes.into_iter().collect(), sizes_each) {
+            let samples = repeats.samples();
+            let mut curve = if samples.is_empty() { summary_curve(&repeats) } else { full_curve(&samples) };
+            curve.label = match series.label.as_str() {
+                "" => units::bytes(size),
+                label => format!("{label}, {}", units::bytes(size)),
+            };
+            curves.extend((!curve.dots.is_empty()).then_some(curve));
+        }
+    }
+    let is_joined = curves.iter().any(|curve| !curve.dashed.is_empty());
+    let note = if is_joined { "dashes only join the reported figures" } else { "" };
+    BY_PERCENTILE.chart(all, note, curves, available)
+}
+
+/// At most `most` of `items`, evenly spaced, with the first and the last.
+fn spread<T>(items: Vec<T>, most: usize) -> Vec<T> {
+    let (last, steps) = (items.len().saturating_sub(1), most.saturating_sub(1).max(1));
+    let is_chosen = |index| (0..most).any(|step| step * last / steps == index);
+    items.into_iter().enumerate().filter(|&(index, _)| is_chosen(index)).map(|(_, item)| item).collect()
+}
+
+/// Every sample: one with N-1 slower ones among T lies at "one in T/N".
+fn full_curve(samples: &Distribution) -> Curve {
+    let total = samples.total() as f64;
+    let mut curve = Curve::default();
+    let mut remaining = total;
+    for (nanoseconds, count) in samples.iter() {
+        let (time, count) = (nanoseconds as f64 / 1e3, count as f64);
+        curve.solid.push((total / remaining.max(1.0), time));
+        curve.solid.push((total / (remaining - count + 1.0).max(1.0), time));
+        remaining -= count;
+    }
+    let marks = [("p50", 0.5), ("p90", 0.9), ("p99", 0.99), ("p99.9", 0.999), ("p99.99", 0.9999)];
+    let marks = marks.into_iter().filter(|(_, quantile)| total * (1.0 - quantile) > 1.5);
+    for (name, quantile) in marks.chain([("max", 1.0)]) {
+        let time = samples.at(quantile).unwrap_or(0) as f64 / 1e3;
+        let one_in = total / (total * (1.0 - quantile) + 1.0 + 1e-6).floor();
+        curve.dots.push(((one_in, time), format!("{name} {}", Metric::P50.with_unit(time))));
+    }
+    curve
+}
+
+/// The few percentiles that a log line or perftest gives.
+fn summary_curve(repeats: &Repeats) -> Curve {
+    let rounds = repeats.results().iter().map(|result| result.iters).max().unwrap_or(1).max(1) as f64;
+    let places = [(Metric::Min, 1.0), (Metric::P50, 2.0), (Metric::P99, 100.0), (Metric::P999, 1000.0), (Metric::Max, rounds)];
+    let mut curve = Curve::default();
+    for (metric, one_in) in places {
+        if let Some(time) = repeats.median(metric) {
+            let point = (f64::min(one_in, rounds), time);
+            curve.dashed.push(point);
+            curve.dots.push((point, format!("{} {}", metric.label(), metric.with_unit(time))));
+        }
+    }
+    curve
+}
+
+fn latency_by_size(all: &[&Series]) -> Option<Chart> {
+    if all.iter().all(|series| series.by_size().len() < 2) {
+        return None;
+    }
+    let curve = |series: &&Series| {
+        let mut curve = size_curve(series, Metric::P50);
+        curve.dashed = line(series, Metric::P99);
+        if !curve.dashed.is_empty() {
+            curve.band = curve.solid.iter().chain(curve.dashed.iter().rev()).copied().collect();
+        }
+        curve
+    };
+    let curves = all.iter().map(curve).collect();
+    LATENCY_BY_SIZE.chart(all, "solid is the median, dashed is p99", curves, all.len())
+}
+
+fn bandwidth_by_size(all: &[&Series]) -> Option<Chart> {
+    let curves = all.iter().map(|series| size_curve(series, Metric::Gbit)).collect();
+    BANDWIDTH_BY_SIZE.chart(all, "", curves, all.len())
+}
+
+fn line(series: &Series, metric: Metric) -> Vec<Point> {
+    let sizes = series.by_size().into_iter();
+    sizes.filter_map(|(size, repeats)| Some((size as f64, repeats.median(metric)?))).collect()
+}
+
+fn size_curve(series: &Series, metric: Metric) -> Curve {
+    let solid = line(series, metric);
+    let tip = |&(size, value): &Point| {
+        let tip = format!("{} at {}", metric.with_unit(value), units::bytes(size as u64));
+        ((size, value), tip)
+    };
+    Curve {
+        label: if series.label.is_empty() { series.title() } else { series.label.clone() },
+        dots: solid.iter().map(tip).collect(),
+        solid,
+        ..Curve::default()
+    }
+}
+
+impl Kind {
+    /// Fits axes around `curves`, and says so if fewer are drawn than the data has `available`.
+    fn chart(&self, all: &[&Series], note: &str, mut curves: Vec<Curve>, available: usize) -> Option<Chart> {
+        curves.truncate(MAX_CURVES);
+        let (xs, ys): (Vec<_>, Vec<_>) = curves.iter().flat_map(Curve::points).unzip();
+        if xs.is_empty() {
+            return None;
+        }
+        let mut parts = vec![subject(all), note.to_owned()];
+        if curves.len() < available {
+            parts.push(format!("{} of {available} curves", curves.len()));
+        }
+        parts.retain(|part| !part.is_empty());
+        Some(Chart { title: self.title, subtitle: parts.join("; "), x_title: self.x_title, x: (self.x)(&xs), y: (self.y)(&ys), curves })
+    }
+}
+
+/// What all the series have in common.
+fn subject(all: &[&Series]) -> String {
+    let shared = |describe: &dyn Fn(&Series) -> Option<String>| {
+        let first = describe(all.first()?)?;
+        all.iter().all(|series| describe(series).as_ref() == Some(&first)).then_some(first)
+    };
+    let title = shared(&|series| Some(series.title()));
+    let device = shared(&|series| series.first().detail("dev")).map(|name| format!("on {name}"));
+    title.into_iter().chain(device).collect::<Vec<_>>().join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn thinning_keeps_both_ends() {
+        assert_eq!(spread((0..23).collect(), 6), [0, 4, 8, 13, 17, 22]);
+        assert_eq!(spread(vec![1, 2], 6), [1, 2]);
+        assert_eq!(spread(vec![1, 2, 3], 1), [1]);
+    }
+
+    #[test]
+    fn marks_lie_on_the_curve_and_the_tail_ends_at_the_maximum() {
+        let curve = full_curve(&(1..=1000).map(|us| (us * 1000, 1)).collect());
+        assert_eq!(curve.solid.first(), Some(&(1.0, 1.0)));
+        assert_eq!(curve.solid.last(), Some(&(1000.0, 1000.0)));
+        let tips: Vec<_> = curve.dots.iter().map(|(_, tip)| tip.as_str()).collect();
+        assert_eq!(tips, ["p50 500.000 µs", "p90 900.000 µs", "p99 990.000 µs", "max 1000.000 µs"]);
+        assert!(curve.dots.iter().all(|(point, _)| curve.solid.contains(point)));
+    }
+}

@@ -1,0 +1,200 @@
+//! Reads the tables that perftest's tools print and the files that their `--out_json` writes.
+
+use anyhow::{Context, ensure};
+
+use crate::units::{BYTES_PER_GBIT, BYTES_PER_MIB};
+use crate::{Measurement, Tester};
+
+/// Reads every result in `text`.
+pub(super) fn parse(text: &str, warnings: &mut Vec<String>) -> anyhow::Result<Vec<Measurement>> {
+    if text.contains("MsgSize") {
+        json(text)
+    } else {
+        table(text, warnings)
+    }
+}
+
+/// Collects perftest's names and values, which its table and its JSON give in the same order.
+#[derive(Default)]
+struct Reader {
+    /// What the latest heading said.
+    heading: Measurement,
+    results: Vec<Measurement>,
+}
+
+impl Reader {
+    /// `RDMA_Write Latency Test`, `Send_Bidirectional_BW_Test`.
+    fn title(&mut self, title: &str) {
+        let title = title.to_lowercase().replace(' ', "_");
+        let ops = [
+            ("write_imm", "write_imm", "half_rtt"),
+            ("write", "write", "half_rtt"),
+            ("send", "send", "half_rtt"),
+            ("read", "read", "rtt"),
+            ("cmp_and_swap", "cmp_swap", "rtt"),
+            ("fetch_and_add", "fetch_add", "rtt"),
+            ("atomic", "atomic", "rtt"),
+        ];
+        self.heading = Measurement::default();
+        if let Some(&(_, op, measure)) = ops.iter().find(|(word, ..)| title.contains(word)) {
+            self.heading.op = op.to_owned();
+            if title.contains("latency") {
+                self.heading.details.insert("measure".into(), measure.into());
+            }
+        }
+        if title.contains("bidirectional") {
+            self.heading.details.insert("bidir".into(), 1.into());
+        }
+    }
+
+    /// One item of the heading, under its name in either format.
+    fn setting(&mut self, name: &str, value: &str) {
+        let number = value.trim_end_matches("[B]").parse::<u64>();
+        let details = &mut self.heading.details;
+        match (name.replace('_', " ").as_str(), number) {
+            ("Connection type", _) => self.heading.qp = value.to_lowercase(),
+            ("Device", _) => details.extend([("dev".into(), value.into())]),
+            ("Mtu", Ok(mtu)) => details.extend([("mtu".into(), mtu.into())]),
+            ("TX depth", Ok(depth)) => details.extend([("depth".into(), depth.into())]),
+            _ => {}
+        }
+    }
+
+    /// One result from its figures, under their names in either format.
+    fn result(&mut self, figures: &[(&str, f64)]) -> anyhow::Result<()> {
+        let named = |names: &[&str]| {
+            let without_unit = |name: &str| names.contains(&name.split('[').next().unwrap_or(name));
+            figures.iter().find(|(name, _)| without_unit(name))
+        };
+        let find = |names: &[&str]| named(names).map(|&(_, value)| value);
+        let size = find(&["#bytes", "MsgSize"]).context("it gives no size")?;
+        let rate = find(&["MsgRate"]).map(|millions| millions * 1e6);
+        let average = named(&["BW average", "BW_average"]);
+        let mut result = Measurement {
+            engine: Tester::Perftest,
+            test: if average.is_some() { "bw" } else { "lat" }.to_owned(),
+            size: size as u64,
+            iters: find(&["#iterations", "n_iterations"]).unwrap_or(0.0) as u64,
+            min_us: find(&["t_min"]),
+            p50_us: find(&["t_typical"]),
+            mean_us: find(&["t_avg"]),
+            p99_us: find(&["99% percentile", "percentile_99"]),
+            p999_us: find(&["99.9% percentile", "percentile_99.9"]),
+            max_us: find(&["t_max"]),
+            stdev_us: find(&["t_stdev"]),
+            gbit_s: average.map(|&(name, value)| gigabits(name, value, rate.map(|rate| rate * size))),
+            msg_s: rate.map(|rate| rate.round() as u64),
+            ..self.heading.clone()
+        };
+        if result.is_latency() {
+            result.details.shift_remove("depth");
+        }
+        result.check()?;
+        self.results.push(result);
+        Ok(())
+    }
+}
+
+/// A table's column names its unit. The JSON does not, and there the message rate settles it.
+fn gigabits(name: &str, value: f64, bytes_per_second: Option<f64>) -> f64 {
+    let fits_gigabits = bytes_per_second.is_some_and(|bytes| {
+        (value * BYTES_PER_GBIT - bytes).abs() < (value * BYTES_PER_MIB - bytes).abs()
+    });
+    if name.contains("Gb/") || (!name.contains('[') && fits_gigabits) {
+        value
+    } else {
+        // Releases that print `MB/sec` also mean 2^20 bytes.
+        value * BYTES_PER_MIB / BYTES_PER_GBIT
+    }
+}
+
+fn table(text: &str, warnings: &mut Vec<String>) -> anyhow::Result<Vec<Measurement>> {
+    let mut reader = Reader::default();
+    let mut columns = Vec::new();
+    for (number, line) in (1u64..).zip(text.lines().map(str::trim)) {
+        if line.starts_with("#bytes") {
+            ensure!(!line.contains("[cycles]"), "its times are in CPU cycles; run perftest without -C");
+            columns = column_names(line);
+        } else if line.ends_with(" Test") {
+            reader.title(line);
+            columns.clear();
+        } else if line.starts_with("---") {
+            // A line of dashes closes a table; what follows is no row.
+            columns.clear();
+        } else if !columns.is_empty() && is_row(line) {
+            if let Err(cause) = row(&columns, line).and_then(|row| reader.result(&row)) {
+                warnings.push(format!("line {number} was left out: {cause}"));
+            }
+        } else {
+            for (name, value) in settings(line) {
+                reader.setting(name, value);
+            }
+        }
+    }
+    Ok(reader.results)
+}
+
+fn is_row(line: &str) -> bool {
+    line.split_whitespace().next().is_some_and(|word| word.parse::<u64>().is_ok())
+}
+
+/// Joins the names that have a space in them: `BW peak[MiB/sec]`, `99% percentile[usec]`.
+fn column_names(header: &str) -> Vec<String> {
+    let mut names: Vec<String> = Vec::new();
+    for word in header.split_whitespace() {
+        match names.last_mut() {
+            Some(last) if matches!(last.as_str(), "BW" | "tps" | "99%" | "99.9%") => *last += &format!(" {word}"),
+            _ => names.push(word.to_owned()),
+        }
+    }
+    names
+}
+
+fn row<'a>(columns: &'a [String], line: &str) -> anyhow::Result<Vec<(&'a str, f64)>> {
+    let words: Vec<_> = line.split_whitespace().collect();
+    let (found, expected) = (words.len(), columns.len());
+    ensure!(found == expected, "it has {found} values under {expected} headings");
+    let number = |word: &str| word.parse().ok().with_context(|| format!("{word} is not a number"));
+    columns.iter().zip(words).map(|(name, word)| Ok((name.as_str(), number(word)?))).collect()
+}
+
+/// The one or two `Name : value` items on a line of the heading. A value is one word.
+fn settings(mut line: &str) -> impl Iterator<Item = (&str, &str)> {
+    std::iter::from_fn(move || {
+        let (name, rest) = line.split_once(':')?;
+        let rest = rest.trim_start();
+        let (value, next) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
+        line = next;
+        Some((name.trim(), value))
+    })
+}
+
+/// Some releases of perftest write JSON that no parser takes, with bare keys or stray commas. Its
+/// structure adds nothing to its `key: value` pairs, so only those are read.
+fn json(text: &str) -> anyhow::Result<Vec<Measurement>> {
+    ensure!(
+        text.matches('{').count() == text.matches('}').count(),
+        "perftest's JSON is cut short"
+    );
+    let mut reader = Reader::default();
+    for object in text.split('}') {
+        let pairs = object.split([',', '{', '\n']).filter_map(|item| {
+            let (key, value) = item.split_once(':')?;
+            Some((key.trim().trim_matches('"'), value.trim().trim_matches('"')))
+        });
+        let mut figures = Vec::new();
+        for (key, value) in pairs {
+            match key {
+                "test" => reader.title(value),
+                // In a file of ours this list follows `results` and includes it.
+                "all_results" => drop(reader.results.pop()),
+                _ => reader.setting(key, value),
+            }
+            figures.extend(value.parse().ok().map(|number| (key, number)));
+        }
+        if figures.iter().any(|&(key, _)| key == "MsgSize") {
+            reader.result(&figures)?;
+        }
+    }
+    Ok(reader.results)
+}

@@ -1,0 +1,173 @@
+//! Groups results into series: the same test on the same path, at any sizes, any number of times.
+
+use std::collections::{BTreeMap, HashMap};
+
+use crate::{Distribution, Measurement, Metric, SavedRun};
+
+/// A run and what to call it.
+pub struct Source {
+    /// Its label, or its file's name.
+    pub name: String,
+    /// What it holds.
+    pub run: SavedRun,
+}
+
+/// Results that differ only in size and repeat.
+pub struct Series<'a> {
+    /// What sets it apart from the other series, for a legend.
+    pub label: String,
+    /// Where it came from.
+    pub source: &'a Source,
+    /// In the order measured; never empty.
+    pub results: Vec<&'a Measurement>,
+}
+
+/// The results of one series at one size: repeats of each other.
+pub struct Repeats<'a>(Vec<&'a Measurement>);
+
+/// Splits each source into its series, in the order of their first results.
+pub fn group(sources: &[Source]) -> Vec<Series<'_>> {
+    let mut all: Vec<Series> = Vec::new();
+    for source in sources {
+        let mut places = HashMap::new();
+        for result in &source.run.results {
+            let place = *places.entry((&result.test, traits(result))).or_insert(all.len());
+            if place == all.len() {
+                all.push(Series {
+                    label: String::new(),
+                    source,
+                    results: Vec::new(),
+                });
+            }
+            all[place].results.push(result);
+        }
+    }
+    for is_latency in [true, false] {
+        label(all.iter_mut().filter(|s| s.is_latency() == is_latency).collect());
+    }
+    all
+}
+
+/// What makes two results different experiments, each as a legend would say it.
+pub(crate) fn traits(result: &Measurement) -> [String; 11] {
+    let detail = |prefix: &str, key| {
+        let value = result.detail(key);
+        value.map_or_else(String::new, |value| format!("{prefix}{value}"))
+    };
+    let both_ways = if result.is_bidirectional() { "both ways" } else { "" };
+    [
+        result.engine.name().to_owned(),
+        result.op.clone(),
+        result.qp.clone(),
+        both_ways.to_owned(),
+        detail("depth=", "depth"),
+        detail("cq=", "cq"),
+        detail("poll=", "poll"),
+        detail("", "dev"),
+        detail("port ", "ib_port"),
+        detail("to ", "peer"),
+        detail("mtu=", "mtu"),
+    ]
+}
+
+/// Names each series by its source, if there are several, and by as few traits as tell it from
+/// that source's other series.
+fn label(mut all: Vec<&mut Series>) {
+    let same_source = |a: &&mut Series, b: &&mut Series| std::ptr::eq(a.source, b.source);
+    let several_sources = all.chunk_by(same_source).count() > 1;
+    for siblings in all.chunk_by_mut(same_source) {
+        let traits: Vec<_> = siblings.iter().map(|s| traits(s.first())).collect();
+        let mut labels = vec![Vec::new(); siblings.len()];
+        for index in 0..traits[0].len() {
+            let mut value_by_label = HashMap::new();
+            let tells_apart = labels.iter().zip(&traits).any(|(label, traits)| {
+                *value_by_label.entry(label).or_insert(&traits[index]) != &traits[index]
+            });
+            if tells_apart {
+                for (label, traits) in labels.iter_mut().zip(&traits) {
+                    label.push(traits[index].as_str());
+                }
+            }
+        }
+        for (series, mut words) in siblings.iter_mut().zip(labels) {
+            if several_sources {
+                words.insert(0, &series.source.name);
+            }
+            words.retain(|word| !word.is_empty());
+            series.label = words.join(" ");
+        }
+    }
+}
+
+impl<'a> Series<'a> {
+    /// The result that stands for all in what they share.
+    pub fn first(&self) -> &'a Measurement {
+        self.results[0]
+    }
+
+    /// Whether it is a latency test.
+    pub fn is_latency(&self) -> bool {
+        self.first().is_latency()
+    }
+
+    /// Its results by size, smallest first.
+    pub fn by_size(&self) -> BTreeMap<u64, Repeats<'a>> {
+        let mut sizes = BTreeMap::new();
+        for &result in &self.results {
+            sizes.entry(result.size).or_insert(Repeats(Vec::new())).0.push(result);
+        }
+        sizes
+    }
+
+    /// What was tested: `write latency (half round trip)`.
+    pub fn title(&self) -> String {
+        let first = self.first();
+        let test = match (first.is_latency(), first.detail("measure").as_deref()) {
+            (true, Some("half_rtt")) => "latency (half round trip)",
+            (true, Some("rtt")) => "latency (round trip)",
+            (true, _) => "latency",
+            (false, _) if first.is_bidirectional() => "bandwidth (both ways)",
+            (false, _) => "bandwidth",
+        };
+        format!("{} {test}", first.op).trim_start().to_owned()
+    }
+
+    /// How and where: `kernel, rxe0 to 192.0.2.1, qp=rc poll=yield`.
+    pub fn conditions(&self) -> String {
+        let first = self.first();
+        let path: Vec<_> = ["dev", "peer"].iter().filter_map(|key| first.detail(key)).collect();
+        let qp = (!first.qp.is_empty()).then(|| format!("qp={}", first.qp));
+        let options = ["depth", "mtu", "poll", "cq", "cpu"]
+            .iter()
+            .filter_map(|key| Some(format!("{key}={}", first.detail(key)?)));
+        let options: Vec<_> = qp.into_iter().chain(options).collect();
+        let mut parts = vec![first.engine.name().to_owned(), path.join(" to "), options.join(" ")];
+        parts.retain(|part| !part.is_empty());
+        parts.join(", ")
+    }
+}
+
+impl<'a> Repeats<'a> {
+    /// Each repeat.
+    pub fn results(&self) -> &[&'a Measurement] {
+        &self.0
+    }
+
+    /// One figure from each repeat that has it.
+    pub fn values(&self, metric: Metric) -> Vec<f64> {
+        self.0.iter().filter_map(|result| metric.of(result)).collect()
+    }
+
+    /// The median of one figure over the repeats.
+    pub fn median(&self, metric: Metric) -> Option<f64> {
+        let mut values = self.values(metric);
+        values.sort_by(f64::total_cmp);
+        let upper = *values.get(values.len() / 2)?;
+        Some((values[(values.len() - 1) / 2] + upper) / 2.0)
+    }
+
+    /// The samples of all repeats together.
+    pub fn samples(&self) -> Distribution {
+        self.0.iter().flat_map(|result| result.histogram_ns.iter()).collect()
+    }
+}

@@ -1,0 +1,178 @@
+//! Results for a terminal: a table for each series, then its histogram.
+
+use crate::series::Series;
+use crate::table::{Cell, Table, Tone};
+use crate::{Distribution, Measurement, Metric, Terminal, units};
+
+/// One row for each result, by size and then by repeat.
+pub(crate) fn table(series: &Series) -> Table {
+    let metrics = series.first().metrics();
+    let mut table = Table::new().number_column("bytes").number_column("run").number_column("iters");
+    for metric in metrics {
+        table = table.number_column(if metric.is_latency() {
+            format!("{}[{}]", metric.label(), metric.unit())
+        } else {
+            metric.unit().to_owned()
+        });
+    }
+    table = table.text_column("");
+    let sizes = series.by_size();
+    let is_repeated = sizes.len() < series.results.len();
+    for (size, repeats) in &sizes {
+        for (number, result) in (1u32..).zip(repeats.results()) {
+            let run = if is_repeated { number.to_string() } else { String::new() };
+            let head = [size.to_string(), run, result.iters.to_string()].map(Cell::from);
+            let figures = metrics.iter().map(|&metric| figure(metric, result));
+            let note = Cell::from(if result.partial { "partial" } else { "" });
+            table.row(head.into_iter().chain(figures).chain([note]));
+        }
+    }
+    table
+}
+
+fn figure(metric: Metric, result: &Measurement) -> Cell {
+    let is_headline = matches!(metric, Metric::P50 | Metric::Gbit);
+    let text = metric.of(result).map_or("-".to_owned(), |value| metric.format(value));
+    Cell(text, if is_headline { Tone::Strong } else { Tone::Plain })
+}
+
+/// The counters that moved during `result`: `completer_retry_err +2`.
+pub(crate) fn moved_counters(result: &Measurement) -> String {
+    let counters = result.counters.iter();
+    let moved: Vec<_> = counters.map(|(name, change)| format!("{name} +{change}")).collect();
+    moved.join(", ")
+}
+
+/// The slowest rounds of `result`: `7.95 µs (round 17, at 44.1 µs)`.
+pub(crate) fn slowest_rounds(result: &Measurement, most: usize) -> String {
+    let rounds = result.slowest.iter().take(most).map(|slow| {
+        let (took, at) = (units::time(slow.latency_us), units::time(slow.at_us));
+        format!("{took} (round {}, at {at})", slow.round)
+    });
+    rounds.collect::<Vec<_>>().join(", ")
+}
+
+/// A series with its heading. A terminal also gets the histogram of the smallest size, and
+/// `every_histogram` asks for all of them anywhere.
+pub(crate) fn series(series: &Series, terminal: &Terminal, every_histogram: bool) -> String {
+    let (title, conditions) = (terminal.safe(&series.title()), terminal.safe(&series.conditions()));
+    let mut text = format!("{}\n{}\n", terminal.bold(&title), terminal.dim(&conditions));
+    text += &table(series).text(terminal);
+    for result in series.results.iter().filter(|result| !result.counters.is_empty()) {
+        let (size, moved) = (units::bytes(result.size), terminal.safe(&moved_counters(result)));
+        text += &format!("port counters moved at {size}: {moved}\n");
+    }
+    let wanted = if every_histogram { usize::MAX } else { terminal.interactive.into() };
+    for (&size, repeats) in series.by_size().iter().take(wanted) {
+        let samples = repeats.samples();
+        if samples.is_empty() {
+            continue;
+        }
+        let heading = format!("{} of {}", units::count(samples.total(), "sample"), units::bytes(size));
+        text += &format!("\n{}\n{}", terminal.bold(&heading), histogram(&samples, terminal));
+        let worst = |result: &Measurement| result.max_us.unwrap_or(0.0);
+        let slowest = repeats.results().iter().max_by(|a, b| worst(a).total_cmp(&worst(b)));
+        if let Some(result) = slowest.filter(|result| !result.slowest.is_empty()) {
+            text += &format!("slowest: {}\n", terminal.safe(&slowest_rounds(result, 2)));
+        }
+    }
+    text
+}
+
+/// The samples from `from` nanoseconds up to the next bin.
+struct Bin {
+    from: u64,
+    count: u64,
+}
+
+/// Bins that grow by a constant factor. The slowest percent gets a few wide ones of its own, so
+/// that one outlier cannot squeeze all other samples into a single row.
+fn bins(samples: &Distribution) -> Vec<Bin> {
+    const BODY: u32 = 12;
+    const TAIL: u32 = 4;
+    let at = |quantile| samples.at(quantile).unwrap_or(0);
+    let (min, knee, max) = (at(0.0), at(0.99).saturating_add(1), at(1.0));
+    let edges = |from: u64, to: u64, steps: u32| {
+        let ratio = to as f64 / from.max(1) as f64;
+        let edge = move |step| from.max(1) as f64 * ratio.powf(f64::from(step) / f64::from(steps));
+        std::iter::once(from).chain((1..steps).map(move |step| edge(step) as u64))
+    };
+    let mut bins: Vec<Bin> = edges(min, knee, BODY)
+        .chain(edges(knee, max.max(knee), TAIL))
+        .filter(|&from| from <= max)
+        .map(|from| Bin { from, count: 0 })
+        .collect();
+    bins.dedup_by_key(|bin| units::time(bin.from as f64 / 1e3));
+    for (value, count) in samples.iter() {
+        if let Some(bin) = bins.iter_mut().rfind(|bin| bin.from <= value) {
+            bin.count = bin.count.saturating_add(count);
+        }
+    }
+    bins
+}
+
+fn histogram(samples: &Distribution, terminal: &Terminal) -> String {
+    /// The columns that a row needs beside its bar.
+    const LABELS: usize = 40;
+    let width = if terminal.interactive { terminal.width } else { 80 };
+    let width = width.saturating_sub(LABELS).clamp(10, 50);
+    let bins = bins(samples);
+    let tallest = bins.iter().map(|bin| bin.count).max().unwrap_or(1) as f64;
+    let mut table = Table::new()
+        .number_column("from")
+        .number_column("samples")
+        .number_column("total")
+        .text_column("");
+    let mut seen = 0.0;
+    for bin in &bins {
+        seen += bin.count as f64;
+        // Rounded down, so that only the last row says 100%.
+        let share = (seen * 1e4 / samples.total() as f64).floor() / 100.0;
+        table.row([
+            Cell::from(units::time(bin.from as f64 / 1e3)),
+            Cell::from(bin.count.to_string()),
+            Cell(format!("{share:.2}%"), Tone::Faint),
+            Cell(bar(bin.count as f64 / tallest * width as f64, terminal), Tone::Accent),
+        ]);
+    }
+    table.text(terminal)
+}
+
+/// A bar `cells` long. Rounded up, so that a lone sample shows.
+fn bar(cells: f64, terminal: &Terminal) -> String {
+    const EIGHTHS: [&str; 8] = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"];
+    if terminal.unicode {
+        let eighths = (cells * 8.0).ceil() as usize;
+        "█".repeat(eighths / 8) + EIGHTHS[eighths % 8]
+    } else {
+        "#".repeat(cells.ceil() as usize)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn bins_rise_and_hold_every_sample(
+            pairs in prop::collection::vec((prop_oneof![0..20u64, 0..1u64 << 40], 1..1000u64), 1..50)
+        ) {
+            let samples: Distribution = pairs.into_iter().collect();
+            let bins = bins(&samples);
+            prop_assert!(bins.windows(2).all(|pair| pair[0].from < pair[1].from));
+            prop_assert_eq!(bins.iter().map(|bin| bin.count).sum::<u64>(), samples.total());
+        }
+    }
+
+    #[test]
+    fn an_outlier_does_not_flatten_the_rest() {
+        let samples = (1000..2000).map(|ns| (ns, 1)).chain([(1_000_000_000, 1)]).collect();
+        assert!(bins(&samples).iter().all(|bin| bin.count < 150));
+    }
+}

@@ -1,0 +1,72 @@
+//! Numbers as people read them.
+
+/// Bytes in the megabyte that perftest counts in.
+pub const BYTES_PER_MIB: f64 = 1_048_576.0;
+/// Bytes in a gigabit.
+pub const BYTES_PER_GBIT: f64 = 125e6;
+
+/// A message size as the `size` option takes it: `2`, `4k`, `8M`.
+pub fn size(bytes: u64) -> String {
+    match bytes {
+        0 => "0".to_owned(),
+        _ if bytes % (1 << 20) == 0 => format!("{}M", bytes >> 20),
+        _ if bytes % (1 << 10) == 0 => format!("{}k", bytes >> 10),
+        _ => bytes.to_string(),
+    }
+}
+
+/// A message size with its unit: `2 B`, `4 KiB`, `8 MiB`.
+pub fn bytes(bytes: u64) -> String {
+    let short = size(bytes);
+    match (short.strip_suffix('M'), short.strip_suffix('k')) {
+        (Some(number), _) => format!("{number} MiB"),
+        (_, Some(number)) => format!("{number} KiB"),
+        _ => format!("{short} B"),
+    }
+}
+
+/// A time to three significant digits, in the unit that fits: `850 ns`, `1.3 µs`, `12 ms`.
+pub fn time(microseconds: f64) -> String {
+    match microseconds {
+        0.0 => "0".to_owned(),
+        ..0.9995 => format!("{} ns", rounded(microseconds * 1e3)),
+        ..999.5 => format!("{} µs", rounded(microseconds)),
+        ..999_500.0 => format!("{} ms", rounded(microseconds / 1e3)),
+        _ => format!("{} s", rounded(microseconds / 1e6)),
+    }
+}
+
+/// A number to three significant digits, without trailing zeros.
+pub fn rounded(value: f64) -> String {
+    let decimals = (2.0 - value.abs().log10().floor()).clamp(0.0, 9.0) as usize;
+    let text = format!("{value:.decimals$}");
+    if text.contains('.') {
+        text.trim_end_matches('0').trim_end_matches('.').to_owned()
+    } else {
+        text
+    }
+}
+
+/// `1 run`, `3 runs`.
+pub fn count(number: u64, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sizes_are_exact() {
+        assert_eq!([2, 1025, 4096, 8 << 20].map(size), ["2", "1025", "4k", "8M"]);
+        assert_eq!([2, 4096, 1 << 20].map(bytes), ["2 B", "4 KiB", "1 MiB"]);
+    }
+
+    #[test]
+    fn times_change_unit_before_they_round_to_a_thousand() {
+        assert_eq!(
+            [0.85, 1.302, 100.0, 999.7, 12_000.0, 2.5e6].map(time),
+            ["850 ns", "1.3 µs", "100 µs", "1 ms", "12 ms", "2.5 s"]
+        );
+    }
+}
