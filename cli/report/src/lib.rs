@@ -27,7 +27,7 @@ pub mod units;
 pub use command::{CompareArgs, Format, OutputArgs, ReportArgs};
 pub use distribution::Distribution;
 pub use file::{check_writable, write_atomically};
-pub use measurement::{Failure, Measurement, SlowRound, Tester, typed_fields};
+pub use measurement::{Failure, Measurement, SlowRound, Tester, plain_text, typed_fields};
 pub use metric::Metric;
 pub use saved::{Check, SavedRun, Setting};
 pub use terminal::Terminal;

@@ -189,7 +189,7 @@ impl Measurement {
 }
 
 /// A JSON value without the quotes of a string.
-pub(crate) fn plain_text(value: &Value) -> String {
+pub fn plain_text(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 

@@ -69,6 +69,11 @@ impl OutputArgs {
         }
     }
 
+    /// Whether a flag asks for the samples themselves.
+    pub fn wants_histograms(&self) -> bool {
+        self.histogram || self.hdr.is_some()
+    }
+
     fn perftest_file(&self) -> Option<&Path> {
         let default = self.out_json.then_some(Path::new("perftest_out.json"));
         self.out_json_file.as_deref().or(default)

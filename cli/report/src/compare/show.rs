@@ -70,7 +70,7 @@ impl Comparison {
                     change.runs_b.to_string(),
                     change.change_percent.to_string(),
                     change.noise_percent.map_or_else(String::new, |noise| noise.to_string()),
-                    crate::measurement::plain_text(&serde_json::json!(change.verdict)),
+                    crate::plain_text(&serde_json::json!(change.verdict)),
                     u8::from(change.regression).to_string(),
                 ]);
             }

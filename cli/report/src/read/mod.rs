@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 
-pub use kernel_log::Line;
+pub use kernel_log::{Assembler, Line};
 
 use crate::SavedRun;
 use crate::series::Source;

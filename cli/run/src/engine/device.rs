@@ -1,0 +1,78 @@
+//! The module's control device: one open file is one run.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, ErrorKind, Write};
+use std::time::Duration;
+
+use rdmalat_report::Failure;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
+use super::{Next, Running, errno_name, refusal};
+
+/// Where the module's device appears.
+pub(super) const PATH: &str = "/dev/ib_rdma_lat";
+
+struct Device {
+    reader: BufReader<File>,
+    /// The start of a line whose end has not come yet.
+    line: Vec<u8>,
+}
+
+/// Opens the device and starts a run on it.
+pub(super) fn start(line: &str) -> Result<Box<dyn Running>, Failure> {
+    let file = File::options().read(true).write(true).open(PATH);
+    let mut device = Device {
+        reader: BufReader::new(file.map_err(|error| refusal::unopened(&error))?),
+        line: Vec::new(),
+    };
+    if let Err(error) = device.send(line) {
+        // When the module refuses a run it leaves a line that says more than the errno.
+        if !device.is_readable(Duration::ZERO).unwrap_or(false) {
+            let why = format!("{PATH} did not take the options: {error}");
+            return Err(Failure::new("options", &errno_name(&error), why));
+        }
+    }
+    Ok(Box::new(device))
+}
+
+impl Device {
+    fn send(&mut self, line: &str) -> io::Result<()> {
+        self.reader.get_mut().write_all(format!("{line}\n").as_bytes())
+    }
+
+    fn is_readable(&self, wait: Duration) -> io::Result<bool> {
+        let mut files = [PollFd::new(self.reader.get_ref(), PollFlags::IN)];
+        Ok(!self.reader.buffer().is_empty() || poll(&mut files, Timespec::try_from(wait).ok().as_ref())? > 0)
+    }
+
+    fn read_line(&mut self, wait: Duration) -> io::Result<Next> {
+        while self.is_readable(wait)? {
+            // One read at most: `read_until` on the file itself could block past `wait`.
+            let mut arrived = self.reader.fill_buf()?;
+            if arrived.is_empty() {
+                return Ok(Next::End);
+            }
+            let taken = arrived.read_until(b'\n', &mut self.line)?;
+            self.reader.consume(taken);
+            if let Some(whole) = self.line.strip_suffix(b"\n") {
+                let line = String::from_utf8_lossy(whole).into_owned();
+                self.line.clear();
+                return Ok(Next::Line(line));
+            }
+        }
+        Ok(Next::Pending)
+    }
+}
+
+impl Running for Device {
+    fn next_line(&mut self, wait: Duration) -> io::Result<Next> {
+        match self.read_line(wait) {
+            Err(error) if error.kind() == ErrorKind::Interrupted => Ok(Next::Pending),
+            other => other,
+        }
+    }
+
+    fn stop(&mut self) -> io::Result<()> {
+        self.send("stop")
+    }
+}

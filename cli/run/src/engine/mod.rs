@@ -1,0 +1,79 @@
+//! What measures: the module, or the same loops in user space.
+
+mod device;
+mod loader;
+mod refusal;
+mod user;
+
+use std::io;
+use std::time::Duration;
+
+use ib_rdma_lat::logic::errno::Errno;
+use rdmalat_report::{Failure, Tester};
+
+pub use loader::{Loaded, Loader};
+
+use crate::{OptionLine, Session};
+
+/// Something that takes an option line and gives lines back.
+#[derive(Clone, Debug)]
+pub enum Engine {
+    /// `ib_rdma_lat.ko`, through its control device.
+    Kernel(Loader),
+    /// libibverbs and librdmacm, in this process.
+    User,
+}
+
+/// A run under way. Dropping it ends the run.
+pub(crate) trait Running: Send {
+    /// Waits up to `wait` for the next line.
+    fn next_line(&mut self, wait: Duration) -> io::Result<Next>;
+    /// Asks the run to end early. Its last lines are still to be read.
+    fn stop(&mut self) -> io::Result<()>;
+}
+
+/// What waiting for a line gave.
+pub(crate) enum Next {
+    /// A line, without its newline.
+    Line(String),
+    /// Nothing yet.
+    Pending,
+    /// The run is over.
+    End,
+}
+
+impl Engine {
+    /// Makes the engine ready, which for the kernel may load the module. It stays loaded unless
+    /// [`Loaded::undo`] is called.
+    pub fn prepare(&self) -> Result<Loaded, Failure> {
+        match self {
+            Self::Kernel(loader) => loader.load(),
+            Self::User => Ok(Loaded::default()),
+        }
+    }
+
+    /// Checks the options, makes the engine ready and starts the run.
+    pub fn start(&self, options: &OptionLine) -> Result<Session, Failure> {
+        options.parse()?;
+        self.prepare()?;
+        let line = options.to_string();
+        let running = match self {
+            Self::Kernel(_) => device::start(&line)?,
+            Self::User => user::start(&line)?,
+        };
+        Ok(Session::new(running, self.tester()))
+    }
+
+    /// The name that its results carry.
+    pub fn tester(&self) -> Tester {
+        match self {
+            Self::Kernel(_) => Tester::Kernel,
+            Self::User => Tester::User,
+        }
+    }
+}
+
+/// The name of `error`'s number, as the module would give it.
+pub(crate) fn errno_name(error: &io::Error) -> String {
+    error.raw_os_error().map_or(Errno::EIO, Errno).to_string()
+}

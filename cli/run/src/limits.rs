@@ -1,0 +1,126 @@
+//! `--max-p99` and its kin: a run as a pass or a fail.
+
+use anyhow::ensure;
+use ib_rdma_lat::logic::options::Test;
+use rdmalat_report::{Check, Measurement, Metric};
+
+/// The limits that every result must keep.
+#[derive(clap::Args, Default)]
+#[command(next_help_heading = "Pass or fail")]
+pub(crate) struct LimitFlags {
+    /// Fail if the median is above this, such as 800ns, 5us or 1.5ms
+    #[arg(long, value_name = "TIME", value_parser = microseconds)]
+    max_p50: Option<f64>,
+    /// Fail if the mean is above this
+    #[arg(long, value_name = "TIME", value_parser = microseconds)]
+    max_mean: Option<f64>,
+    /// Fail if the 99th percentile is above this
+    #[arg(long, value_name = "TIME", value_parser = microseconds)]
+    max_p99: Option<f64>,
+    /// Fail if the 99.9th percentile is above this
+    #[arg(long, alias = "max-p99.9", value_name = "TIME", value_parser = microseconds)]
+    max_p999: Option<f64>,
+    /// Fail if any round takes longer than this
+    #[arg(long, alias = "max-max", value_name = "TIME", value_parser = microseconds)]
+    max_latency: Option<f64>,
+    /// Fail if the standard deviation is above this
+    #[arg(long, value_name = "TIME", value_parser = microseconds)]
+    max_stdev: Option<f64>,
+    /// Fail if the bandwidth is below this many Gbit/s
+    #[arg(long, value_name = "NUMBER", value_parser = amount)]
+    min_gbit: Option<f64>,
+    /// Fail if there are fewer messages a second than this
+    #[arg(long, value_name = "NUMBER", value_parser = amount)]
+    min_rate: Option<f64>,
+}
+
+fn amount(text: &str) -> Result<f64, &'static str> {
+    let number = text.trim().parse().ok();
+    number.filter(|number| (0.0..1e15).contains(number)).ok_or("expected a number such as 90 or 12.5")
+}
+
+fn microseconds(text: &str) -> Result<f64, &'static str> {
+    const EXPECTED: &str = "expected a time with its unit, such as 800ns, 5us or 1.5ms";
+    let number = text.trim_end_matches(char::is_alphabetic);
+    let nanoseconds = match &text[number.len()..] {
+        "ns" => 1.0,
+        "us" | "usec" | "\u{b5}s" | "\u{3bc}s" => 1e3,
+        "ms" => 1e6,
+        "s" => 1e9,
+        _ => return Err(EXPECTED),
+    };
+    // Whole nanoseconds, as results are, so that a result equal to the limit passes.
+    Ok((amount(number).map_err(|_| EXPECTED)? * nanoseconds).round() / 1e3)
+}
+
+impl LimitFlags {
+    fn given(&self) -> impl Iterator<Item = (Metric, f64)> {
+        let all = [
+            (Metric::P50, self.max_p50),
+            (Metric::Mean, self.max_mean),
+            (Metric::P99, self.max_p99),
+            (Metric::P999, self.max_p999),
+            (Metric::Max, self.max_latency),
+            (Metric::Stdev, self.max_stdev),
+            (Metric::Gbit, self.min_gbit),
+            (Metric::Rate, self.min_rate),
+        ];
+        all.into_iter().filter_map(|(metric, limit)| Some((metric, limit?)))
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.given().next().is_none()
+    }
+
+    /// Refuses a limit on a figure that `test` does not give: it could never fail.
+    pub(crate) fn fit(&self, test: Test) -> anyhow::Result<()> {
+        for (metric, _) in self.given() {
+            let needed = if metric.is_latency() { Test::Lat } else { Test::Bw };
+            ensure!(test == needed, "a limit on the {} needs --test={needed}", metric.label());
+        }
+        Ok(())
+    }
+
+    /// Holds each result to each limit.
+    pub(crate) fn check(&self, results: &[Measurement]) -> Vec<Check> {
+        let checks_of = |(index, result): (usize, &Measurement)| {
+            let check = |(metric, limit): (Metric, f64)| {
+                let value = metric.of(result)?;
+                Some(Check {
+                    metric: metric.key().to_owned(),
+                    result: index,
+                    size: result.size,
+                    limit,
+                    value,
+                    passed: if metric.is_latency() { value <= limit } else { value >= limit },
+                })
+            };
+            self.given().filter_map(check).collect::<Vec<_>>()
+        };
+        results.iter().enumerate().flat_map(checks_of).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_time_needs_its_unit() {
+        let times = ["800ns", "5us", "5 µs", "1.5ms", "2s"].map(|text| microseconds(text).unwrap());
+        assert_eq!(times, [0.8, 5.0, 5.0, 1500.0, 2e6]);
+        for text in ["5", "us", "-1us", "5m", "1,5ms", "infs", ""] {
+            assert!(microseconds(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_limit_itself_passes_and_the_next_nanosecond_fails() {
+        let limits = LimitFlags { max_p99: microseconds("0.001302ms").ok(), min_gbit: Some(90.0), ..LimitFlags::default() };
+        let latency = |us| Measurement { p99_us: Some(us), ..Measurement::default() };
+        let bandwidth = |gbit| Measurement { gbit_s: Some(gbit), ..Measurement::default() };
+        let checks = limits.check(&[latency(1.302), latency(1.303), bandwidth(90.0), bandwidth(89.999)]);
+        let verdicts: Vec<_> = checks.iter().map(|check| (check.result, check.passed)).collect();
+        assert_eq!(verdicts, [(0, true), (1, false), (2, true), (3, false)]);
+    }
+}

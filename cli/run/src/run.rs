@@ -1,0 +1,218 @@
+//! `rdmalat run`.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::atomic::Ordering;
+
+use anyhow::{bail, ensure};
+use ib_rdma_lat::logic::options::{Options, Role, Test};
+use rdmalat_host::{Root, devices};
+use rdmalat_report::compare::{Comparison, USUAL_METRICS};
+use rdmalat_report::series::{self, Source};
+use rdmalat_report::{Failure, Format, OutputArgs, SavedRun, Terminal, Tester, check_writable, units, write_atomically};
+use rdmalat_term::Outcome;
+
+use crate::flags::{EndFlags, EngineFlags, TestFlags, checked};
+use crate::limits::LimitFlags;
+use crate::progress::Bar;
+use crate::resolve::resolve_in_family;
+use crate::stderr::{complain, say};
+use crate::{Engine, OptionLine, interrupt_flag, measure_watching, path_flags, setting};
+
+const EXAMPLES: &str = "\
+Examples (with `rdmalat serve` running on node2):
+  rdmalat run node2                               write latency, 2 bytes
+  rdmalat run                                     both ends on this host
+  rdmalat run node2 --op read --size 2,64,4k --html read.html
+  rdmalat run node2 --test bw --size 64k --duration 10
+  rdmalat run node2 --op send --poll event        as a kernel consumer waits
+  rdmalat run node2 --max-p99 5us                 pass or fail, for a script
+  rdmalat run node2 --repeat 5 --out before.json  for `rdmalat compare`
+  rdmalat run node2 --both                        kernel beside user space
+  rdmalat run --diagnose node2                    find what fails
+  rdmalat run -d mlx5_0 -F -a -n 5000 --format perftest node2
+
+Ctrl-C stops the run and shows what was measured so far.
+Exit status: 0 fine, 1 the run failed, was stopped or missed a limit, 2 wrong usage.";
+
+/// Measure latency or bandwidth to a server
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct RunArgs {
+    /// The server's name or address [default: both ends on this host]
+    #[arg(value_name = "SERVER")]
+    server: Option<String>,
+    /// SERVER, under the module's name for it
+    #[arg(long, alias = "server_ip", value_name = "SERVER", conflicts_with = "server")]
+    server_ip: Option<String>,
+    /// loopback runs both ends here, on SERVER if that is given [default: by SERVER]
+    #[arg(long, value_parser = ["client", "loopback"])]
+    role: Option<String>,
+    /// Try ever more demanding traffic to SERVER, and name the first kind that fails
+    #[arg(long, conflicts_with_all = ["both", "repeat", "out", "role", "csv", "html", "svg", "hdr", "out_json", "out_json_file"])]
+    diagnose: bool,
+    /// Measure from the kernel and from user space, and show them side by side
+    #[arg(long, conflicts_with_all = ["user", "out_json", "out_json_file"])]
+    both: bool,
+    /// Make this many runs, each on a new connection, so that `compare` knows the noise
+    #[arg(long, value_name = "COUNT", default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..=10_000))]
+    repeat: u64,
+    /// Save the run, with its histograms and this machine's setting, as JSON
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// What reports call this run [default: its file's name]
+    #[arg(long, value_name = "TEXT")]
+    label: Option<String>,
+    #[command(flatten)]
+    test: TestFlags,
+    #[command(flatten)]
+    end: EndFlags,
+    #[command(flatten)]
+    engine: EngineFlags,
+    #[command(flatten)]
+    limits: LimitFlags,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+impl RunArgs {
+    /// Checks the flags, measures, and shows and saves the results.
+    pub fn execute(self) -> anyhow::Result<Outcome> {
+        let line = self.end.add_to(self.test.add_to(OptionLine::new()));
+        let engine = self.engine.engine()?;
+        if self.diagnose {
+            return self.climb_ladder(&engine, line);
+        }
+        self.out.as_deref().map(check_writable).transpose()?;
+        self.output.check_files(self.out.as_slice())?;
+        let mut run = SavedRun { label: self.label.clone(), ..SavedRun::starting_now() };
+        match self.aim(line) {
+            Ok(line) => self.measure(engine, line, &mut run)?,
+            Err(failure) if failure.stage == "options" => bail!(failure.msg),
+            Err(failure) => run.errors.push(failure),
+        }
+        run.setting = setting::of(run.results.first());
+        run.checks = self.limits.check(&run.results);
+        self.deliver(run)
+    }
+
+    fn server(&self) -> Option<&str> {
+        self.server.as_deref().or(self.server_ip.as_deref())
+    }
+
+    fn climb_ladder(&self, engine: &Engine, line: OptionLine) -> anyhow::Result<Outcome> {
+        let Some(peer) = self.server() else { bail!("--diagnose needs the server's name or address") };
+        ensure!(self.limits.is_empty(), "--diagnose looks for failures and takes no limit");
+        checked(&line)?;
+        let stop = interrupt_flag();
+        // If this fails, the ladder's first run fails the same way and reports it.
+        let loaded = engine.prepare().unwrap_or_default();
+        let json = self.output.format() == Format::Json;
+        let outcome = Err(anyhow::anyhow!("no ladder for {peer} {json} {stop:?}")); // DIAGNOSE
+        self.engine.clean_up(loaded);
+        outcome
+    }
+
+    /// Adds the role and the server's address.
+    fn aim(&self, line: OptionLine) -> Result<OptionLine, Failure> {
+        let by_server = if self.server().is_some() { Role::Client } else { Role::Loopback };
+        let line = line.with("role", self.role.clone().unwrap_or_else(|| by_server.to_string()));
+        let Some(server) = self.server() else { return Ok(line) };
+        let from_ipv6 = line.get("src_ip").is_some_and(|address| address.contains(':'));
+        Ok(line.with("server_ip", resolve_in_family(server, from_ipv6)?))
+    }
+
+    fn measure(&self, engine: Engine, line: OptionLine, run: &mut SavedRun) -> anyhow::Result<()> {
+        let (line, wishes) = path_flags::adapt(line, || devices::list(&Root::system()))?;
+        let options = checked(&line)?;
+        self.limits.fit(options.test)?;
+        ensure!(options.test == Test::Lat || !self.output.wants_histograms(), "--test=bw has no histogram to draw or export");
+        wishes.notes.iter().for_each(|note| say(note));
+        run.options = Some(line.to_string());
+        interrupt_flag();
+        match engine.prepare() {
+            Ok(loaded) => {
+                let engines: Vec<_> = [engine].into_iter().chain(self.both.then_some(Engine::User)).collect();
+                self.take_turns(&engines, &line, &options, run);
+                self.engine.clean_up(loaded);
+            }
+            Err(failure) => run.errors.push(failure),
+        }
+        run.results.iter().find_map(|result| wishes.unmet(result)).inspect(|note| say(note));
+        Ok(())
+    }
+
+    /// The engines alternate, so that a drift over time falls on both alike.
+    fn take_turns(&self, engines: &[Engine], line: &OptionLine, options: &Options, run: &mut SavedRun) {
+        let stop = interrupt_flag();
+        let mut bar = Bar::new(options, self.repeat * engines.len() as u64);
+        for (repeat, engine) in (1..=self.repeat).flat_map(|repeat| engines.iter().map(move |engine| (repeat, engine))) {
+            let which = self.both.then(|| format!("{:6} ", engine.tester().name()));
+            let count = (self.repeat > 1).then(|| format!("{repeat}/{} ", self.repeat));
+            bar.begin(count.into_iter().chain(which).collect());
+            let measured = measure_watching(engine, line, &stop, &mut |event| bar.show(event));
+            run.results.extend(measured.results);
+            run.errors.extend(measured.errors);
+            run.interrupted = stop.load(Ordering::Relaxed);
+            if run.interrupted || !run.errors.is_empty() {
+                return;
+            }
+        }
+    }
+
+    /// Saves, prints and judges. Files come first and nothing waits on another's success: a
+    /// closed terminal or a full disk must not cost a long run.
+    fn deliver(&self, run: SavedRun) -> anyhow::Result<Outcome> {
+        let name = self.label.clone().or(run.setting.host.clone()).unwrap_or_default();
+        let source = Source { name, run };
+        let saved = self.save(&source);
+        let printed = self.print(&source);
+        let outcome = self.judge(&source.run);
+        saved?;
+        match outcome {
+            Outcome::Fine => printed.map(|()| outcome),
+            Outcome::Fault => Ok(outcome),
+        }
+    }
+
+    /// A run without results replaces no file.
+    fn save(&self, source: &Source) -> anyhow::Result<()> {
+        if source.run.results.is_empty() {
+            return Ok(());
+        }
+        let document = serde_json::to_string_pretty(&source.run)? + "\n";
+        let saved = self.out.as_deref().map_or(Ok(()), |path| write_atomically(path, document.as_bytes()));
+        saved.and(self.output.write_files(std::slice::from_ref(source)))
+    }
+
+    fn print(&self, source: &Source) -> anyhow::Result<()> {
+        let sources = std::slice::from_ref(source);
+        let all = series::group(sources).into_iter();
+        let (kernel, user): (Vec<_>, Vec<_>) = all.partition(|series| series.first().engine == Tester::Kernel);
+        if self.output.format() != Format::Table || kernel.is_empty() || user.is_empty() {
+            return self.output.print(sources, &source.run);
+        }
+        if self.output.wants_histograms() {
+            self.output.print(sources, &source.run)?;
+            writeln!(std::io::stdout())?;
+        }
+        let comparison = Comparison::new(["kernel", "user"], &kernel, &user, &USUAL_METRICS);
+        Ok(write!(std::io::stdout(), "{}", comparison.text(&Terminal::stdout()))?)
+    }
+
+    fn judge(&self, run: &SavedRun) -> Outcome {
+        run.errors.iter().for_each(complain);
+        let missed: Vec<_> = run.checks.iter().filter(|check| !check.passed).collect();
+        missed.iter().for_each(|check| say(&format!("FAIL: {check}")));
+        if run.interrupted && !run.results.is_empty() {
+            say("stopped early; this is what was measured until then");
+        }
+        if run.interrupted || !run.errors.is_empty() || !missed.is_empty() {
+            return Outcome::Fault;
+        }
+        if !run.checks.is_empty() {
+            say(&format!("PASS: {} within the limits", units::count(run.results.len() as u64, "result")));
+        }
+        Outcome::Fine
+    }
+}

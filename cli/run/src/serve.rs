@@ -1,0 +1,151 @@
+//! `rdmalat serve`.
+
+use std::io::Write;
+use std::sync::atomic::Ordering;
+
+use anyhow::bail;
+use ib_rdma_lat::logic::options::Role;
+use rdmalat_host::{Root, devices};
+use rdmalat_report::{Failure, Measurement, plain_text};
+use rdmalat_term::{Outcome, printable};
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use crate::flags::{EndFlags, EngineFlags, TestFlags, checked, with_fields};
+use crate::stderr::{complain, say};
+use crate::{Engine, Event, OptionLine, interrupt_flag, path_flags, resolve_host};
+
+const EXAMPLES: &str = "\
+Examples:
+  rdmalat serve                        any test, for any client, until Ctrl-C
+  rdmalat serve --allow 192.0.2.0/24   only for these clients
+  rdmalat serve --user                 without the module, and without root
+  rdmalat serve --protocol perftest --op read -s 64    for `ib_read_lat -s 64`
+
+A native client says what to measure; those flags matter here only for perftest's clients.
+Exit status: 0 stopped by a signal, 1 the server failed, 2 wrong usage.";
+
+/// Serve clients until stopped
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct ServeArgs {
+    /// The name or address to listen on [default: every address]
+    #[arg(value_name = "ADDRESS")]
+    address: Option<String>,
+    /// ADDRESS, under the module's name for it
+    #[arg(long, alias = "server_ip", value_name = "ADDRESS", conflicts_with = "address")]
+    server_ip: Option<String>,
+    /// Print one JSON object a line, the first as soon as the server listens
+    #[arg(long)]
+    json: bool,
+    /// The addresses or prefixes to serve, with commas between them [default: any]
+    #[arg(long, value_name = "PREFIXES")]
+    allow: Option<String>,
+    /// Clients at once [default: 64]
+    #[arg(long, alias = "max_clients", value_name = "COUNT")]
+    max_clients: Option<String>,
+    /// Memory for all clients' buffers together [default: 2G]
+    #[arg(long, alias = "max_memory", value_name = "BYTES")]
+    max_memory: Option<String>,
+    /// Seconds that one client may stay [default: 86400]
+    #[arg(long, alias = "max_duration", value_name = "SECONDS")]
+    max_duration: Option<String>,
+    #[command(flatten)]
+    end: EndFlags,
+    #[command(flatten)]
+    engine: EngineFlags,
+    #[command(flatten)]
+    test: TestFlags,
+}
+
+/// One line of `--json`.
+#[derive(Serialize)]
+struct JsonLine<'a, Fields> {
+    event: &'a str,
+    #[serde(flatten)]
+    fields: Fields,
+}
+
+impl ServeArgs {
+    /// Serves until a signal comes or the server fails.
+    pub fn execute(self) -> anyhow::Result<Outcome> {
+        let line = OptionLine::new().with("role", Role::Server);
+        let line = with_fields!(line, self, allow, max_clients, max_memory, max_duration);
+        let mut line = self.end.add_to(self.test.add_to(line));
+        match self.address.as_ref().or(self.server_ip.as_ref()).map(|name| resolve_host(name)) {
+            Some(Ok(address)) => line = line.with("server_ip", address),
+            Some(Err(failure)) => bail!(failure.msg),
+            None => {}
+        }
+        let (line, wishes) = path_flags::adapt(line, || devices::list(&Root::system()))?;
+        checked(&line)?;
+        let engine = self.engine.engine()?;
+        wishes.notes.iter().for_each(|note| say(note));
+        interrupt_flag();
+        let outcome = engine.prepare().and_then(|loaded| {
+            let outcome = self.serve(&engine, &line);
+            self.engine.clean_up(loaded);
+            outcome
+        });
+        Ok(outcome.unwrap_or_else(|failure| {
+            self.show_failure(&failure);
+            Outcome::Fault
+        }))
+    }
+
+    fn serve(&self, engine: &Engine, line: &OptionLine) -> Result<Outcome, Failure> {
+        let stop = interrupt_flag();
+        let mut session = engine.start(line)?;
+        let mut has_reason = false;
+        while let Some(event) = session.follow(&stop) {
+            match &event {
+                Event::Other { kind, fields } => self.show(kind, fields, &in_words(kind, fields)),
+                Event::Result(result) => self.show("result", result, &summary(result)),
+                Event::Error(failure) => self.show_failure(failure),
+                Event::Idle | Event::Progress(_) | Event::End => continue,
+            }
+            has_reason = matches!(event, Event::Error(_));
+        }
+        match (stop.load(Ordering::Relaxed), has_reason) {
+            (true, _) => Ok(Outcome::Fine),
+            (false, true) => Ok(Outcome::Fault),
+            (false, false) => Err(Failure::new("listen", "ECANCELED", "the server ended without being asked to")),
+        }
+    }
+
+    /// A reader that has left is no reason to drop the clients, so a failed write is ignored.
+    fn show(&self, event: &str, fields: impl Serialize, words: &str) {
+        let line = if self.json {
+            serde_json::to_string(&JsonLine { event, fields }).unwrap_or_default()
+        } else {
+            printable(words).into_owned()
+        };
+        let _ = writeln!(std::io::stdout(), "{line}");
+    }
+
+    fn show_failure(&self, failure: &Failure) {
+        if self.json {
+            self.show("error", failure, "");
+        } else {
+            complain(failure);
+        }
+    }
+}
+
+fn in_words(kind: &str, fields: &Map<String, Value>) -> String {
+    let field = |key| fields.get(key).map(plain_text).unwrap_or_default();
+    if kind == "listening" {
+        let address = match field("addr") {
+            any if matches!(any.as_str(), "any" | "::" | "0.0.0.0") => "every address,".to_owned(),
+            one => one,
+        };
+        return format!("listening on {address} port {}; Ctrl-C stops the server", field("port"));
+    }
+    let pairs = fields.iter().filter(|(key, _)| *key != "run");
+    pairs.fold(kind.to_owned(), |line, (key, value)| format!("{line} {key}={}", plain_text(value)))
+}
+
+fn summary(result: &Measurement) -> String {
+    let figures = result.metrics().iter().filter_map(|metric| Some(format!(" {}={}", metric.key(), metric.format(metric.of(result)?))));
+    format!("result op={} size={} iters={}{}", result.op, result.size, result.iters, figures.collect::<String>())
+}

@@ -1,0 +1,61 @@
+//! Records the machine that a run was made on.
+
+use rdmalat_host::{Kernel, Root, devices};
+use rdmalat_report::{Measurement, Setting};
+use rdmalat_stacks::Survey;
+
+/// This machine, and the given port of the given device if there is one.
+pub fn current_setting(device: Option<&str>, ib_port: Option<u32>) -> Setting {
+    let root = Root::system();
+    let kernel = Kernel::select(&root, None).ok();
+    let found = devices::list(&root).into_iter().find(|found| Some(found.name.as_str()) == device);
+    let found = found.unwrap_or_default();
+    let port = found.ports.into_iter().find(|port| port.number == ib_port.unwrap_or(1));
+    let port = port.unwrap_or_default();
+    Setting {
+        host: root.attribute("/proc/sys/kernel/hostname"),
+        stack: kernel.as_ref().and_then(stack),
+        kernel: kernel.map(|kernel| kernel.release),
+        device: device.map(str::to_owned),
+        ib_port,
+        firmware: found.firmware.filter(|version| !version.is_empty()),
+        link_layer: port.link_layer,
+        rate: port.rate,
+        mtu: port.mtu,
+        cpu_model: cpu_model(&root),
+        clocksource: root.attribute("/sys/devices/system/clocksource/clocksource0/current_clocksource"),
+        ..Setting::default()
+    }
+}
+
+/// [`current_setting`], completed with what the run chose for itself.
+pub(crate) fn of(result: Option<&Measurement>) -> Setting {
+    let text = |key| result.and_then(|result| result.detail(key));
+    let number = |key| text(key).and_then(|text| text.parse().ok());
+    let machine = current_setting(text("dev").as_deref(), number("ib_port"));
+    let governor = |cpu: u32| Root::system().attribute(format!("/sys/devices/system/cpu/cpu{cpu}/cpufreq/scaling_governor"));
+    Setting {
+        mtu: number("mtu").or(machine.mtu),
+        governor: number("cpu").and_then(governor),
+        cpu: text("cpu"),
+        poll: text("poll"),
+        cq: text("cq"),
+        ..machine
+    }
+}
+
+/// Without headers no stack is live for building, but the modules still show whose they are.
+fn stack(kernel: &Kernel) -> Option<String> {
+    let survey = Survey::of(kernel).ok()?;
+    let by_modules = if survey.core.is_vendor { "vendor" } else { "inbox" };
+    Some(survey.live().map_or(by_modules.to_owned(), |stack| stack.name()))
+}
+
+fn cpu_model(root: &Root) -> Option<String> {
+    let model = |line: &str| {
+        let (key, value) = line.split_once(':')?;
+        // The keys of x86, POWER and Arm.
+        matches!(key.trim(), "model name" | "cpu" | "CPU part").then(|| value.trim().to_owned())
+    };
+    root.read_text("/proc/cpuinfo").ok()?.lines().find_map(model)
+}
