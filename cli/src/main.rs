@@ -2,15 +2,26 @@
 
 #![forbid(unsafe_code)]
 
-use std::io::ErrorKind;
+mod generate;
+
+use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use rdmalat_term::{Outcome, printable};
 
-/// Measure RDMA latency from the kernel, and find out why RDMA modules do not load.
+const EXAMPLES: &str = "\
+Examples:
+  rdmalat serve                  on one host
+  rdmalat run node2              on the other
+  rdmalat doctor                 when a module does not load
+  rdmalat fabric 'node[01-24]'   find the bad nodes of a cluster
+
+Exit status: 0 fine, 1 a fault was found or a run failed, 2 wrong usage or unreadable input.";
+
+/// Measure RDMA latency from the kernel, and find out why RDMA modules do not load
 #[derive(Parser)]
-#[command(name = "rdmalat", version)]
+#[command(name = "rdmalat", version, after_help = EXAMPLES, max_term_width = 100)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -26,6 +37,8 @@ enum Command {
     Build(rdmalat_stacks::BuildArgs),
     Doctor(rdmalat_doctor::DoctorArgs),
     Fabric(Box<rdmalat_fabric::FabricArgs>),
+    Completions(generate::CompletionsArgs),
+    Man(generate::ManArgs),
 }
 
 fn main() -> ExitCode {
@@ -38,6 +51,8 @@ fn main() -> ExitCode {
         Command::Build(args) => args.execute(),
         Command::Doctor(args) => args.execute(),
         Command::Fabric(args) => args.execute(),
+        Command::Completions(args) => args.execute(Cli::command()),
+        Command::Man(args) => args.execute(Cli::command()),
     };
     match outcome {
         Ok(Outcome::Fine) => ExitCode::SUCCESS,
@@ -45,7 +60,7 @@ fn main() -> ExitCode {
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
             for line in format!("rdmalat: {error:#}").lines() {
-                eprintln!("{}", printable(line));
+                let _ = writeln!(std::io::stderr(), "{}", printable(line));
             }
             ExitCode::from(2)
         }

@@ -60,7 +60,9 @@ mod tests {
     #[test]
     fn heat_darkens_all_the_way() {
         let lightness = |Rgb(r, g, b)| u32::from(r) + 2 * u32::from(g) + u32::from(b);
-        let steps: Vec<_> = (0..=20).map(|n| lightness(heat(f64::from(n) / 20.0))).collect();
+        let steps: Vec<_> = (0..=20)
+            .map(|n| lightness(heat(f64::from(n) / 20.0)))
+            .collect();
         assert!(steps.windows(2).all(|pair| pair[0] > pair[1]), "{steps:?}");
         assert_eq!(heat(7.0), heat(1.0));
         assert_eq!(heat(0.0).ink().hex(), "#000000");

@@ -58,7 +58,9 @@ impl Page {
             return self;
         }
         let heading = escape(heading);
-        self.html(&format!("<section>\n<h2>{heading}</h2>\n{html}</section>\n"))
+        self.html(&format!(
+            "<section>\n<h2>{heading}</h2>\n{html}</section>\n"
+        ))
     }
 
     /// The whole document.

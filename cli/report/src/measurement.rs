@@ -99,9 +99,8 @@ pub struct Measurement {
     /// The slowest rounds, worst first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub slowest: Vec<SlowRound>,
-    /// The port's retransmit and error counters that moved, and by how much.
-    #[serde(default)]
-    pub counters: BTreeMap<String, u64>,
+    /// The port's retransmit and error counters that moved, and by how much; `None` if unknown.
+    pub counters: Option<BTreeMap<String, u64>>,
     /// Every sample. Kernel logs and perftest do not give it.
     #[serde(default, skip_serializing_if = "Distribution::is_empty")]
     pub histogram_ns: Distribution,
@@ -112,14 +111,15 @@ impl Measurement {
     pub fn from_fields<'a>(
         fields: impl IntoIterator<Item = (&'a str, &'a str)>,
     ) -> anyhow::Result<Self> {
-        let (mut plain, mut slowest, mut counters) = (Vec::new(), Vec::new(), BTreeMap::new());
+        let (mut plain, mut slowest, mut counters) = (Vec::new(), Vec::new(), None);
         let mut partial = false;
         for (key, value) in fields {
             let unreadable = || format!("{key}={value} is unreadable");
             match key {
                 "partial" => partial = value != "0",
                 "slowest" => slowest = list(value, slow_round).with_context(unreadable)?,
-                "counters" => counters = list(value, counter).with_context(unreadable)?,
+                "counters" if value == "unknown" => {}
+                "counters" => counters = Some(list(value, counter).with_context(unreadable)?),
                 _ => plain.push((key, value)),
             }
         }
@@ -150,7 +150,9 @@ impl Measurement {
             self.test
         );
         ensure!(
-            self.metrics().iter().any(|metric| metric.of(self).is_some()),
+            self.metrics()
+                .iter()
+                .any(|metric| metric.of(self).is_some()),
             "the result for size {} has no figures",
             self.size
         );
@@ -182,6 +184,15 @@ impl Measurement {
         self.details.get(key).map(plain_text)
     }
 
+    /// The counters that moved, as `completer_retry_err +2`; empty if none is known to have.
+    pub fn moved_counters(&self) -> String {
+        let counters = self.counters.iter().flatten();
+        let moved: Vec<_> = counters
+            .map(|(name, change)| format!("{name} +{change}"))
+            .collect();
+        moved.join(", ")
+    }
+
     /// Whether both ends sent at once.
     pub fn is_bidirectional(&self) -> bool {
         self.detail("bidir").is_some_and(|value| value != "0")
@@ -190,7 +201,9 @@ impl Measurement {
 
 /// A JSON value without the quotes of a string.
 pub fn plain_text(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+    value
+        .as_str()
+        .map_or_else(|| value.to_string(), str::to_owned)
 }
 
 /// A line's fields as a JSON object, with numbers as numbers.

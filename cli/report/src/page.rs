@@ -6,7 +6,10 @@ use crate::table::Table;
 use crate::{Metric, plot, text, units};
 
 pub(crate) fn report(sources: &[Source], all: &[Series]) -> String {
-    let title = match (all.iter().any(Series::is_latency), all.iter().all(Series::is_latency)) {
+    let title = match (
+        all.iter().any(Series::is_latency),
+        all.iter().all(Series::is_latency),
+    ) {
         (_, true) => "RDMA latency",
         (true, false) => "RDMA latency and bandwidth",
         (false, false) => "RDMA bandwidth",
@@ -14,13 +17,19 @@ pub(crate) fn report(sources: &[Source], all: &[Series]) -> String {
     let names: Vec<_> = sources.iter().map(|source| source.name.as_str()).collect();
     let mut page = Page::new(title)
         .style(plot::STYLE)
-        .html(&format!("<p class=\"faint\">{}</p>\n", escape(&names.join(", "))))
+        .html(&format!(
+            "<p class=\"faint\">{}</p>\n",
+            escape(&names.join(", "))
+        ))
         .section("Problems", &problems(sources));
     if let [only] = all {
         page = page.html(&tiles(only));
     }
     for chart in plot::charts(all) {
-        page = page.html(&format!("<figure class=\"scroll\">\n{}</figure>\n", chart.element()));
+        page = page.html(&format!(
+            "<figure class=\"scroll\">\n{}</figure>\n",
+            chart.element()
+        ));
     }
     page.section("Results", &all.iter().map(results).collect::<String>())
         .section("Setting", &setting(sources))
@@ -42,7 +51,16 @@ fn problems(sources: &[Source]) -> String {
 fn tiles(series: &Series) -> String {
     let mut sizes = series.by_size();
     let (chosen, metrics): (_, &[Metric]) = if series.is_latency() {
-        (sizes.pop_first(), &[Metric::Min, Metric::P50, Metric::P99, Metric::P999, Metric::Max])
+        (
+            sizes.pop_first(),
+            &[
+                Metric::Min,
+                Metric::P50,
+                Metric::P99,
+                Metric::P999,
+                Metric::Max,
+            ],
+        )
     } else {
         (sizes.pop_last(), &Metric::BANDWIDTH)
     };
@@ -52,9 +70,18 @@ fn tiles(series: &Series) -> String {
     let (size, runs) = (units::bytes(size), repeats.results().len());
     let mut html = String::from("<dl class=\"tiles\">\n");
     for &metric in metrics {
-        let Some(value) = repeats.median(metric) else { continue };
-        let value = if metric.is_latency() { units::time(value) } else { metric.with_unit(value) };
-        html += &format!("<div><dt>{} at {size}</dt><dd>{value}</dd></div>\n", metric.label());
+        let Some(value) = repeats.median(metric) else {
+            continue;
+        };
+        let value = if metric.is_latency() {
+            units::time(value)
+        } else {
+            metric.with_unit(value)
+        };
+        html += &format!(
+            "<div><dt>{} at {size}</dt><dd>{value}</dd></div>\n",
+            metric.label()
+        );
     }
     html += "</dl>\n";
     if runs > 1 {
@@ -78,29 +105,54 @@ fn results(series: &Series) -> String {
         .number_column("bytes")
         .text_column("slowest rounds")
         .text_column("port counters that moved");
-    for result in series.results.iter().filter(|r| !r.slowest.is_empty() || !r.counters.is_empty()) {
-        spikes.row([result.size.to_string(), text::slowest_rounds(result, 3), text::moved_counters(result)]);
+    for result in series
+        .results
+        .iter()
+        .filter(|r| !r.slowest.is_empty() || !r.moved_counters().is_empty())
+    {
+        spikes.row([
+            result.size.to_string(),
+            text::slowest_rounds(result, 3),
+            result.moved_counters(),
+        ]);
     }
     if !spikes.is_empty() {
         // Counters that moved mean retransmits or errors, which nobody should have to look for.
-        let open = if series.results.iter().all(|r| r.counters.is_empty()) { "" } else { " open" };
-        html += &format!("<details{open}><summary>Slowest rounds and port counters</summary>\n{}</details>\n", spikes.html());
+        let open = if series.results.iter().all(|r| r.moved_counters().is_empty()) {
+            ""
+        } else {
+            " open"
+        };
+        html += &format!(
+            "<details{open}><summary>Slowest rounds and port counters</summary>\n{}</details>\n",
+            spikes.html()
+        );
     }
     html
 }
 
 /// One column for each source that knows its setting.
 fn setting(sources: &[Source]) -> String {
-    let columns: Vec<_> = sources.iter().map(|source| source.run.circumstances()).collect();
+    let columns: Vec<_> = sources
+        .iter()
+        .map(|source| source.run.circumstances())
+        .collect();
     let mut table = Table::new().text_column("");
     for source in sources {
         table = table.text_column(&source.name);
     }
     for (index, (name, _)) in columns.first().into_iter().flatten().enumerate() {
-        let values: Vec<_> = columns.iter().map(|items| items[index].1.clone().unwrap_or_default()).collect();
+        let values: Vec<_> = columns
+            .iter()
+            .map(|items| items[index].1.clone().unwrap_or_default())
+            .collect();
         if values.iter().any(|value| !value.is_empty()) {
             table.row([name.to_string()].into_iter().chain(values));
         }
     }
-    if table.is_empty() { String::new() } else { table.html() }
+    if table.is_empty() {
+        String::new()
+    } else {
+        table.html()
+    }
 }

@@ -65,7 +65,10 @@ impl SavedRun {
 
     /// When, what and where it ran, by name.
     pub(crate) fn circumstances(&self) -> Vec<(&'static str, Option<String>)> {
-        let mut items = vec![("started", self.started.clone()), ("options", self.options.clone())];
+        let mut items = vec![
+            ("started", self.started.clone()),
+            ("options", self.options.clone()),
+        ];
         items.extend(self.setting.items());
         items
     }
@@ -112,14 +115,22 @@ pub struct Check {
 
 impl fmt::Display for Check {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { metric, value, limit, .. } = self;
+        let Self {
+            metric,
+            value,
+            limit,
+            ..
+        } = self;
         let size = units::bytes(self.size);
         let relation = match (self.passed, value > limit) {
             (true, _) => "within",
             (false, true) => "over",
             (false, false) => "under",
         };
-        write!(f, "{metric} at {size} is {value}, {relation} the limit of {limit}")
+        write!(
+            f,
+            "{metric} at {size} is {value}, {relation} the limit of {limit}"
+        )
     }
 }
 

@@ -31,7 +31,9 @@ pub fn group(sources: &[Source]) -> Vec<Series<'_>> {
     for source in sources {
         let mut places = HashMap::new();
         for result in &source.run.results {
-            let place = *places.entry((&result.test, traits(result))).or_insert(all.len());
+            let place = *places
+                .entry((&result.test, traits(result)))
+                .or_insert(all.len());
             if place == all.len() {
                 all.push(Series {
                     label: String::new(),
@@ -43,7 +45,11 @@ pub fn group(sources: &[Source]) -> Vec<Series<'_>> {
         }
     }
     for is_latency in [true, false] {
-        label(all.iter_mut().filter(|s| s.is_latency() == is_latency).collect());
+        label(
+            all.iter_mut()
+                .filter(|s| s.is_latency() == is_latency)
+                .collect(),
+        );
     }
     all
 }
@@ -54,7 +60,11 @@ pub(crate) fn traits(result: &Measurement) -> [String; 11] {
         let value = result.detail(key);
         value.map_or_else(String::new, |value| format!("{prefix}{value}"))
     };
-    let both_ways = if result.is_bidirectional() { "both ways" } else { "" };
+    let both_ways = if result.is_bidirectional() {
+        "both ways"
+    } else {
+        ""
+    };
     [
         result.engine.name().to_owned(),
         result.op.clone(),
@@ -114,7 +124,11 @@ impl<'a> Series<'a> {
     pub fn by_size(&self) -> BTreeMap<u64, Repeats<'a>> {
         let mut sizes = BTreeMap::new();
         for &result in &self.results {
-            sizes.entry(result.size).or_insert(Repeats(Vec::new())).0.push(result);
+            sizes
+                .entry(result.size)
+                .or_insert(Repeats(Vec::new()))
+                .0
+                .push(result);
         }
         sizes
     }
@@ -135,13 +149,20 @@ impl<'a> Series<'a> {
     /// How and where: `kernel, rxe0 to 192.0.2.1, qp=rc poll=yield`.
     pub fn conditions(&self) -> String {
         let first = self.first();
-        let path: Vec<_> = ["dev", "peer"].iter().filter_map(|key| first.detail(key)).collect();
+        let path: Vec<_> = ["dev", "peer"]
+            .iter()
+            .filter_map(|key| first.detail(key))
+            .collect();
         let qp = (!first.qp.is_empty()).then(|| format!("qp={}", first.qp));
         let options = ["depth", "mtu", "poll", "cq", "cpu"]
             .iter()
             .filter_map(|key| Some(format!("{key}={}", first.detail(key)?)));
         let options: Vec<_> = qp.into_iter().chain(options).collect();
-        let mut parts = vec![first.engine.name().to_owned(), path.join(" to "), options.join(" ")];
+        let mut parts = vec![
+            first.engine.name().to_owned(),
+            path.join(" to "),
+            options.join(" "),
+        ];
         parts.retain(|part| !part.is_empty());
         parts.join(", ")
     }
@@ -155,7 +176,10 @@ impl<'a> Repeats<'a> {
 
     /// One figure from each repeat that has it.
     pub fn values(&self, metric: Metric) -> Vec<f64> {
-        self.0.iter().filter_map(|result| metric.of(result)).collect()
+        self.0
+            .iter()
+            .filter_map(|result| metric.of(result))
+            .collect()
     }
 
     /// The median of one figure over the repeats.
@@ -168,6 +192,9 @@ impl<'a> Repeats<'a> {
 
     /// The samples of all repeats together.
     pub fn samples(&self) -> Distribution {
-        self.0.iter().flat_map(|result| result.histogram_ns.iter()).collect()
+        self.0
+            .iter()
+            .flat_map(|result| result.histogram_ns.iter())
+            .collect()
     }
 }

@@ -105,7 +105,10 @@ impl Table {
                 line.extend([gap, left, right]);
             }
         }
-        lines.iter().flat_map(|line| [line.trim_end(), "\n"]).collect()
+        lines
+            .iter()
+            .flat_map(|line| [line.trim_end(), "\n"])
+            .collect()
     }
 
     /// A `<table>` for a [`Page`](crate::html::Page).

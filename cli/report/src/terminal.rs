@@ -38,7 +38,8 @@ impl Terminal {
         Self {
             interactive: true,
             colour: set("NO_COLOR").is_none() && set("TERM").is_some_and(|name| name != "dumb"),
-            unicode: locale.is_some_and(|name| name.to_lowercase().replace('-', "").contains("utf8")),
+            unicode: locale
+                .is_some_and(|name| name.to_lowercase().replace('-', "").contains("utf8")),
             width: if columns == 0 { 80 } else { columns.into() },
         }
     }
@@ -46,7 +47,11 @@ impl Terminal {
     /// Text from anywhere, made printable, with `µ` as `u` where it cannot be shown.
     pub fn safe(&self, text: &str) -> String {
         let text = rdmalat_term::printable(text);
-        if self.unicode { text.into_owned() } else { text.replace('µ', "u") }
+        if self.unicode {
+            text.into_owned()
+        } else {
+            text.replace('µ', "u")
+        }
     }
 
     /// `text` in bold.

@@ -7,7 +7,10 @@ use crate::{Distribution, Measurement, Metric, Terminal, units};
 /// One row for each result, by size and then by repeat.
 pub(crate) fn table(series: &Series) -> Table {
     let metrics = series.first().metrics();
-    let mut table = Table::new().number_column("bytes").number_column("run").number_column("iters");
+    let mut table = Table::new()
+        .number_column("bytes")
+        .number_column("run")
+        .number_column("iters");
     for metric in metrics {
         table = table.number_column(if metric.is_latency() {
             format!("{}[{}]", metric.label(), metric.unit())
@@ -20,7 +23,11 @@ pub(crate) fn table(series: &Series) -> Table {
     let is_repeated = sizes.len() < series.results.len();
     for (size, repeats) in &sizes {
         for (number, result) in (1u32..).zip(repeats.results()) {
-            let run = if is_repeated { number.to_string() } else { String::new() };
+            let run = if is_repeated {
+                number.to_string()
+            } else {
+                String::new()
+            };
             let head = [size.to_string(), run, result.iters.to_string()].map(Cell::from);
             let figures = metrics.iter().map(|&metric| figure(metric, result));
             let note = Cell::from(if result.partial { "partial" } else { "" });
@@ -32,15 +39,17 @@ pub(crate) fn table(series: &Series) -> Table {
 
 fn figure(metric: Metric, result: &Measurement) -> Cell {
     let is_headline = matches!(metric, Metric::P50 | Metric::Gbit);
-    let text = metric.of(result).map_or("-".to_owned(), |value| metric.format(value));
-    Cell(text, if is_headline { Tone::Strong } else { Tone::Plain })
-}
-
-/// The counters that moved during `result`: `completer_retry_err +2`.
-pub(crate) fn moved_counters(result: &Measurement) -> String {
-    let counters = result.counters.iter();
-    let moved: Vec<_> = counters.map(|(name, change)| format!("{name} +{change}")).collect();
-    moved.join(", ")
+    let text = metric
+        .of(result)
+        .map_or("-".to_owned(), |value| metric.format(value));
+    Cell(
+        text,
+        if is_headline {
+            Tone::Strong
+        } else {
+            Tone::Plain
+        },
+    )
 }
 
 /// The slowest rounds of `result`: `7.95 µs (round 17, at 44.1 µs)`.
@@ -55,23 +64,48 @@ pub(crate) fn slowest_rounds(result: &Measurement, most: usize) -> String {
 /// A series with its heading. A terminal also gets the histogram of the smallest size, and
 /// `every_histogram` asks for all of them anywhere.
 pub(crate) fn series(series: &Series, terminal: &Terminal, every_histogram: bool) -> String {
-    let (title, conditions) = (terminal.safe(&series.title()), terminal.safe(&series.conditions()));
+    let (title, conditions) = (
+        terminal.safe(&series.title()),
+        terminal.safe(&series.conditions()),
+    );
     let mut text = format!("{}\n{}\n", terminal.bold(&title), terminal.dim(&conditions));
     text += &table(series).text(terminal);
-    for result in series.results.iter().filter(|result| !result.counters.is_empty()) {
-        let (size, moved) = (units::bytes(result.size), terminal.safe(&moved_counters(result)));
+    for result in series
+        .results
+        .iter()
+        .filter(|result| !result.moved_counters().is_empty())
+    {
+        let (size, moved) = (
+            units::bytes(result.size),
+            terminal.safe(&result.moved_counters()),
+        );
         text += &format!("port counters moved at {size}: {moved}\n");
     }
-    let wanted = if every_histogram { usize::MAX } else { terminal.interactive.into() };
+    let wanted = if every_histogram {
+        usize::MAX
+    } else {
+        terminal.interactive.into()
+    };
     for (&size, repeats) in series.by_size().iter().take(wanted) {
         let samples = repeats.samples();
         if samples.is_empty() {
             continue;
         }
-        let heading = format!("{} of {}", units::count(samples.total(), "sample"), units::bytes(size));
-        text += &format!("\n{}\n{}", terminal.bold(&heading), histogram(&samples, terminal));
+        let heading = format!(
+            "{} of {}",
+            units::count(samples.total(), "sample"),
+            units::bytes(size)
+        );
+        text += &format!(
+            "\n{}\n{}",
+            terminal.bold(&heading),
+            histogram(&samples, terminal)
+        );
         let worst = |result: &Measurement| result.max_us.unwrap_or(0.0);
-        let slowest = repeats.results().iter().max_by(|a, b| worst(a).total_cmp(&worst(b)));
+        let slowest = repeats
+            .results()
+            .iter()
+            .max_by(|a, b| worst(a).total_cmp(&worst(b)));
         if let Some(result) = slowest.filter(|result| !result.slowest.is_empty()) {
             text += &format!("slowest: {}\n", terminal.safe(&slowest_rounds(result, 2)));
         }
@@ -114,7 +148,11 @@ fn bins(samples: &Distribution) -> Vec<Bin> {
 fn histogram(samples: &Distribution, terminal: &Terminal) -> String {
     /// The columns that a row needs beside its bar.
     const LABELS: usize = 40;
-    let width = if terminal.interactive { terminal.width } else { 80 };
+    let width = if terminal.interactive {
+        terminal.width
+    } else {
+        80
+    };
     let width = width.saturating_sub(LABELS).clamp(10, 50);
     let bins = bins(samples);
     let tallest = bins.iter().map(|bin| bin.count).max().unwrap_or(1) as f64;
@@ -132,7 +170,10 @@ fn histogram(samples: &Distribution, terminal: &Terminal) -> String {
             Cell::from(units::time(bin.from as f64 / 1e3)),
             Cell::from(bin.count.to_string()),
             Cell(format!("{share:.2}%"), Tone::Faint),
-            Cell(bar(bin.count as f64 / tallest * width as f64, terminal), Tone::Accent),
+            Cell(
+                bar(bin.count as f64 / tallest * width as f64, terminal),
+                Tone::Accent,
+            ),
         ]);
     }
     table.text(terminal)
@@ -172,7 +213,10 @@ mod tests {
 
     #[test]
     fn an_outlier_does_not_flatten_the_rest() {
-        let samples = (1000..2000).map(|ns| (ns, 1)).chain([(1_000_000_000, 1)]).collect();
+        let samples = (1000..2000)
+            .map(|ns| (ns, 1))
+            .chain([(1_000_000_000, 1)])
+            .collect();
         assert!(bins(&samples).iter().all(|bin| bin.count < 150));
     }
 }

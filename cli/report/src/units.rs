@@ -58,7 +58,10 @@ mod tests {
 
     #[test]
     fn sizes_are_exact() {
-        assert_eq!([2, 1025, 4096, 8 << 20].map(size), ["2", "1025", "4k", "8M"]);
+        assert_eq!(
+            [2, 1025, 4096, 8 << 20].map(size),
+            ["2", "1025", "4k", "8M"]
+        );
         assert_eq!([2, 4096, 1 << 20].map(bytes), ["2 B", "4 KiB", "1 MiB"]);
     }
 

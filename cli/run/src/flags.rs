@@ -6,7 +6,9 @@ use std::path::PathBuf;
 
 use anyhow::{Context, anyhow, ensure};
 use clap::builder::{BoolishValueParser, PossibleValuesParser};
-use ib_rdma_lat::logic::options::{Choice, CqMode, KEYS, Op, Options, Poll, Protocol, QpKind, Test};
+use ib_rdma_lat::logic::options::{
+    Choice, CqMode, KEYS, Op, Options, Poll, Protocol, QpKind, Test,
+};
 
 use crate::stderr::complain;
 use crate::{Engine, Loaded, Loader, OptionLine};
@@ -68,12 +70,18 @@ pub(crate) struct TestFlags {
 
 impl TestFlags {
     pub(crate) fn add_to(&self, line: OptionLine) -> OptionLine {
-        let mut line = with_fields!(line, self, op, test, size, iters, duration, warmup, depth, bidir, verify);
+        let mut line = with_fields!(
+            line, self, op, test, size, iters, duration, warmup, depth, bidir, verify
+        );
         if let Some(qp) = &self.qp {
             line = line.with("qp", qp.to_lowercase());
         }
         // As in perftest, -a outranks -s.
-        if self.all { line.with("size", "all") } else { line }
+        if self.all {
+            line.with("size", "all")
+        } else {
+            line
+        }
     }
 }
 
@@ -133,7 +141,10 @@ pub(crate) struct EndFlags {
 
 impl EndFlags {
     pub(crate) fn add_to(&self, line: OptionLine) -> OptionLine {
-        let line = with_fields!(line, self, port, dev, ib_port, src_ip, tos, inline, gid_index, mtu, sl, poll, cq, cpu, timeout, protocol);
+        let line = with_fields!(
+            line, self, port, dev, ib_port, src_ip, tos, inline, gid_index, mtu, sl, poll, cq, cpu,
+            timeout, protocol
+        );
         if self.rdma_cm && line.get("protocol") == Some("perftest") {
             line.with("protocol", Protocol::PerftestCm)
         } else {
@@ -166,10 +177,19 @@ impl EngineFlags {
             return Ok(Engine::User);
         }
         if let Some(file) = &self.module {
-            let found = file.metadata().with_context(|| format!("cannot read --module {}", file.display()))?;
-            ensure!(found.is_file(), "--module {} is not a file; name ib_rdma_lat.ko itself", file.display());
+            let found = file
+                .metadata()
+                .with_context(|| format!("cannot read --module {}", file.display()))?;
+            ensure!(
+                found.is_file(),
+                "--module {} is not a file; name ib_rdma_lat.ko itself",
+                file.display()
+            );
         }
-        Ok(Engine::Kernel(Loader { file: self.module.clone(), stack_check: self.stack_check.unwrap_or(true) }))
+        Ok(Engine::Kernel(Loader {
+            file: self.module.clone(),
+            stack_check: self.stack_check.unwrap_or(true),
+        }))
     }
 
     /// Leaves the machine as the flags ask.
@@ -182,7 +202,8 @@ impl EngineFlags {
 
 /// What the engine will make of `line`, or a usage error.
 pub(crate) fn checked(line: &OptionLine) -> anyhow::Result<Options> {
-    line.parse().map_err(|failure| anyhow!(in_flags(&failure.msg)))
+    line.parse()
+        .map_err(|failure| anyhow!(in_flags(&failure.msg)))
 }
 
 /// Respells each `ib_port=1` in a message about options as the flag `--ib-port=1`.
@@ -191,5 +212,9 @@ pub(crate) fn in_flags(message: &str) -> String {
         Some((key, value)) if KEYS.contains(&key) => format!("--{}={value}", key.replace('_', "-")),
         _ => word.to_owned(),
     };
-    message.split(' ').map(respell).collect::<Vec<_>>().join(" ")
+    message
+        .split(' ')
+        .map(respell)
+        .collect::<Vec<_>>()
+        .join(" ")
 }

@@ -22,7 +22,9 @@ pub fn interrupt_flag() -> Arc<AtomicBool> {
 
 /// `nohup` ignores SIGHUP for us, and a handler would undo that.
 fn is_ignored(signal: i32) -> bool {
-    let status = Root::system().read_text("/proc/self/status").unwrap_or_default();
+    let status = Root::system()
+        .read_text("/proc/self/status")
+        .unwrap_or_default();
     let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
     let mask = mask.and_then(|digits| u128::from_str_radix(digits.trim(), 16).ok());
     mask.is_some_and(|mask| (mask >> (signal - 1)) & 1 == 1)

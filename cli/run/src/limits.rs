@@ -36,7 +36,9 @@ pub(crate) struct LimitFlags {
 
 fn amount(text: &str) -> Result<f64, &'static str> {
     let number = text.trim().parse().ok();
-    number.filter(|number| (0.0..1e15).contains(number)).ok_or("expected a number such as 90 or 12.5")
+    number
+        .filter(|number| (0.0..1e15).contains(number))
+        .ok_or("expected a number such as 90 or 12.5")
 }
 
 fn microseconds(text: &str) -> Result<f64, &'static str> {
@@ -65,7 +67,8 @@ impl LimitFlags {
             (Metric::Gbit, self.min_gbit),
             (Metric::Rate, self.min_rate),
         ];
-        all.into_iter().filter_map(|(metric, limit)| Some((metric, limit?)))
+        all.into_iter()
+            .filter_map(|(metric, limit)| Some((metric, limit?)))
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -75,8 +78,16 @@ impl LimitFlags {
     /// Refuses a limit on a figure that `test` does not give: it could never fail.
     pub(crate) fn fit(&self, test: Test) -> anyhow::Result<()> {
         for (metric, _) in self.given() {
-            let needed = if metric.is_latency() { Test::Lat } else { Test::Bw };
-            ensure!(test == needed, "a limit on the {} needs --test={needed}", metric.label());
+            let needed = if metric.is_latency() {
+                Test::Lat
+            } else {
+                Test::Bw
+            };
+            ensure!(
+                test == needed,
+                "a limit on the {} needs --test={needed}",
+                metric.label()
+            );
         }
         Ok(())
     }
@@ -92,7 +103,11 @@ impl LimitFlags {
                     size: result.size,
                     limit,
                     value,
-                    passed: if metric.is_latency() { value <= limit } else { value >= limit },
+                    passed: if metric.is_latency() {
+                        value <= limit
+                    } else {
+                        value >= limit
+                    },
                 })
             };
             self.given().filter_map(check).collect::<Vec<_>>()
@@ -116,11 +131,29 @@ mod tests {
 
     #[test]
     fn a_limit_itself_passes_and_the_next_nanosecond_fails() {
-        let limits = LimitFlags { max_p99: microseconds("0.001302ms").ok(), min_gbit: Some(90.0), ..LimitFlags::default() };
-        let latency = |us| Measurement { p99_us: Some(us), ..Measurement::default() };
-        let bandwidth = |gbit| Measurement { gbit_s: Some(gbit), ..Measurement::default() };
-        let checks = limits.check(&[latency(1.302), latency(1.303), bandwidth(90.0), bandwidth(89.999)]);
-        let verdicts: Vec<_> = checks.iter().map(|check| (check.result, check.passed)).collect();
+        let limits = LimitFlags {
+            max_p99: microseconds("0.001302ms").ok(),
+            min_gbit: Some(90.0),
+            ..LimitFlags::default()
+        };
+        let latency = |us| Measurement {
+            p99_us: Some(us),
+            ..Measurement::default()
+        };
+        let bandwidth = |gbit| Measurement {
+            gbit_s: Some(gbit),
+            ..Measurement::default()
+        };
+        let checks = limits.check(&[
+            latency(1.302),
+            latency(1.303),
+            bandwidth(90.0),
+            bandwidth(89.999),
+        ]);
+        let verdicts: Vec<_> = checks
+            .iter()
+            .map(|check| (check.result, check.passed))
+            .collect();
         assert_eq!(verdicts, [(0, true), (1, false), (2, true), (3, false)]);
     }
 }

@@ -30,11 +30,15 @@ impl OptionLine {
 
     /// The value of `key`.
     pub fn get(&self, key: &str) -> Option<&str> {
-        self.pairs().find(|&(known, _)| known == key).map(|(_, value)| value)
+        self.pairs()
+            .find(|&(known, _)| known == key)
+            .map(|(_, value)| value)
     }
 
     fn pairs(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.iter().map(|(key, value)| (key.as_str(), value.as_str()))
+        self.0
+            .iter()
+            .map(|(key, value)| (key.as_str(), value.as_str()))
     }
 
     /// What the module will make of the line, or why it will refuse it.
@@ -42,7 +46,10 @@ impl OptionLine {
         let refusal = |why: String| Failure::new("options", "EINVAL", why);
         let options = Options::from_pairs(self.pairs()).map_err(|why| refusal(why.to_string()))?;
         // On the line, a value with a space in it would turn into two options.
-        match self.pairs().find(|(_, value)| value.contains(char::is_whitespace)) {
+        match self
+            .pairs()
+            .find(|(_, value)| value.contains(char::is_whitespace))
+        {
             Some((key, value)) => Err(refusal(format!("{key}={value} has a space in it"))),
             None => Ok(options),
         }
@@ -51,7 +58,10 @@ impl OptionLine {
 
 impl fmt::Display for OptionLine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let words: Vec<_> = self.pairs().map(|(key, value)| format!("{key}={value}")).collect();
+        let words: Vec<_> = self
+            .pairs()
+            .map(|(key, value)| format!("{key}={value}"))
+            .collect();
         f.write_str(&words.join(" "))
     }
 }

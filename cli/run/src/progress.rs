@@ -30,7 +30,10 @@ impl Bar {
         let is_dumb = std::env::var_os("TERM").is_some_and(|name| name == "dumb");
         // indicatif's own check would also hide the bar on a serial console, which sets no TERM.
         let target = if terminal.interactive && !is_dumb {
-            ProgressDrawTarget::term_like_with_hz(Box::new(console::Term::buffered_stderr()), DRAWS_PER_SECOND)
+            ProgressDrawTarget::term_like_with_hz(
+                Box::new(console::Term::buffered_stderr()),
+                DRAWS_PER_SECOND,
+            )
         } else {
             ProgressDrawTarget::hidden()
         };
@@ -40,7 +43,13 @@ impl Bar {
         let sizes = options.sizes.iter().count() as u64;
         let bar = ProgressBar::with_draw_target(Some(runs * sizes * STEPS), target)
             .with_style(style.progress_chars(if terminal.unicode { "█░" } else { "#-" }));
-        Self { bar, terminal, length: options.length, finished: 0, run: String::new() }
+        Self {
+            bar,
+            terminal,
+            length: options.length,
+            finished: 0,
+            run: String::new(),
+        }
     }
 
     /// Begins the next run.
@@ -60,7 +69,13 @@ impl Bar {
             Event::Result(result) => {
                 self.finished += 1;
                 self.bar.set_position(self.finished * STEPS);
-                let latency = || Some(percentiles([result.p50_us?, result.p99_us?, result.max_us?]));
+                let latency = || {
+                    Some(percentiles([
+                        result.p50_us?,
+                        result.p99_us?,
+                        result.max_us?,
+                    ]))
+                };
                 self.describe(result.size, &latency().unwrap_or_default());
             }
             _ => self.bar.tick(),
@@ -69,7 +84,8 @@ impl Bar {
 
     fn describe(&self, size: u64, figures: &str) {
         self.bar.set_message(self.terminal.safe(figures));
-        self.bar.set_prefix(format!("{}{:>8}", self.run, units::bytes(size)));
+        self.bar
+            .set_prefix(format!("{}{:>8}", self.run, units::bytes(size)));
     }
 }
 
@@ -83,7 +99,9 @@ impl Drop for Bar {
 fn share(progress: &Progress, length: Length) -> f64 {
     let share = match length {
         Length::Iters(iters) => progress.done as f64 / iters as f64,
-        Length::Seconds(seconds) => progress.elapsed.div_duration_f64(Duration::from_secs(seconds.into())),
+        Length::Seconds(seconds) => progress
+            .elapsed
+            .div_duration_f64(Duration::from_secs(seconds.into())),
     };
     share.min(1.0)
 }
@@ -93,8 +111,12 @@ fn figures(progress: &Progress) -> String {
         Some(latency) => percentiles(latency),
         None if progress.done == 0 || progress.elapsed.is_zero() => String::new(),
         None => {
-            let bytes_per_second = progress.done as f64 * progress.size as f64 / progress.elapsed.as_secs_f64();
-            format!("{} Gbit/s", units::rounded(bytes_per_second / units::BYTES_PER_GBIT))
+            let bytes_per_second =
+                progress.done as f64 * progress.size as f64 / progress.elapsed.as_secs_f64();
+            format!(
+                "{} Gbit/s",
+                units::rounded(bytes_per_second / units::BYTES_PER_GBIT)
+            )
         }
     }
 }

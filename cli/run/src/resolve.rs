@@ -10,11 +10,19 @@ pub fn resolve_host(host: &str) -> Result<IpAddr, Failure> {
 }
 
 pub(crate) fn resolve_in_family(host: &str, prefer_ipv6: bool) -> Result<IpAddr, Failure> {
-    let bare = host.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
+    let bare = host
+        .strip_prefix('[')
+        .and_then(|rest| rest.strip_suffix(']'));
     if let Ok(address) = bare.unwrap_or(host).parse() {
         return Ok(address);
     }
-    let malformed = |fix| Err(Failure::new("options", "EINVAL", format!("'{host}' is no host name or address; {fix}")));
+    let malformed = |fix| {
+        Err(Failure::new(
+            "options",
+            "EINVAL",
+            format!("'{host}' is no host name or address; {fix}"),
+        ))
+    };
     if host.contains('%') {
         return malformed("an address with a zone is not supported, so give one that is routed");
     }
@@ -26,10 +34,14 @@ pub(crate) fn resolve_in_family(host: &str, prefer_ipv6: bool) -> Result<IpAddr,
         return malformed("an IPv4 address is four numbers up to 255");
     }
     let unknown = |why: String| {
-        let why = format!("cannot find the host '{host}' ({why}); check the name, or give its address on the RDMA network");
+        let why = format!(
+            "cannot find the host '{host}' ({why}); check the name, or give its address on the RDMA network"
+        );
         Failure::new("resolve", "ENOENT", why)
     };
-    let found = (host, 0).to_socket_addrs().map_err(|error| unknown(error.to_string()))?;
+    let found = (host, 0)
+        .to_socket_addrs()
+        .map_err(|error| unknown(error.to_string()))?;
     // Debian lists a host's own name under 127.0.1.1, where no RDMA device is.
     let rank = |address: &IpAddr| (address.is_loopback(), address.is_ipv6() != prefer_ipv6);
     let best = found.map(|socket| socket.ip()).min_by_key(rank);
@@ -43,12 +55,20 @@ mod tests {
     #[test]
     fn addresses_pass_through() {
         assert_eq!(resolve_host("192.0.2.1").unwrap().to_string(), "192.0.2.1");
-        assert_eq!(resolve_host("[2001:db8::1]").unwrap().to_string(), "2001:db8::1");
+        assert_eq!(
+            resolve_host("[2001:db8::1]").unwrap().to_string(),
+            "2001:db8::1"
+        );
     }
 
     #[test]
     fn near_misses_are_not_guessed_at() {
-        for (host, fix) in [("192.0.2", "four numbers"), ("", "four numbers"), ("192.0.2.1:80", "--port"), ("fe80::1%eth0", "zone")] {
+        for (host, fix) in [
+            ("192.0.2", "four numbers"),
+            ("", "four numbers"),
+            ("192.0.2.1:80", "--port"),
+            ("fe80::1%eth0", "zone"),
+        ] {
             assert!(resolve_host(host).unwrap_err().msg.contains(fix), "{host}");
         }
     }

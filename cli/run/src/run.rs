@@ -9,7 +9,10 @@ use ib_rdma_lat::logic::options::{Options, Role, Test};
 use rdmalat_host::{Root, devices};
 use rdmalat_report::compare::{Comparison, USUAL_METRICS};
 use rdmalat_report::series::{self, Source};
-use rdmalat_report::{Failure, Format, OutputArgs, SavedRun, Terminal, Tester, check_writable, units, write_atomically};
+use rdmalat_report::{
+    Failure, Format, OutputArgs, SavedRun, Terminal, Tester, check_writable, units,
+    write_atomically,
+};
 use rdmalat_term::Outcome;
 
 use crate::flags::{EndFlags, EngineFlags, TestFlags, checked};
@@ -43,7 +46,12 @@ pub struct RunArgs {
     #[arg(value_name = "SERVER")]
     server: Option<String>,
     /// SERVER, under the module's name for it
-    #[arg(long, alias = "server_ip", value_name = "SERVER", conflicts_with = "server")]
+    #[arg(
+        long,
+        alias = "server_ip",
+        value_name = "SERVER",
+        conflicts_with = "server"
+    )]
     server_ip: Option<String>,
     /// loopback runs both ends here, on SERVER if that is given [default: by SERVER]
     #[arg(long, value_parser = ["client", "loopback"])]
@@ -85,7 +93,10 @@ impl RunArgs {
         }
         self.out.as_deref().map(check_writable).transpose()?;
         self.output.check_files(self.out.as_slice())?;
-        let mut run = SavedRun { label: self.label.clone(), ..SavedRun::starting_now() };
+        let mut run = SavedRun {
+            label: self.label.clone(),
+            ..SavedRun::starting_now()
+        };
         match self.aim(line) {
             Ok(line) => self.measure(engine, line, &mut run)?,
             Err(failure) if failure.stage == "options" => bail!(failure.msg),
@@ -101,8 +112,13 @@ impl RunArgs {
     }
 
     fn climb_ladder(&self, engine: &Engine, line: OptionLine) -> anyhow::Result<Outcome> {
-        let Some(peer) = self.server() else { bail!("--diagnose needs the server's name or address") };
-        ensure!(self.limits.is_empty(), "--diagnose looks for failures and takes no limit");
+        let Some(peer) = self.server() else {
+            bail!("--diagnose needs the server's name or address")
+        };
+        ensure!(
+            self.limits.is_empty(),
+            "--diagnose looks for failures and takes no limit"
+        );
         checked(&line)?;
         let stop = interrupt_flag();
         // If this fails, the ladder's first run fails the same way and reports it.
@@ -115,10 +131,21 @@ impl RunArgs {
 
     /// Adds the role and the server's address.
     fn aim(&self, line: OptionLine) -> Result<OptionLine, Failure> {
-        let by_server = if self.server().is_some() { Role::Client } else { Role::Loopback };
-        let line = line.with("role", self.role.clone().unwrap_or_else(|| by_server.to_string()));
-        let Some(server) = self.server() else { return Ok(line) };
-        let from_ipv6 = line.get("src_ip").is_some_and(|address| address.contains(':'));
+        let by_server = if self.server().is_some() {
+            Role::Client
+        } else {
+            Role::Loopback
+        };
+        let line = line.with(
+            "role",
+            self.role.clone().unwrap_or_else(|| by_server.to_string()),
+        );
+        let Some(server) = self.server() else {
+            return Ok(line);
+        };
+        let from_ipv6 = line
+            .get("src_ip")
+            .is_some_and(|address| address.contains(':'));
         Ok(line.with("server_ip", resolve_in_family(server, from_ipv6)?))
     }
 
@@ -126,27 +153,44 @@ impl RunArgs {
         let (line, wishes) = path_flags::adapt(line, || devices::list(&Root::system()))?;
         let options = checked(&line)?;
         self.limits.fit(options.test)?;
-        ensure!(options.test == Test::Lat || !self.output.wants_histograms(), "--test=bw has no histogram to draw or export");
+        ensure!(
+            options.test == Test::Lat || !self.output.wants_histograms(),
+            "--test=bw has no histogram to draw or export"
+        );
         wishes.notes.iter().for_each(|note| say(note));
         run.options = Some(line.to_string());
         interrupt_flag();
         match engine.prepare() {
             Ok(loaded) => {
-                let engines: Vec<_> = [engine].into_iter().chain(self.both.then_some(Engine::User)).collect();
+                let engines: Vec<_> = [engine]
+                    .into_iter()
+                    .chain(self.both.then_some(Engine::User))
+                    .collect();
                 self.take_turns(&engines, &line, &options, run);
                 self.engine.clean_up(loaded);
             }
             Err(failure) => run.errors.push(failure),
         }
-        run.results.iter().find_map(|result| wishes.unmet(result)).inspect(|note| say(note));
+        run.results
+            .iter()
+            .find_map(|result| wishes.unmet(result))
+            .inspect(|note| say(note));
         Ok(())
     }
 
     /// The engines alternate, so that a drift over time falls on both alike.
-    fn take_turns(&self, engines: &[Engine], line: &OptionLine, options: &Options, run: &mut SavedRun) {
+    fn take_turns(
+        &self,
+        engines: &[Engine],
+        line: &OptionLine,
+        options: &Options,
+        run: &mut SavedRun,
+    ) {
         let stop = interrupt_flag();
         let mut bar = Bar::new(options, self.repeat * engines.len() as u64);
-        for (repeat, engine) in (1..=self.repeat).flat_map(|repeat| engines.iter().map(move |engine| (repeat, engine))) {
+        for (repeat, engine) in
+            (1..=self.repeat).flat_map(|repeat| engines.iter().map(move |engine| (repeat, engine)))
+        {
             let which = self.both.then(|| format!("{:6} ", engine.tester().name()));
             let count = (self.repeat > 1).then(|| format!("{repeat}/{} ", self.repeat));
             bar.begin(count.into_iter().chain(which).collect());
@@ -163,7 +207,11 @@ impl RunArgs {
     /// Saves, prints and judges. Files come first and nothing waits on another's success: a
     /// closed terminal or a full disk must not cost a long run.
     fn deliver(&self, run: SavedRun) -> anyhow::Result<Outcome> {
-        let name = self.label.clone().or(run.setting.host.clone()).unwrap_or_default();
+        let name = self
+            .label
+            .clone()
+            .or(run.setting.host.clone())
+            .unwrap_or_default();
         let source = Source { name, run };
         let saved = self.save(&source);
         let printed = self.print(&source);
@@ -181,14 +229,18 @@ impl RunArgs {
             return Ok(());
         }
         let document = serde_json::to_string_pretty(&source.run)? + "\n";
-        let saved = self.out.as_deref().map_or(Ok(()), |path| write_atomically(path, document.as_bytes()));
+        let saved = self
+            .out
+            .as_deref()
+            .map_or(Ok(()), |path| write_atomically(path, document.as_bytes()));
         saved.and(self.output.write_files(std::slice::from_ref(source)))
     }
 
     fn print(&self, source: &Source) -> anyhow::Result<()> {
         let sources = std::slice::from_ref(source);
         let all = series::group(sources).into_iter();
-        let (kernel, user): (Vec<_>, Vec<_>) = all.partition(|series| series.first().engine == Tester::Kernel);
+        let (kernel, user): (Vec<_>, Vec<_>) =
+            all.partition(|series| series.first().engine == Tester::Kernel);
         if self.output.format() != Format::Table || kernel.is_empty() || user.is_empty() {
             return self.output.print(sources, &source.run);
         }
@@ -197,13 +249,19 @@ impl RunArgs {
             writeln!(std::io::stdout())?;
         }
         let comparison = Comparison::new(["kernel", "user"], &kernel, &user, &USUAL_METRICS);
-        Ok(write!(std::io::stdout(), "{}", comparison.text(&Terminal::stdout()))?)
+        Ok(write!(
+            std::io::stdout(),
+            "{}",
+            comparison.text(&Terminal::stdout())
+        )?)
     }
 
     fn judge(&self, run: &SavedRun) -> Outcome {
         run.errors.iter().for_each(complain);
         let missed: Vec<_> = run.checks.iter().filter(|check| !check.passed).collect();
-        missed.iter().for_each(|check| say(&format!("FAIL: {check}")));
+        missed
+            .iter()
+            .for_each(|check| say(&format!("FAIL: {check}")));
         if run.interrupted && !run.results.is_empty() {
             say("stopped early; this is what was measured until then");
         }
@@ -211,7 +269,10 @@ impl RunArgs {
             return Outcome::Fault;
         }
         if !run.checks.is_empty() {
-            say(&format!("PASS: {} within the limits", units::count(run.results.len() as u64, "result")));
+            say(&format!(
+                "PASS: {} within the limits",
+                units::count(run.results.len() as u64, "result")
+            ));
         }
         Outcome::Fine
     }

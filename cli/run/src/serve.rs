@@ -33,7 +33,12 @@ pub struct ServeArgs {
     #[arg(value_name = "ADDRESS")]
     address: Option<String>,
     /// ADDRESS, under the module's name for it
-    #[arg(long, alias = "server_ip", value_name = "ADDRESS", conflicts_with = "address")]
+    #[arg(
+        long,
+        alias = "server_ip",
+        value_name = "ADDRESS",
+        conflicts_with = "address"
+    )]
     server_ip: Option<String>,
     /// Print one JSON object a line, the first as soon as the server listens
     #[arg(long)]
@@ -72,7 +77,12 @@ impl ServeArgs {
         let line = OptionLine::new().with("role", Role::Server);
         let line = with_fields!(line, self, allow, max_clients, max_memory, max_duration);
         let mut line = self.end.add_to(self.test.add_to(line));
-        match self.address.as_ref().or(self.server_ip.as_ref()).map(|name| resolve_host(name)) {
+        match self
+            .address
+            .as_ref()
+            .or(self.server_ip.as_ref())
+            .map(|name| resolve_host(name))
+        {
             Some(Ok(address)) => line = line.with("server_ip", address),
             Some(Err(failure)) => bail!(failure.msg),
             None => {}
@@ -109,7 +119,11 @@ impl ServeArgs {
         match (stop.load(Ordering::Relaxed), has_reason) {
             (true, _) => Ok(Outcome::Fine),
             (false, true) => Ok(Outcome::Fault),
-            (false, false) => Err(Failure::new("listen", "ECANCELED", "the server ended without being asked to")),
+            (false, false) => Err(Failure::new(
+                "listen",
+                "ECANCELED",
+                "the server ended without being asked to",
+            )),
         }
     }
 
@@ -139,13 +153,30 @@ fn in_words(kind: &str, fields: &Map<String, Value>) -> String {
             any if matches!(any.as_str(), "any" | "::" | "0.0.0.0") => "every address,".to_owned(),
             one => one,
         };
-        return format!("listening on {address} port {}; Ctrl-C stops the server", field("port"));
+        return format!(
+            "listening on {address} port {}; Ctrl-C stops the server",
+            field("port")
+        );
     }
     let pairs = fields.iter().filter(|(key, _)| *key != "run");
-    pairs.fold(kind.to_owned(), |line, (key, value)| format!("{line} {key}={}", plain_text(value)))
+    pairs.fold(kind.to_owned(), |line, (key, value)| {
+        format!("{line} {key}={}", plain_text(value))
+    })
 }
 
 fn summary(result: &Measurement) -> String {
-    let figures = result.metrics().iter().filter_map(|metric| Some(format!(" {}={}", metric.key(), metric.format(metric.of(result)?))));
-    format!("result op={} size={} iters={}{}", result.op, result.size, result.iters, figures.collect::<String>())
+    let figures = result.metrics().iter().filter_map(|metric| {
+        Some(format!(
+            " {}={}",
+            metric.key(),
+            metric.format(metric.of(result)?)
+        ))
+    });
+    format!(
+        "result op={} size={} iters={}{}",
+        result.op,
+        result.size,
+        result.iters,
+        figures.collect::<String>()
+    )
 }

@@ -64,7 +64,12 @@ pub struct Session {
 
 impl Session {
     pub(crate) fn new(running: Box<dyn Running>, tester: Tester) -> Self {
-        Self { running: Some(running), tester, assembler: Assembler::default(), stopped: None }
+        Self {
+            running: Some(running),
+            tester,
+            assembler: Assembler::default(),
+            stopped: None,
+        }
     }
 
     /// Asks the run to end early. What it measured so far still comes as events.
@@ -78,14 +83,24 @@ impl Session {
 
     /// Waits up to `wait` for the next event.
     pub fn next_event(&mut self, wait: Duration) -> Event {
-        let Some(running) = &mut self.running else { return Event::End };
+        let Some(running) = &mut self.running else {
+            return Event::End;
+        };
         let is_overdue = self.stopped.is_some_and(|since| since.elapsed() > GRACE);
         let last = match running.next_line(wait) {
             Ok(Next::Line(line)) => return self.event(&line),
             Ok(Next::Pending) if !is_overdue => return Event::Idle,
-            Ok(Next::Pending) => Event::Error(Failure::new("teardown", "ETIMEDOUT", "the run did not stop when asked")),
+            Ok(Next::Pending) => Event::Error(Failure::new(
+                "teardown",
+                "ETIMEDOUT",
+                "the run did not stop when asked",
+            )),
             Ok(Next::End) => Event::End,
-            Err(error) => Event::Error(Failure::new("measure", &errno_name(&error), format!("cannot follow the run: {error}"))),
+            Err(error) => Event::Error(Failure::new(
+                "measure",
+                &errno_name(&error),
+                format!("cannot follow the run: {error}"),
+            )),
         };
         self.running = None;
         last
@@ -101,10 +116,13 @@ impl Session {
 
     fn event(&mut self, line: &str) -> Event {
         let unreadable = |why: &str| {
-            let why = format!("{why}: {line:.200}; are rdmalat and the module from the same release?");
+            let why =
+                format!("{why}: {line:.200}; are rdmalat and the module from the same release?");
             Event::Error(Failure::new("measure", "EPROTO", why))
         };
-        let Some(record) = Record::parse(line) else { return unreadable("the line is garbled") };
+        let Some(record) = Record::parse(line) else {
+            return unreadable("the line is garbled");
+        };
         match self.assembler.take(&record) {
             Ok(Line::Result(mut result)) => {
                 result.engine = self.tester;
@@ -113,7 +131,10 @@ impl Session {
             Ok(Line::Error(failure)) => Event::Error(failure),
             Ok(Line::Kept) => Event::Idle,
             Ok(Line::Other) if record.kind == "progress" => Event::Progress(progress(&record)),
-            Ok(Line::Other) => Event::Other { kind: record.kind.to_owned(), fields: typed_fields(record.fields()) },
+            Ok(Line::Other) => Event::Other {
+                kind: record.kind.to_owned(),
+                fields: typed_fields(record.fields()),
+            },
             Err(cause) => unreadable(&cause.to_string()),
         }
     }
@@ -124,13 +145,19 @@ impl Session {
             watch(&event);
             match event {
                 Event::Result(result) => measured.results.push(*result),
+                // A stop that was asked for is no failure.
+                Event::Error(failure) if self.stopped.is_some() && failure.errno == "EINTR" => {}
                 Event::Error(failure) => measured.errors.push(failure),
                 _ => {}
             }
         }
         if measured.results.is_empty() && measured.errors.is_empty() {
             measured.errors.push(match self.stopped {
-                Some(_) => Failure::new("measure", "ECANCELED", "the run was stopped before it had measured anything"),
+                Some(_) => Failure::new(
+                    "measure",
+                    "ECANCELED",
+                    "the run was stopped before it had measured anything",
+                ),
                 None => Failure::new("measure", "ENODATA", "the run ended without a result"),
             });
         }
@@ -166,10 +193,18 @@ pub fn measure(engine: &Engine, options: &OptionLine, stop: &AtomicBool) -> Meas
 }
 
 /// As [`measure`], and shows `watch` each event as it comes.
-pub fn measure_watching(engine: &Engine, options: &OptionLine, stop: &AtomicBool, watch: &mut dyn FnMut(&Event)) -> Measured {
+pub fn measure_watching(
+    engine: &Engine,
+    options: &OptionLine,
+    stop: &AtomicBool,
+    watch: &mut dyn FnMut(&Event),
+) -> Measured {
     match engine.start(options) {
         Ok(session) => session.gather(stop, watch),
-        Err(failure) => Measured { results: Vec::new(), errors: vec![failure] },
+        Err(failure) => Measured {
+            results: Vec::new(),
+            errors: vec![failure],
+        },
     }
 }
 
@@ -210,7 +245,11 @@ mod tests {
     }
 
     fn errnos(measured: &Measured) -> Vec<&str> {
-        measured.errors.iter().map(|failure| failure.errno.as_str()).collect()
+        measured
+            .errors
+            .iter()
+            .map(|failure| failure.errno.as_str())
+            .collect()
     }
 
     #[test]
@@ -221,23 +260,35 @@ mod tests {
             "histogram run=2 size=2 ns=1210:3",
             "histogram run=2 size=2 ns=7950:1",
             &format!("{RESULT} partial=1"),
+            "error stage=measure errno=EINTR run=2 msg=\"stopped\"",
         ]);
-        let [result] = &measured.results[..] else { panic!("{measured:?}") };
+        let [result] = &measured.results[..] else {
+            panic!("{measured:?}")
+        };
         assert!(result.partial && measured.errors.is_empty());
         assert_eq!(result.engine, Tester::User);
-        assert_eq!(Vec::from_iter(result.histogram_ns.iter()), [(1210, 3), (7950, 1)]);
+        assert_eq!(
+            Vec::from_iter(result.histogram_ns.iter()),
+            [(1210, 3), (7950, 1)]
+        );
     }
 
     #[test]
     fn results_before_a_failure_are_kept() {
         let measured = gather(&[RESULT, "novelty run=2 key=1", "break"]);
-        assert_eq!((measured.results.len(), errnos(&measured)), (1, vec!["ENODEV"]));
+        assert_eq!(
+            (measured.results.len(), errnos(&measured)),
+            (1, vec!["ENODEV"])
+        );
     }
 
     #[test]
     fn no_run_ends_in_silence() {
         assert_eq!(errnos(&gather(&[])), ["ENODATA"]);
-        assert_eq!(errnos(&gather(&["progress size=2", "await stop"])), ["ECANCELED"]);
+        assert_eq!(
+            errnos(&gather(&["progress size=2", "await stop"])),
+            ["ECANCELED"]
+        );
         assert_eq!(errnos(&gather(&["result size=two"])), ["EPROTO"]);
     }
 }

@@ -8,9 +8,14 @@ use rdmalat_stacks::Survey;
 pub fn current_setting(device: Option<&str>, ib_port: Option<u32>) -> Setting {
     let root = Root::system();
     let kernel = Kernel::select(&root, None).ok();
-    let found = devices::list(&root).into_iter().find(|found| Some(found.name.as_str()) == device);
+    let found = devices::list(&root)
+        .into_iter()
+        .find(|found| Some(found.name.as_str()) == device);
     let found = found.unwrap_or_default();
-    let port = found.ports.into_iter().find(|port| port.number == ib_port.unwrap_or(1));
+    let port = found
+        .ports
+        .into_iter()
+        .find(|port| port.number == ib_port.unwrap_or(1));
     let port = port.unwrap_or_default();
     Setting {
         host: root.attribute("/proc/sys/kernel/hostname"),
@@ -23,7 +28,8 @@ pub fn current_setting(device: Option<&str>, ib_port: Option<u32>) -> Setting {
         rate: port.rate,
         mtu: port.mtu,
         cpu_model: cpu_model(&root),
-        clocksource: root.attribute("/sys/devices/system/clocksource/clocksource0/current_clocksource"),
+        clocksource: root
+            .attribute("/sys/devices/system/clocksource/clocksource0/current_clocksource"),
         ..Setting::default()
     }
 }
@@ -33,7 +39,11 @@ pub(crate) fn of(result: Option<&Measurement>) -> Setting {
     let text = |key| result.and_then(|result| result.detail(key));
     let number = |key| text(key).and_then(|text| text.parse().ok());
     let machine = current_setting(text("dev").as_deref(), number("ib_port"));
-    let governor = |cpu: u32| Root::system().attribute(format!("/sys/devices/system/cpu/cpu{cpu}/cpufreq/scaling_governor"));
+    let governor = |cpu: u32| {
+        Root::system().attribute(format!(
+            "/sys/devices/system/cpu/cpu{cpu}/cpufreq/scaling_governor"
+        ))
+    };
     Setting {
         mtu: number("mtu").or(machine.mtu),
         governor: number("cpu").and_then(governor),
@@ -47,8 +57,16 @@ pub(crate) fn of(result: Option<&Measurement>) -> Setting {
 /// Without headers no stack is live for building, but the modules still show whose they are.
 fn stack(kernel: &Kernel) -> Option<String> {
     let survey = Survey::of(kernel).ok()?;
-    let by_modules = if survey.core.is_vendor { "vendor" } else { "inbox" };
-    Some(survey.live().map_or(by_modules.to_owned(), |stack| stack.name()))
+    let by_modules = if survey.core.is_vendor {
+        "vendor"
+    } else {
+        "inbox"
+    };
+    Some(
+        survey
+            .live()
+            .map_or(by_modules.to_owned(), |stack| stack.name()),
+    )
 }
 
 fn cpu_model(root: &Root) -> Option<String> {
@@ -57,5 +75,8 @@ fn cpu_model(root: &Root) -> Option<String> {
         // The keys of x86, POWER and Arm.
         matches!(key.trim(), "model name" | "cpu" | "CPU part").then(|| value.trim().to_owned())
     };
-    root.read_text("/proc/cpuinfo").ok()?.lines().find_map(model)
+    root.read_text("/proc/cpuinfo")
+        .ok()?
+        .lines()
+        .find_map(model)
 }

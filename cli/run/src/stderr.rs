@@ -16,5 +16,9 @@ pub(crate) fn say(text: &str) {
 /// Prints why a run failed, naming flags where the engine names options.
 pub(crate) fn complain(failure: &Failure) {
     // No errno stands behind a load failure, and its text already says what failed.
-    say(&in_flags(&if failure.stage == "load" { failure.msg.clone() } else { failure.to_string() }));
+    say(&in_flags(&if failure.stage == "load" {
+        failure.msg.clone()
+    } else {
+        failure.to_string()
+    }));
 }

@@ -74,11 +74,15 @@ impl CompareArgs {
             chosen => (chosen, chosen),
         };
         let mut comparison = compare(&sources, shown)?;
-        let limit = self.max_regression.or(self.fail_on_regression.then_some(5.0));
+        let limit = self
+            .max_regression
+            .or(self.fail_on_regression.then_some(5.0));
         let mut faults = Vec::new();
         if let Some(limit) = limit {
             ensure!(
-                comparison.changes().any(|change| judged.contains(&change.metric)),
+                comparison
+                    .changes()
+                    .any(|change| judged.contains(&change.metric)),
                 "the two share no p50, p99 or bandwidth to judge; choose a figure with --metric"
             );
             comparison.mark_regressions(limit, judged);
@@ -86,19 +90,33 @@ impl CompareArgs {
         }
         let passed = faults.is_empty();
         if self.json {
-            print_json(&Document { comparison: &comparison, max_regression_percent: limit, passed })?;
+            print_json(&Document {
+                comparison: &comparison,
+                max_regression_percent: limit,
+                passed,
+            })?;
         } else if self.csv {
             std::io::stdout().write_all(comparison.csv().as_bytes())?;
         } else {
             let terminal = Terminal::stdout();
             let verdict = match limit {
                 None => String::new(),
-                Some(limit) if passed => format!("\n{}: no regression over {limit}%\n", terminal.good("PASS")),
-                Some(_) => format!("\n{}: {}\n", terminal.bad("FAIL"), printable(&faults.join("; "))),
+                Some(limit) if passed => {
+                    format!("\n{}: no regression over {limit}%\n", terminal.good("PASS"))
+                }
+                Some(_) => format!(
+                    "\n{}: {}\n",
+                    terminal.bad("FAIL"),
+                    printable(&faults.join("; "))
+                ),
             };
             write!(std::io::stdout(), "{}{verdict}", comparison.text(&terminal))?;
         }
-        Ok(if passed { Outcome::Fine } else { Outcome::Fault })
+        Ok(if passed {
+            Outcome::Fine
+        } else {
+            Outcome::Fault
+        })
     }
 }
 
@@ -115,7 +133,9 @@ fn compare(sources: &[Source], metrics: &[Metric]) -> anyhow::Result<Comparison>
         contents(&b)
     );
     for Source { name, run } in sources {
-        comparison.notes.extend(run.errors.iter().map(|error| format!("{name}: {error}")));
+        comparison
+            .notes
+            .extend(run.errors.iter().map(|error| format!("{name}: {error}")));
     }
     Ok(comparison)
 }
@@ -126,19 +146,33 @@ fn contents(all: &[series::Series]) -> String {
         format!("{} at size {}", series.title(), sizes.join(","))
     };
     let all: Vec<_> = all.iter().map(describe).collect();
-    if all.is_empty() { "no result".to_owned() } else { all.join("; ") }
+    if all.is_empty() {
+        "no result".to_owned()
+    } else {
+        all.join("; ")
+    }
 }
 
 /// A result that B lacks fails too: a run that broke at the largest size must not pass for it.
 fn faults(comparison: &Comparison, limit: f64) -> Vec<String> {
-    let regressions = comparison.changes().filter(|change| change.regression).count() as u64;
+    let regressions = comparison
+        .changes()
+        .filter(|change| change.regression)
+        .count() as u64;
     let missing = comparison.only_in_a.len() as u64;
     let mut faults = Vec::new();
     if regressions > 0 {
-        faults.push(format!("{} over {limit}%", units::count(regressions, "regression")));
+        faults.push(format!(
+            "{} over {limit}%",
+            units::count(regressions, "regression")
+        ));
     }
     if missing > 0 {
-        faults.push(format!("{} lacks {}", comparison.b, units::count(missing, "result")));
+        faults.push(format!(
+            "{} lacks {}",
+            comparison.b,
+            units::count(missing, "result")
+        ));
     }
     faults
 }

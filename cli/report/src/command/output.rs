@@ -80,23 +80,40 @@ impl OutputArgs {
     }
 
     fn unit(&self) -> perftest::Unit {
-        if self.report_gbits { perftest::Unit::Gigabits } else { perftest::Unit::Mebibytes }
+        if self.report_gbits {
+            perftest::Unit::Gigabits
+        } else {
+            perftest::Unit::Mebibytes
+        }
     }
 
     /// The files that were asked for.
     pub fn files(&self) -> impl Iterator<Item = &Path> {
-        [self.html.as_deref(), self.svg.as_deref(), self.hdr.as_deref(), self.perftest_file()]
-            .into_iter()
-            .flatten()
+        [
+            self.html.as_deref(),
+            self.svg.as_deref(),
+            self.hdr.as_deref(),
+            self.perftest_file(),
+        ]
+        .into_iter()
+        .flatten()
     }
 
     /// Fails if one of the files cannot be written, is named twice, or is one of `others`.
     pub fn check_files(&self, others: &[PathBuf]) -> anyhow::Result<()> {
-        let identity = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
+        let identity = |path: &Path| {
+            path.canonicalize()
+                .or_else(|_| std::path::absolute(path))
+                .ok()
+        };
         let mut taken: Vec<_> = others.iter().map(|path| identity(path)).collect();
         for path in self.files() {
             check_writable(path)?;
-            ensure!(!taken.contains(&identity(path)), "{} is named twice and would be overwritten", path.display());
+            ensure!(
+                !taken.contains(&identity(path)),
+                "{} is named twice and would be overwritten",
+                path.display()
+            );
             taken.push(identity(path));
         }
         Ok(())
@@ -107,12 +124,15 @@ impl OutputArgs {
         let all = series::group(sources);
         let write = |path: Option<&Path>, content: &dyn Fn() -> anyhow::Result<Vec<u8>>| {
             path.map_or(Ok(()), |path| {
-                let content = content().with_context(|| format!("{} was not written", path.display()))?;
+                let content =
+                    content().with_context(|| format!("{} was not written", path.display()))?;
                 write_atomically(path, &content)
             })
         };
         let outcomes = [
-            write(self.html.as_deref(), &|| Ok(page::report(sources, &all).into())),
+            write(self.html.as_deref(), &|| {
+                Ok(page::report(sources, &all).into())
+            }),
             write(self.svg.as_deref(), &|| svg(&all)),
             write(self.hdr.as_deref(), &|| hdr::log(&all)),
             write(self.perftest_file(), &|| self.perftest_json(&all)),
@@ -121,17 +141,28 @@ impl OutputArgs {
     }
 
     fn perftest_json(&self, all: &[Series]) -> anyhow::Result<Vec<u8>> {
-        ensure!(all.len() == 1, "perftest's JSON holds one test, and there are {}", all.len());
+        ensure!(
+            all.len() == 1,
+            "perftest's JSON holds one test, and there are {}",
+            all.len()
+        );
         Ok(format!("{:#}\n", perftest::json(&all[0], self.unit())).into())
     }
 
     /// Prints the results in the chosen format. `document` is what the command's JSON is.
-    pub fn print(&self, sources: &[Source], document: &impl serde::Serialize) -> anyhow::Result<()> {
+    pub fn print(
+        &self,
+        sources: &[Source],
+        document: &impl serde::Serialize,
+    ) -> anyhow::Result<()> {
         let all = series::group(sources);
         let text = match self.format() {
             Format::Json => return rdmalat_term::print_json(document),
             Format::Csv => csv::results(sources),
-            Format::Perftest => all.iter().map(|series| perftest::table(series, self.unit())).collect(),
+            Format::Perftest => all
+                .iter()
+                .map(|series| perftest::table(series, self.unit()))
+                .collect(),
             Format::Table => self.tables(&all, sources.len() > 1),
         };
         Ok(std::io::stdout().write_all(text.as_bytes())?)
@@ -141,7 +172,8 @@ impl OutputArgs {
         let terminal = Terminal::stdout();
         let block = |series: &Series| {
             let name = name_sources.then(|| format!("{}: ", printable(&series.source.name)));
-            terminal.accent(&name.unwrap_or_default()) + &text::series(series, &terminal, self.histogram)
+            terminal.accent(&name.unwrap_or_default())
+                + &text::series(series, &terminal, self.histogram)
         };
         all.iter().map(block).collect::<Vec<_>>().join("\n")
     }
@@ -149,6 +181,9 @@ impl OutputArgs {
 
 fn svg(all: &[Series]) -> anyhow::Result<Vec<u8>> {
     let charts = plot::charts(all);
-    ensure!(!charts.is_empty(), "there is no percentile or bandwidth to plot");
+    ensure!(
+        !charts.is_empty(),
+        "there is no percentile or bandwidth to plot"
+    );
     Ok(plot::document(&charts).into())
 }

@@ -55,10 +55,22 @@ impl ReportArgs {
         self.output.write_files(&sources)?;
         // Someone who asked only for files does not want the tables too.
         if self.output.files().next().is_none() || self.output.format() != Format::Table {
-            let runs = sources.iter().map(|source| Named { source: &source.name, run: &source.run });
-            self.output.print(&sources, &Document { runs: runs.collect() })?;
+            let runs = sources.iter().map(|source| Named {
+                source: &source.name,
+                run: &source.run,
+            });
+            self.output.print(
+                &sources,
+                &Document {
+                    runs: runs.collect(),
+                },
+            )?;
         }
         let has_results = sources.iter().any(|source| !source.run.results.is_empty());
-        Ok(if has_results { Outcome::Fine } else { Outcome::Fault })
+        Ok(if has_results {
+            Outcome::Fine
+        } else {
+            Outcome::Fault
+        })
     }
 }

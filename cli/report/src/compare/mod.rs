@@ -11,7 +11,15 @@ use crate::series::{Repeats, Series, traits};
 use crate::{Metric, units};
 
 /// The figures that a comparison shows unless it is told others.
-pub const USUAL_METRICS: [Metric; 7] = [Metric::Min, Metric::P50, Metric::Mean, Metric::P99, Metric::P999, Metric::Max, Metric::Gbit];
+pub const USUAL_METRICS: [Metric; 7] = [
+    Metric::Min,
+    Metric::P50,
+    Metric::Mean,
+    Metric::P99,
+    Metric::P999,
+    Metric::Max,
+    Metric::Gbit,
+];
 
 /// What a change amounts to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -114,11 +122,16 @@ impl Comparison {
         let mut changes = Vec::new();
         for (&size, in_a) in &sizes_a {
             match sizes_b.remove(&size) {
-                Some(in_b) => changes.extend(metrics.iter().filter_map(|&m| Change::new(size, m, in_a, &in_b))),
+                Some(in_b) => changes.extend(
+                    metrics
+                        .iter()
+                        .filter_map(|&m| Change::new(size, m, in_a, &in_b)),
+                ),
                 None => self.only_in_a.push(at(a, size)),
             }
         }
-        self.only_in_b.extend(sizes_b.into_keys().map(|size| at(b, size)));
+        self.only_in_b
+            .extend(sizes_b.into_keys().map(|size| at(b, size)));
         if changes.is_empty() {
             return;
         }
@@ -131,7 +144,12 @@ impl Comparison {
             (first, second) if first == second => first,
             (first, second) => format!("{first} against {second}"),
         };
-        self.pairs.push(Pair { title, conditions_a: a.conditions(), conditions_b: b.conditions(), changes });
+        self.pairs.push(Pair {
+            title,
+            conditions_a: a.conditions(),
+            conditions_b: b.conditions(),
+            changes,
+        });
     }
 
     /// Every change of every pair.
@@ -153,13 +171,17 @@ impl Comparison {
 /// has one series of that kind, since then nothing else can be meant.
 fn partners(a: &[Series], b: &[Series]) -> Vec<(usize, usize)> {
     let is_alone = |series: &Series, all: &[Series]| {
-        all.iter().filter(|other| other.is_latency() == series.is_latency()).count() == 1
+        all.iter()
+            .filter(|other| other.is_latency() == series.is_latency())
+            .count()
+            == 1
     };
     let mut candidates = Vec::new();
     for (in_a, left) in a.iter().enumerate() {
         for (in_b, right) in b.iter().enumerate() {
             let same_test = left.is_latency() == right.is_latency();
-            let same_op = (&left.first().op, &left.first().qp) == (&right.first().op, &right.first().qp);
+            let same_op =
+                (&left.first().op, &left.first().qp) == (&right.first().op, &right.first().qp);
             if same_test && (same_op || (is_alone(left, a) && is_alone(right, b))) {
                 let pairs = traits(left.first()).into_iter().zip(traits(right.first()));
                 candidates.push((pairs.filter(|(x, y)| x != y).count(), in_a, in_b));
@@ -178,13 +200,24 @@ fn partners(a: &[Series], b: &[Series]) -> Vec<(usize, usize)> {
 }
 
 fn unpaired(all: &[Series], paired: &[usize]) -> Vec<String> {
-    let left_over = all.iter().enumerate().filter(|(index, _)| !paired.contains(index));
-    left_over.map(|(_, series)| format!("{} ({})", series.title(), series.conditions())).collect()
+    let left_over = all
+        .iter()
+        .enumerate()
+        .filter(|(index, _)| !paired.contains(index));
+    left_over
+        .map(|(_, series)| format!("{} ({})", series.title(), series.conditions()))
+        .collect()
 }
 
 fn notes(a: &Series, b: &Series) -> Vec<String> {
     let mut notes = Vec::new();
-    let settings = a.source.run.setting.items().into_iter().zip(b.source.run.setting.items());
+    let settings = a
+        .source
+        .run
+        .setting
+        .items()
+        .into_iter()
+        .zip(b.source.run.setting.items());
     for ((name, in_a), (_, in_b)) in settings {
         if let Some((in_a, in_b)) = in_a.zip(in_b).filter(|(x, y)| x != y) {
             notes.push(format!("{name} differs: {in_a} against {in_b}"));
@@ -194,7 +227,11 @@ fn notes(a: &Series, b: &Series) -> Vec<String> {
     if measures.is_some_and(|(x, y)| x != y) {
         notes.push("one side times half a round trip, the other a whole one".to_owned());
     }
-    if a.results.iter().chain(&b.results).any(|result| result.partial) {
+    if a.results
+        .iter()
+        .chain(&b.results)
+        .any(|result| result.partial)
+    {
         notes.push("some results come from runs that were stopped early".to_owned());
     }
     notes
@@ -225,7 +262,8 @@ impl Change {
             runs_a: values_a.len(),
             runs_b: values_b.len(),
             change_percent: percent(b / a),
-            noise_percent: factor.map(|factor| percent(if b >= a { factor } else { 1.0 / factor }).abs()),
+            noise_percent: factor
+                .map(|factor| percent(if b >= a { factor } else { 1.0 / factor }).abs()),
             verdict,
             regression: false,
         })
@@ -233,6 +271,10 @@ impl Change {
 
     /// By how much B is worse than A; negative if it is better.
     fn loss_percent(&self) -> f64 {
-        if self.metric.is_latency() { self.change_percent } else { -self.change_percent }
+        if self.metric.is_latency() {
+            self.change_percent
+        } else {
+            -self.change_percent
+        }
     }
 }

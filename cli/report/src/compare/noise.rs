@@ -23,7 +23,11 @@ impl Logarithms {
         let logarithms = values.iter().map(|value| value.max(TINY).ln());
         let mean = logarithms.clone().sum::<f64>() / count;
         let squares: f64 = logarithms.map(|value| (value - mean).powi(2)).sum();
-        Self { mean, error: squares / (count - 1.0) / count, count }
+        Self {
+            mean,
+            error: squares / (count - 1.0) / count,
+            count,
+        }
     }
 }
 
@@ -39,7 +43,8 @@ pub(super) fn factor(a: &[f64], b: &[f64]) -> Option<f64> {
     }
     let (a, b) = (Logarithms::of(a), Logarithms::of(b));
     let error = a.error + b.error;
-    let freedom = error.powi(2) / (a.error.powi(2) / (a.count - 1.0) + b.error.powi(2) / (b.count - 1.0));
+    let freedom =
+        error.powi(2) / (a.error.powi(2) / (a.count - 1.0) + b.error.powi(2) / (b.count - 1.0));
     Some((critical_t(freedom) * error.sqrt()).exp())
 }
 
@@ -49,7 +54,10 @@ fn critical_t(freedom: f64) -> f64 {
     const TERMS: [f64; 5] = [1.959_964, 2.372_272, 2.822_499, 2.555_850, 1.589_534];
     // Runs without any scatter give 0/0, which `max` replaces too.
     let freedom = freedom.max(2.0);
-    TERMS.iter().rev().fold(0.0, |sum, term| sum / freedom + term)
+    TERMS
+        .iter()
+        .rev()
+        .fold(0.0, |sum, term| sum / freedom + term)
 }
 
 #[cfg(test)]
@@ -59,7 +67,10 @@ mod tests {
     #[test]
     fn critical_values_match_the_printed_tables() {
         for (freedom, exact) in [(2.0, 4.303), (4.0, 2.776), (10.0, 2.228), (60.0, 2.000)] {
-            assert!((critical_t(freedom) / exact - 1.0).abs() < 0.01, "{freedom}");
+            assert!(
+                (critical_t(freedom) / exact - 1.0).abs() < 0.01,
+                "{freedom}"
+            );
         }
     }
 

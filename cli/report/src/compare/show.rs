@@ -11,8 +11,11 @@ impl Comparison {
         let mut blocks = Vec::new();
         for pair in &self.pairs {
             let mut block = terminal.bold(&terminal.safe(&pair.title)) + "\n";
-            for (name, conditions) in [(&self.a, &pair.conditions_a), (&self.b, &pair.conditions_b)] {
-                let conditions = conditions.strip_prefix(&format!("{name}, ")).unwrap_or(conditions);
+            for (name, conditions) in [(&self.a, &pair.conditions_a), (&self.b, &pair.conditions_b)]
+            {
+                let conditions = conditions
+                    .strip_prefix(&format!("{name}, "))
+                    .unwrap_or(conditions);
                 block += &(terminal.dim(&terminal.safe(&format!("{name}: {conditions}"))) + "\n");
             }
             blocks.push(block + &self.table(pair).text(terminal));
@@ -21,11 +24,19 @@ impl Comparison {
         for (name, alone) in [(&self.a, &self.only_in_a), (&self.b, &self.only_in_b)] {
             notes.extend(alone.iter().map(|what| format!("only in {name}: {what}")));
         }
-        if self.changes().any(|change| change.verdict == Verdict::Unknown) {
+        if self
+            .changes()
+            .any(|change| change.verdict == Verdict::Unknown)
+        {
             notes.push(format!("the noise is unknown with fewer than {MIN_RUNS} runs a side; measure with --repeat 5"));
         }
         if !notes.is_empty() {
-            blocks.push(notes.iter().map(|note| terminal.safe(&format!("note: {note}")) + "\n").collect());
+            blocks.push(
+                notes
+                    .iter()
+                    .map(|note| terminal.safe(&format!("note: {note}")) + "\n")
+                    .collect(),
+            );
         }
         blocks.join("\n")
     }
@@ -48,7 +59,12 @@ impl Comparison {
                 Cell::from(metric.format(change.a)),
                 Cell::from(metric.format(change.b)),
                 Cell(format!("{:+.1}%", change.change_percent), tone),
-                Cell(change.noise_percent.map_or_else(String::new, |noise| format!("{noise:.1}%")), Tone::Faint),
+                Cell(
+                    change
+                        .noise_percent
+                        .map_or_else(String::new, |noise| format!("{noise:.1}%")),
+                    Tone::Faint,
+                ),
                 Cell(verdict.to_owned(), tone),
             ]);
         }
@@ -57,7 +73,9 @@ impl Comparison {
 
     /// One row for each change.
     pub fn csv(&self) -> String {
-        let mut text = "test,size,metric,a,b,runs_a,runs_b,change_percent,noise_percent,verdict,regression\n".to_owned();
+        let mut text =
+            "test,size,metric,a,b,runs_a,runs_b,change_percent,noise_percent,verdict,regression\n"
+                .to_owned();
         for pair in &self.pairs {
             for change in &pair.changes {
                 text += &csv::line([
@@ -69,7 +87,9 @@ impl Comparison {
                     change.runs_a.to_string(),
                     change.runs_b.to_string(),
                     change.change_percent.to_string(),
-                    change.noise_percent.map_or_else(String::new, |noise| noise.to_string()),
+                    change
+                        .noise_percent
+                        .map_or_else(String::new, |noise| noise.to_string()),
                     crate::plain_text(&serde_json::json!(change.verdict)),
                     u8::from(change.regression).to_string(),
                 ]);

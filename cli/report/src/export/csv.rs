@@ -15,21 +15,49 @@ fn metrics() -> impl Iterator<Item = Metric> {
 }
 
 pub(crate) fn results(sources: &[Source]) -> String {
-    let header = LEADING.into_iter().chain(metrics().map(Metric::key)).chain(["partial"]).chain(DETAILS);
+    let header = LEADING
+        .into_iter()
+        .chain(metrics().map(Metric::key))
+        .chain(["partial"])
+        .chain(DETAILS);
     let mut csv = line(header.map(text));
     for source in sources {
-        csv.extend(source.run.results.iter().map(|result| row(&source.name, result)));
+        csv.extend(
+            source
+                .run
+                .results
+                .iter()
+                .map(|result| row(&source.name, result)),
+        );
     }
     csv
 }
 
 fn row(source: &str, result: &Measurement) -> String {
-    let names = [source, result.engine.name(), &result.test, &result.op, &result.qp].map(text);
+    let names = [
+        source,
+        result.engine.name(),
+        &result.test,
+        &result.op,
+        &result.qp,
+    ]
+    .map(text);
     let counts = [result.size, result.iters].map(|count| count.to_string());
-    let figures = metrics().map(|metric| metric.of(result).map_or_else(String::new, |v| metric.format(v)));
+    let figures = metrics().map(|metric| {
+        metric
+            .of(result)
+            .map_or_else(String::new, |v| metric.format(v))
+    });
     let details = DETAILS.map(|key| text(&result.detail(key).unwrap_or_default()));
     let partial = u8::from(result.partial).to_string();
-    line(names.into_iter().chain(counts).chain(figures).chain([partial]).chain(details))
+    line(
+        names
+            .into_iter()
+            .chain(counts)
+            .chain(figures)
+            .chain([partial])
+            .chain(details),
+    )
 }
 
 /// Joins cells that are numbers or came from [`text`].

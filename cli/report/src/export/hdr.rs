@@ -18,10 +18,14 @@ const NS_PER_MS: f64 = 1e6;
 pub(crate) fn log(all: &[Series]) -> anyhow::Result<Vec<u8>> {
     let has_samples = |result: &&Measurement| !result.histogram_ns.is_empty();
     ensure!(
-        all.iter().any(|series| series.results.iter().any(has_samples)),
+        all.iter()
+            .any(|series| series.results.iter().any(has_samples)),
         "there is no histogram to export: only latency runs saved by `rdmalat run` have one"
     );
-    let start = all.iter().find_map(|series| series.source.run.start_time()).unwrap_or(UNIX_EPOCH);
+    let start = all
+        .iter()
+        .find_map(|series| series.source.run.start_time())
+        .unwrap_or(UNIX_EPOCH);
     let (mut log, mut serializer) = (Vec::new(), V2DeflateSerializer::new());
     let mut writer = IntervalLogWriterBuilder::new()
         .add_comment("[Histogram log format version 1.3]")
@@ -48,12 +52,18 @@ pub(crate) fn log(all: &[Series]) -> anyhow::Result<Vec<u8>> {
 }
 
 fn elapsed(result: &Measurement) -> Duration {
-    let microseconds = result.details.get("elapsed_us").and_then(|value| value.as_f64());
+    let microseconds = result
+        .details
+        .get("elapsed_us")
+        .and_then(|value| value.as_f64());
     Duration::try_from_secs_f64(microseconds.unwrap_or(0.0) / 1e6).unwrap_or_default()
 }
 
 /// `write_64`, after the series' label if there is one. A tag holds no space or comma.
 fn tag(series: &Series, result: &Measurement) -> String {
     let tag = format!("{} {} {}", series.label, result.op, result.size);
-    tag.trim().replace(|c: char| !c.is_ascii_alphanumeric() && !".-".contains(c), "_")
+    tag.trim().replace(
+        |c: char| !c.is_ascii_alphanumeric() && !".-".contains(c),
+        "_",
+    )
 }

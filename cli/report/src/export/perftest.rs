@@ -7,7 +7,8 @@ use crate::Measurement;
 use crate::series::Series;
 use crate::units::{BYTES_PER_GBIT, BYTES_PER_MIB};
 
-const RULE: &str = "---------------------------------------------------------------------------------------\n";
+const RULE: &str =
+    "---------------------------------------------------------------------------------------\n";
 const LATENCY_HEADER: &str = " #bytes #iterations    t_min[usec]    t_max[usec]  t_typical[usec]    t_avg[usec]    t_stdev[usec]   99% percentile[usec]   99.9% percentile[usec] \n";
 
 /// The unit of bandwidth.
@@ -34,13 +35,19 @@ fn figures(result: &Measurement, unit: Unit) -> Vec<Figure> {
             ("percentile_99", result.p99_us, 23),
             ("percentile_99.9", result.p999_us, 8),
         ];
-        return times.map(|(key, time, width)| Figure(key, time.unwrap_or(0.0), 2, width)).into();
+        return times
+            .map(|(key, time, width)| Figure(key, time.unwrap_or(0.0), 2, width))
+            .into();
     }
     let rate = result.msg_s.unwrap_or(0) as f64;
     // At small sizes the rate has more significant digits than the bandwidth.
     let by_rate = rate * result.size as f64;
     let by_bandwidth = result.gbit_s.unwrap_or(0.0) * BYTES_PER_GBIT;
-    let bytes = if result.size < 125_000 && rate > 0.0 { by_rate } else { by_bandwidth };
+    let bytes = if result.size < 125_000 && rate > 0.0 {
+        by_rate
+    } else {
+        by_bandwidth
+    };
     let average = match unit {
         Unit::Mebibytes => bytes / BYTES_PER_MIB,
         Unit::Gigabits => bytes / BYTES_PER_GBIT,
@@ -77,7 +84,10 @@ pub(crate) fn table(series: &Series, unit: Unit) -> String {
         ("Connection type", Some(first.qp.to_uppercase())),
         ("TX depth", first.detail("depth")),
         ("Mtu", first.detail("mtu").map(|mtu| mtu + "[B]")),
-        ("Max inline data", first.detail("inline").map(|bytes| bytes + "[B]")),
+        (
+            "Max inline data",
+            first.detail("inline").map(|bytes| bytes + "[B]"),
+        ),
     ];
     for (name, value) in heading {
         text.extend(value.map(|value| format!(" {name:16}: {}\n", printable(&value))));
@@ -90,11 +100,20 @@ pub(crate) fn table(series: &Series, unit: Unit) -> String {
     if series.is_latency() {
         text += LATENCY_HEADER;
     } else {
-        text += &format!(" #bytes     #iterations    BW peak[{per_second}]    BW average[{per_second}]   MsgRate[Mpps]\n");
+        text += &format!(
+            " #bytes     #iterations    BW peak[{per_second}]    BW average[{per_second}]   MsgRate[Mpps]\n"
+        );
     }
-    let (size_width, iters_width) = if series.is_latency() { (7, 13) } else { (10, 14) };
+    let (size_width, iters_width) = if series.is_latency() {
+        (7, 13)
+    } else {
+        (10, 14)
+    };
     for result in &series.results {
-        let mut row = format!(" {:<size_width$} {:<iters_width$} ", result.size, result.iters);
+        let mut row = format!(
+            " {:<size_width$} {:<iters_width$} ",
+            result.size, result.iters
+        );
         for Figure(_, value, decimals, width) in figures(result, unit) {
             row += &format!("{value:<width$.decimals$} ", width = width - 1);
         }

@@ -13,7 +13,13 @@ pub(super) struct Axis {
 impl Axis {
     /// Where `value` lies, from 0 to 1.
     pub(super) fn place(&self, value: f64) -> f64 {
-        let scale = |value: f64| if self.is_logarithmic { value.ln() } else { value };
+        let scale = |value: f64| {
+            if self.is_logarithmic {
+                value.ln()
+            } else {
+                value
+            }
+        };
         let (low, high) = (scale(self.low), scale(self.high));
         (scale(value.clamp(self.low, self.high)) - low) / (high - low)
     }
@@ -25,15 +31,27 @@ impl Axis {
         if high <= 5.0 * low {
             return Self::from_zero(values, units::time);
         }
-        let steps: &[f64] = if high / low > 1e4 { &[1.0] } else { &[1.0, 2.0, 5.0] };
-        let round: Vec<f64> = (-3..=20).flat_map(|power| steps.iter().map(move |step| step * 10f64.powi(power))).collect();
+        let steps: &[f64] = if high / low > 1e4 {
+            &[1.0]
+        } else {
+            &[1.0, 2.0, 5.0]
+        };
+        let round: Vec<f64> = (-3..=20)
+            .flat_map(|power| steps.iter().map(move |step| step * 10f64.powi(power)))
+            .collect();
         let first = round.iter().rposition(|&tick| tick <= low).unwrap_or(0);
-        let last = round.iter().position(|&tick| tick >= high).unwrap_or(round.len() - 1);
+        let last = round
+            .iter()
+            .position(|&tick| tick >= high)
+            .unwrap_or(round.len() - 1);
         Self {
             low: round[first],
             high: round[last],
             is_logarithmic: true,
-            ticks: round[first..=last].iter().map(|&tick| (tick, units::time(tick))).collect(),
+            ticks: round[first..=last]
+                .iter()
+                .map(|&tick| (tick, units::time(tick)))
+                .collect(),
         }
     }
 
@@ -41,14 +59,19 @@ impl Axis {
     pub(super) fn from_zero(values: &[f64], label: fn(f64) -> String) -> Self {
         let high = largest(values).max(1e-3);
         let magnitude = 10f64.powf((high / 6.0).log10().floor());
-        let factor = [1.0, 2.0, 5.0].into_iter().find(|factor| factor * magnitude * 6.0 >= high);
+        let factor = [1.0, 2.0, 5.0]
+            .into_iter()
+            .find(|factor| factor * magnitude * 6.0 >= high);
         let step = factor.unwrap_or(10.0) * magnitude;
         let steps = (high / step).ceil();
         Self {
             low: 0.0,
             high: steps * step,
             is_logarithmic: false,
-            ticks: (0..=steps as u32).map(|n| f64::from(n) * step).map(|tick| (tick, label(tick))).collect(),
+            ticks: (0..=steps as u32)
+                .map(|n| f64::from(n) * step)
+                .map(|tick| (tick, label(tick)))
+                .collect(),
         }
     }
 
@@ -82,7 +105,12 @@ impl Axis {
         if high > 1e6 {
             ticks.remove(1);
         }
-        Self { low: 1.0, high, is_logarithmic: true, ticks }
+        Self {
+            low: 1.0,
+            high,
+            is_logarithmic: true,
+            ticks,
+        }
     }
 }
 
@@ -105,10 +133,19 @@ mod tests {
 
     #[test]
     fn ticks_are_round_and_enclose_the_data() {
-        assert_eq!(labels(&Axis::time(&[0.9, 13.0])), "500 ns|1 µs|2 µs|5 µs|10 µs|20 µs");
-        assert_eq!(labels(&Axis::time(&[1.2, 1.9])), "0|500 ns|1 µs|1.5 µs|2 µs");
+        assert_eq!(
+            labels(&Axis::time(&[0.9, 13.0])),
+            "500 ns|1 µs|2 µs|5 µs|10 µs|20 µs"
+        );
+        assert_eq!(
+            labels(&Axis::time(&[1.2, 1.9])),
+            "0|500 ns|1 µs|1.5 µs|2 µs"
+        );
         assert_eq!(labels(&Axis::size(&[64.0])), "32 B|64 B|128 B");
-        assert_eq!(labels(&Axis::percentile(&[1000.0])), "min|50%|90%|99%|99.9%");
+        assert_eq!(
+            labels(&Axis::percentile(&[1000.0])),
+            "min|50%|90%|99%|99.9%"
+        );
     }
 
     #[test]

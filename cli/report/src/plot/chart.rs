@@ -32,7 +32,12 @@ pub(super) struct Curve {
 impl Curve {
     pub(super) fn points(&self) -> impl Iterator<Item = Point> + '_ {
         let dots = self.dots.iter().map(|(point, _)| point);
-        self.solid.iter().chain(&self.dashed).chain(&self.band).chain(dots).copied()
+        self.solid
+            .iter()
+            .chain(&self.dashed)
+            .chain(&self.band)
+            .chain(dots)
+            .copied()
     }
 }
 
@@ -85,7 +90,10 @@ impl Chart {
         );
         svg += &self.grid();
         for (index, (curve, key)) in self.curves.iter().zip(self.legend()).enumerate() {
-            svg += &format!("<g class=\"curve c{index}\">\n{}</g>\n", self.curve(curve, key));
+            svg += &format!(
+                "<g class=\"curve c{index}\">\n{}</g>\n",
+                self.curve(curve, key)
+            );
         }
         svg
     }
@@ -103,30 +111,48 @@ impl Chart {
             svg += &format!("<path class=\"grid\" d=\"M{x:.1} {top}V{bottom}\"/>");
             svg += &text((x, bottom + 22.0), "middle", label);
         }
-        svg + &text(((LEFT + RIGHT) / 2.0, bottom + 46.0), "middle", self.x_title)
+        svg + &text(
+            ((LEFT + RIGHT) / 2.0, bottom + 46.0),
+            "middle",
+            self.x_title,
+        )
     }
 
     fn curve(&self, curve: &Curve, (key_x, key_y): Point) -> String {
         let bottom = self.top() + PLOT_HEIGHT;
-        let pixel = |&(x, y): &Point| (LEFT + self.x.place(x) * (RIGHT - LEFT), bottom - self.y.place(y) * PLOT_HEIGHT);
+        let pixel = |&(x, y): &Point| {
+            (
+                LEFT + self.x.place(x) * (RIGHT - LEFT),
+                bottom - self.y.place(y) * PLOT_HEIGHT,
+            )
+        };
         let mut svg = format!(
             "<path class=\"line\" d=\"M{key_x:.1} {}h16\"/><text class=\"key\" x=\"{:.1}\" y=\"{key_y}\">{}</text>\n",
             key_y - 4.0,
             key_x + 24.0,
             escape(&shortened(&curve.label))
         );
-        for (class, points) in [("band", &curve.band), ("line dashed", &curve.dashed), ("line", &curve.solid)] {
+        for (class, points) in [
+            ("band", &curve.band),
+            ("line dashed", &curve.dashed),
+            ("line", &curve.solid),
+        ] {
             let mut pixels: Vec<Point> = points.iter().map(pixel).collect();
             // Thousands of buckets fall on a few hundred pixels.
             pixels.dedup_by(|next, kept| (next.0 - kept.0).hypot(next.1 - kept.1) < 1.5);
             if pixels.len() > 1 {
-                let path: Vec<_> = pixels.iter().map(|(x, y)| format!("{x:.1} {y:.1}")).collect();
+                let path: Vec<_> = pixels
+                    .iter()
+                    .map(|(x, y)| format!("{x:.1} {y:.1}"))
+                    .collect();
                 svg += &format!("<path class=\"{class}\" d=\"M{}\"/>\n", path.join(" "));
             }
         }
         for (point, tip) in &curve.dots {
             let ((x, y), tip) = (pixel(point), escape(&format!("{}: {tip}", curve.label)));
-            svg += &format!("<circle class=\"dot\" cx=\"{x:.1}\" cy=\"{y:.1}\" r=\"3.4\"><title>{tip}</title></circle>\n");
+            svg += &format!(
+                "<circle class=\"dot\" cx=\"{x:.1}\" cy=\"{y:.1}\" r=\"3.4\"><title>{tip}</title></circle>\n"
+            );
         }
         svg
     }

@@ -23,8 +23,18 @@ struct Kind {
     y: fn(&[f64]) -> Axis,
 }
 
-const BY_PERCENTILE: Kind = Kind { title: "Latency by percentile", x_title: "percentile", x: Axis::percentile, y: Axis::time };
-const LATENCY_BY_SIZE: Kind = Kind { title: "Latency by size", x_title: "message size", x: Axis::size, y: Axis::time };
+const BY_PERCENTILE: Kind = Kind {
+    title: "Latency by percentile",
+    x_title: "percentile",
+    x: Axis::percentile,
+    y: Axis::time,
+};
+const LATENCY_BY_SIZE: Kind = Kind {
+    title: "Latency by size",
+    x_title: "message size",
+    x: Axis::size,
+    y: Axis::time,
+};
 const BANDWIDTH_BY_SIZE: Kind = Kind {
     title: "Bandwidth by size, in Gbit/s",
     x_title: "message size",
@@ -35,7 +45,11 @@ const BANDWIDTH_BY_SIZE: Kind = Kind {
 /// Every chart that these series have data for.
 pub(crate) fn charts(all: &[Series]) -> Vec<Chart> {
     let (latency, bandwidth): (Vec<_>, Vec<_>) = all.iter().partition(|series| series.is_latency());
-    let charts = [by_percentile(&latency), latency_by_size(&latency), bandwidth_by_size(&bandwidth)];
+    let charts = [
+        by_percentile(&latency),
+        latency_by_size(&latency),
+        bandwidth_by_size(&bandwidth),
+    ];
     charts.into_iter().flatten().collect()
 }
 
@@ -43,7 +57,10 @@ pub(crate) fn charts(all: &[Series]) -> Vec<Chart> {
 pub(crate) fn document(charts: &[Chart]) -> String {
     let (mut shapes, mut height) = (String::new(), 0.0);
     for chart in charts {
-        shapes += &format!("<g transform=\"translate(0 {height})\">\n{}</g>\n", chart.shapes());
+        shapes += &format!(
+            "<g transform=\"translate(0 {height})\">\n{}</g>\n",
+            chart.shapes()
+        );
         height += chart.height();
     }
     let titles: Vec<_> = charts.iter().map(|chart| chart.title).collect();
@@ -66,7 +83,11 @@ fn by_percentile(all: &[&Series]) -> Option<Chart> {
         available += sizes.len();
         for (size, repeats) in spread(sizes.into_iter().collect(), sizes_each) {
             let samples = repeats.samples();
-            let mut curve = if samples.is_empty() { summary_curve(&repeats) } else { full_curve(&samples) };
+            let mut curve = if samples.is_empty() {
+                summary_curve(&repeats)
+            } else {
+                full_curve(&samples)
+            };
             curve.label = match series.label.as_str() {
                 "" => units::bytes(size),
                 label => format!("{label}, {}", units::bytes(size)),
@@ -75,7 +96,11 @@ fn by_percentile(all: &[&Series]) -> Option<Chart> {
         }
     }
     let is_joined = curves.iter().any(|curve| !curve.dashed.is_empty());
-    let note = if is_joined { "dashes only join the reported figures" } else { "" };
+    let note = if is_joined {
+        "dashes only join the reported figures"
+    } else {
+        ""
+    };
     BY_PERCENTILE.chart(all, note, curves, available)
 }
 
@@ -83,7 +108,12 @@ fn by_percentile(all: &[&Series]) -> Option<Chart> {
 fn spread<T>(items: Vec<T>, most: usize) -> Vec<T> {
     let (last, steps) = (items.len().saturating_sub(1), most.saturating_sub(1).max(1));
     let is_chosen = |index| (0..most).any(|step| step * last / steps == index);
-    items.into_iter().enumerate().filter(|&(index, _)| is_chosen(index)).map(|(_, item)| item).collect()
+    items
+        .into_iter()
+        .enumerate()
+        .filter(|&(index, _)| is_chosen(index))
+        .map(|(_, item)| item)
+        .collect()
 }
 
 /// Every sample: one with N-1 slower ones among T lies at "one in T/N".
@@ -94,29 +124,57 @@ fn full_curve(samples: &Distribution) -> Curve {
     for (nanoseconds, count) in samples.iter() {
         let (time, count) = (nanoseconds as f64 / 1e3, count as f64);
         curve.solid.push((total / remaining.max(1.0), time));
-        curve.solid.push((total / (remaining - count + 1.0).max(1.0), time));
+        curve
+            .solid
+            .push((total / (remaining - count + 1.0).max(1.0), time));
         remaining -= count;
     }
-    let marks = [("p50", 0.5), ("p90", 0.9), ("p99", 0.99), ("p99.9", 0.999), ("p99.99", 0.9999)];
-    let marks = marks.into_iter().filter(|(_, quantile)| total * (1.0 - quantile) > 1.5);
+    let marks = [
+        ("p50", 0.5),
+        ("p90", 0.9),
+        ("p99", 0.99),
+        ("p99.9", 0.999),
+        ("p99.99", 0.9999),
+    ];
+    let marks = marks
+        .into_iter()
+        .filter(|(_, quantile)| total * (1.0 - quantile) > 1.5);
     for (name, quantile) in marks.chain([("max", 1.0)]) {
         let time = samples.at(quantile).unwrap_or(0) as f64 / 1e3;
         let one_in = total / (total * (1.0 - quantile) + 1.0 + 1e-6).floor();
-        curve.dots.push(((one_in, time), format!("{name} {}", Metric::P50.with_unit(time))));
+        curve.dots.push((
+            (one_in, time),
+            format!("{name} {}", Metric::P50.with_unit(time)),
+        ));
     }
     curve
 }
 
 /// The few percentiles that a log line or perftest gives.
 fn summary_curve(repeats: &Repeats) -> Curve {
-    let rounds = repeats.results().iter().map(|result| result.iters).max().unwrap_or(1).max(1) as f64;
-    let places = [(Metric::Min, 1.0), (Metric::P50, 2.0), (Metric::P99, 100.0), (Metric::P999, 1000.0), (Metric::Max, rounds)];
+    let rounds = repeats
+        .results()
+        .iter()
+        .map(|result| result.iters)
+        .max()
+        .unwrap_or(1)
+        .max(1) as f64;
+    let places = [
+        (Metric::Min, 1.0),
+        (Metric::P50, 2.0),
+        (Metric::P99, 100.0),
+        (Metric::P999, 1000.0),
+        (Metric::Max, rounds),
+    ];
     let mut curve = Curve::default();
     for (metric, one_in) in places {
         if let Some(time) = repeats.median(metric) {
             let point = (f64::min(one_in, rounds), time);
             curve.dashed.push(point);
-            curve.dots.push((point, format!("{} {}", metric.label(), metric.with_unit(time))));
+            curve.dots.push((
+                point,
+                format!("{} {}", metric.label(), metric.with_unit(time)),
+            ));
         }
     }
     curve
@@ -130,7 +188,12 @@ fn latency_by_size(all: &[&Series]) -> Option<Chart> {
         let mut curve = size_curve(series, Metric::P50);
         curve.dashed = line(series, Metric::P99);
         if !curve.dashed.is_empty() {
-            curve.band = curve.solid.iter().chain(curve.dashed.iter().rev()).copied().collect();
+            curve.band = curve
+                .solid
+                .iter()
+                .chain(curve.dashed.iter().rev())
+                .copied()
+                .collect();
         }
         curve
     };
@@ -139,23 +202,36 @@ fn latency_by_size(all: &[&Series]) -> Option<Chart> {
 }
 
 fn bandwidth_by_size(all: &[&Series]) -> Option<Chart> {
-    let curves = all.iter().map(|series| size_curve(series, Metric::Gbit)).collect();
+    let curves = all
+        .iter()
+        .map(|series| size_curve(series, Metric::Gbit))
+        .collect();
     BANDWIDTH_BY_SIZE.chart(all, "", curves, all.len())
 }
 
 fn line(series: &Series, metric: Metric) -> Vec<Point> {
     let sizes = series.by_size().into_iter();
-    sizes.filter_map(|(size, repeats)| Some((size as f64, repeats.median(metric)?))).collect()
+    sizes
+        .filter_map(|(size, repeats)| Some((size as f64, repeats.median(metric)?)))
+        .collect()
 }
 
 fn size_curve(series: &Series, metric: Metric) -> Curve {
     let solid = line(series, metric);
     let tip = |&(size, value): &Point| {
-        let tip = format!("{} at {}", metric.with_unit(value), units::bytes(size as u64));
+        let tip = format!(
+            "{} at {}",
+            metric.with_unit(value),
+            units::bytes(size as u64)
+        );
         ((size, value), tip)
     };
     Curve {
-        label: if series.label.is_empty() { series.title() } else { series.label.clone() },
+        label: if series.label.is_empty() {
+            series.title()
+        } else {
+            series.label.clone()
+        },
         dots: solid.iter().map(tip).collect(),
         solid,
         ..Curve::default()
@@ -164,7 +240,13 @@ fn size_curve(series: &Series, metric: Metric) -> Curve {
 
 impl Kind {
     /// Fits axes around `curves`, and says so if fewer are drawn than the data has `available`.
-    fn chart(&self, all: &[&Series], note: &str, mut curves: Vec<Curve>, available: usize) -> Option<Chart> {
+    fn chart(
+        &self,
+        all: &[&Series],
+        note: &str,
+        mut curves: Vec<Curve>,
+        available: usize,
+    ) -> Option<Chart> {
         curves.truncate(MAX_CURVES);
         let (xs, ys): (Vec<_>, Vec<_>) = curves.iter().flat_map(Curve::points).unzip();
         if xs.is_empty() {
@@ -175,7 +257,14 @@ impl Kind {
             parts.push(format!("{} of {available} curves", curves.len()));
         }
         parts.retain(|part| !part.is_empty());
-        Some(Chart { title: self.title, subtitle: parts.join("; "), x_title: self.x_title, x: (self.x)(&xs), y: (self.y)(&ys), curves })
+        Some(Chart {
+            title: self.title,
+            subtitle: parts.join("; "),
+            x_title: self.x_title,
+            x: (self.x)(&xs),
+            y: (self.y)(&ys),
+            curves,
+        })
     }
 }
 
@@ -183,11 +272,17 @@ impl Kind {
 fn subject(all: &[&Series]) -> String {
     let shared = |describe: &dyn Fn(&Series) -> Option<String>| {
         let first = describe(all.first()?)?;
-        all.iter().all(|series| describe(series).as_ref() == Some(&first)).then_some(first)
+        all.iter()
+            .all(|series| describe(series).as_ref() == Some(&first))
+            .then_some(first)
     };
     let title = shared(&|series| Some(series.title()));
     let device = shared(&|series| series.first().detail("dev")).map(|name| format!("on {name}"));
-    title.into_iter().chain(device).collect::<Vec<_>>().join(" ")
+    title
+        .into_iter()
+        .chain(device)
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 #[cfg(test)]
@@ -207,7 +302,20 @@ mod tests {
         assert_eq!(curve.solid.first(), Some(&(1.0, 1.0)));
         assert_eq!(curve.solid.last(), Some(&(1000.0, 1000.0)));
         let tips: Vec<_> = curve.dots.iter().map(|(_, tip)| tip.as_str()).collect();
-        assert_eq!(tips, ["p50 500.000 µs", "p90 900.000 µs", "p99 990.000 µs", "max 1000.000 µs"]);
-        assert!(curve.dots.iter().all(|(point, _)| curve.solid.contains(point)));
+        assert_eq!(
+            tips,
+            [
+                "p50 500.000 µs",
+                "p90 900.000 µs",
+                "p99 990.000 µs",
+                "max 1000.000 µs"
+            ]
+        );
+        assert!(
+            curve
+                .dots
+                .iter()
+                .all(|(point, _)| curve.solid.contains(point))
+        );
     }
 }

@@ -41,8 +41,14 @@ impl Assembler {
             "result" => {
                 let histogram_ns = self.histograms.remove(&key).unwrap_or_default();
                 let result = Measurement::from_fields(record.fields())?;
-                ensure!(result.max_us.is_some() || result.msg_s.is_some(), "the result is cut short");
-                Line::Result(Box::new(Measurement { histogram_ns, ..result }))
+                ensure!(
+                    result.max_us.is_some() || result.msg_s.is_some(),
+                    "the result is cut short"
+                );
+                Line::Result(Box::new(Measurement {
+                    histogram_ns,
+                    ..result
+                }))
             }
             "error" => Line::Error(Failure::from_fields(record.fields())),
             _ => Line::Other,
@@ -56,7 +62,9 @@ pub(super) fn parse(text: &str) -> Reading {
     let mut assembler = Assembler::default();
     for (number, line) in (1u64..).zip(text.lines()) {
         let line = without_colour(line);
-        let Some(message) = message(&line) else { continue };
+        let Some(message) = message(&line) else {
+            continue;
+        };
         let taken = match Record::parse(&message) {
             Some(record) => assembler.take(&record),
             None if message.starts_with("result ") => Err(anyhow::anyhow!("the result is garbled")),
@@ -75,15 +83,23 @@ pub(super) fn parse(text: &str) -> Reading {
 /// What the module said on this line, if anything.
 fn message(line: &str) -> Option<Cow<'_, str>> {
     let Some(start) = line.find(LOG_PREFIX) else {
-        let is_from_device = ["result run=", "histogram run=", "error stage="].iter().any(|kind| line.starts_with(kind));
+        let is_from_device = ["result run=", "histogram run=", "error stage="]
+            .iter()
+            .any(|kind| line.starts_with(kind));
         return is_from_device.then_some(line.into());
     };
     // `dmesg --json` and `journalctl -o json` hold the line in a string.
     let in_json = line[..start].ends_with('"').then(|| {
-        let string = serde_json::Deserializer::from_str(&line[start - 1..]).into_iter::<String>().next();
+        let string = serde_json::Deserializer::from_str(&line[start - 1..])
+            .into_iter::<String>()
+            .next();
         Some(string?.ok()?.strip_prefix(LOG_PREFIX)?.to_owned())
     });
-    Some(in_json.flatten().map_or(line[start + LOG_PREFIX.len()..].into(), Cow::Owned))
+    Some(
+        in_json
+            .flatten()
+            .map_or(line[start + LOG_PREFIX.len()..].into(), Cow::Owned),
+    )
 }
 
 /// `dmesg` on a terminal colours the prefix, and a capture keeps the codes.
@@ -91,6 +107,9 @@ fn without_colour(line: &str) -> Cow<'_, str> {
     let Some((plain, coloured)) = line.split_once("\x1b[") else {
         return line.into();
     };
-    let after_code = |part| str::trim_start_matches(part, |c: char| c.is_ascii_digit() || c == ';').get(1..);
-    std::iter::once(plain).chain(coloured.split("\x1b[").filter_map(after_code)).collect()
+    let after_code =
+        |part| str::trim_start_matches(part, |c: char| c.is_ascii_digit() || c == ';').get(1..);
+    std::iter::once(plain)
+        .chain(coloured.split("\x1b[").filter_map(after_code))
+        .collect()
 }

@@ -36,7 +36,9 @@ pub fn files(paths: &[PathBuf]) -> anyhow::Result<Vec<Source>> {
         let Reading { run, warnings } = bytes_of(path)
             .and_then(|bytes| parse(&rdmalat_host::text::decode(&bytes)))
             .with_context(|| format!("cannot read {}", path.display()))?;
-        let more = warnings.get(SHOWN).map(|_| format!("and {} more", warnings.len() - SHOWN));
+        let more = warnings
+            .get(SHOWN)
+            .map(|_| format!("and {} more", warnings.len() - SHOWN));
         for warning in warnings.iter().take(SHOWN).chain(&more) {
             let warning = format!("{}: {warning}", path.display());
             eprintln!("rdmalat: warning: {}", rdmalat_term::printable(&warning));
@@ -61,9 +63,17 @@ fn short_name(path: &Path) -> String {
     if is_stdin(path) {
         return "stdin".to_owned();
     }
-    let has_suffix = path.extension().is_some_and(|end| ["json", "log", "txt"].iter().any(|known| end == *known));
-    let name = if has_suffix { path.file_stem() } else { path.file_name() };
-    name.unwrap_or(path.as_os_str()).to_string_lossy().into_owned()
+    let has_suffix = path
+        .extension()
+        .is_some_and(|end| ["json", "log", "txt"].iter().any(|known| end == *known));
+    let name = if has_suffix {
+        path.file_stem()
+    } else {
+        path.file_name()
+    };
+    name.unwrap_or(path.as_os_str())
+        .to_string_lossy()
+        .into_owned()
 }
 
 fn bytes_of(path: &Path) -> anyhow::Result<Vec<u8>> {
@@ -79,20 +89,29 @@ fn bytes_of(path: &Path) -> anyhow::Result<Vec<u8>> {
         bytes.len() as u64 <= MAX_BYTES,
         "it is larger than 1 GiB; for a log, pass only the lines that `grep ib_rdma_lat:` finds"
     );
-    ensure!(!bytes.starts_with(&[0x1f, 0x8b]), "it is compressed; use `zcat FILE | rdmalat report -`");
+    ensure!(
+        !bytes.starts_with(&[0x1f, 0x8b]),
+        "it is compressed; use `zcat FILE | rdmalat report -`"
+    );
     Ok(bytes)
 }
 
 /// Reads any of the formats from its text.
 pub fn parse(text: &str) -> anyhow::Result<Reading> {
     ensure!(!text.trim().is_empty(), "it is empty");
-    let whole = |run| Reading { run, warnings: Vec::new() };
+    let whole = |run| Reading {
+        run,
+        warnings: Vec::new(),
+    };
     if saved::is_one(text) {
         return saved::parse(text).map(whole);
     }
     // One capture of a console can hold both the module's lines and perftest's.
     let mut reading = kernel_log::parse(text);
-    reading.run.results.extend(perftest::parse(text, &mut reading.warnings)?);
+    reading
+        .run
+        .results
+        .extend(perftest::parse(text, &mut reading.warnings)?);
     if reading.run.results.is_empty() && reading.run.errors.is_empty() {
         match reading.warnings.first() {
             Some(warning) => bail!("it holds no readable result: {warning}"),

@@ -39,7 +39,9 @@ impl Reader {
         if let Some(&(_, op, measure)) = ops.iter().find(|(word, ..)| title.contains(word)) {
             self.heading.op = op.to_owned();
             if title.contains("latency") {
-                self.heading.details.insert("measure".into(), measure.into());
+                self.heading
+                    .details
+                    .insert("measure".into(), measure.into());
             }
         }
         if title.contains("bidirectional") {
@@ -82,7 +84,8 @@ impl Reader {
             p999_us: find(&["99.9% percentile", "percentile_99.9"]),
             max_us: find(&["t_max"]),
             stdev_us: find(&["t_stdev"]),
-            gbit_s: average.map(|&(name, value)| gigabits(name, value, rate.map(|rate| rate * size))),
+            gbit_s: average
+                .map(|&(name, value)| gigabits(name, value, rate.map(|rate| rate * size))),
             msg_s: rate.map(|rate| rate.round() as u64),
             ..self.heading.clone()
         };
@@ -113,7 +116,10 @@ fn table(text: &str, warnings: &mut Vec<String>) -> anyhow::Result<Vec<Measureme
     let mut columns = Vec::new();
     for (number, line) in (1u64..).zip(text.lines().map(str::trim)) {
         if line.starts_with("#bytes") {
-            ensure!(!line.contains("[cycles]"), "its times are in CPU cycles; run perftest without -C");
+            ensure!(
+                !line.contains("[cycles]"),
+                "its times are in CPU cycles; run perftest without -C"
+            );
             columns = column_names(line);
         } else if line.ends_with(" Test") {
             reader.title(line);
@@ -135,7 +141,9 @@ fn table(text: &str, warnings: &mut Vec<String>) -> anyhow::Result<Vec<Measureme
 }
 
 fn is_row(line: &str) -> bool {
-    line.split_whitespace().next().is_some_and(|word| word.parse::<u64>().is_ok())
+    line.split_whitespace()
+        .next()
+        .is_some_and(|word| word.parse::<u64>().is_ok())
 }
 
 /// Joins the names that have a space in them: `BW peak[MiB/sec]`, `99% percentile[usec]`.
@@ -143,7 +151,9 @@ fn column_names(header: &str) -> Vec<String> {
     let mut names: Vec<String> = Vec::new();
     for word in header.split_whitespace() {
         match names.last_mut() {
-            Some(last) if matches!(last.as_str(), "BW" | "tps" | "99%" | "99.9%") => *last += &format!(" {word}"),
+            Some(last) if matches!(last.as_str(), "BW" | "tps" | "99%" | "99.9%") => {
+                *last += &format!(" {word}")
+            }
             _ => names.push(word.to_owned()),
         }
     }
@@ -153,9 +163,20 @@ fn column_names(header: &str) -> Vec<String> {
 fn row<'a>(columns: &'a [String], line: &str) -> anyhow::Result<Vec<(&'a str, f64)>> {
     let words: Vec<_> = line.split_whitespace().collect();
     let (found, expected) = (words.len(), columns.len());
-    ensure!(found == expected, "it has {found} values under {expected} headings");
-    let number = |word: &str| word.parse().ok().with_context(|| format!("{word} is not a number"));
-    columns.iter().zip(words).map(|(name, word)| Ok((name.as_str(), number(word)?))).collect()
+    ensure!(
+        found == expected,
+        "it has {found} values under {expected} headings"
+    );
+    let number = |word: &str| {
+        word.parse()
+            .ok()
+            .with_context(|| format!("{word} is not a number"))
+    };
+    columns
+        .iter()
+        .zip(words)
+        .map(|(name, word)| Ok((name.as_str(), number(word)?)))
+        .collect()
 }
 
 /// The one or two `Name : value` items on a line of the heading. A value is one word.

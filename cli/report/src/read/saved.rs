@@ -25,7 +25,9 @@ pub(super) fn parse(text: &str) -> anyhow::Result<SavedRun> {
 
 fn one(document: &Value) -> anyhow::Result<SavedRun> {
     // The version comes first: a newer format may differ in everything else.
-    let version = document["version"].as_u64().context("the saved run has no version number")?;
+    let version = document["version"]
+        .as_u64()
+        .context("the saved run has no version number")?;
     ensure!(
         version <= SavedRun::VERSION.into(),
         "it is a version {version} saved run, and this rdmalat reads up to version {}; upgrade rdmalat",

@@ -37,12 +37,15 @@ pub(super) fn start(line: &str) -> Result<Box<dyn Running>, Failure> {
 
 impl Device {
     fn send(&mut self, line: &str) -> io::Result<()> {
-        self.reader.get_mut().write_all(format!("{line}\n").as_bytes())
+        self.reader
+            .get_mut()
+            .write_all(format!("{line}\n").as_bytes())
     }
 
     fn is_readable(&self, wait: Duration) -> io::Result<bool> {
         let mut files = [PollFd::new(self.reader.get_ref(), PollFlags::IN)];
-        Ok(!self.reader.buffer().is_empty() || poll(&mut files, Timespec::try_from(wait).ok().as_ref())? > 0)
+        Ok(!self.reader.buffer().is_empty()
+            || poll(&mut files, Timespec::try_from(wait).ok().as_ref())? > 0)
     }
 
     fn read_line(&mut self, wait: Duration) -> io::Result<Next> {

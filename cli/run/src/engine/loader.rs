@@ -24,7 +24,10 @@ pub struct Loader {
 
 impl Default for Loader {
     fn default() -> Self {
-        Self { file: None, stack_check: true }
+        Self {
+            file: None,
+            stack_check: true,
+        }
     }
 }
 
@@ -84,7 +87,10 @@ fn is_loaded() -> bool {
 }
 
 /// Runs one of kmod's programs; the error is what it said.
-fn kmod(program: &str, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<(), String> {
+fn kmod(
+    program: &str,
+    arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
+) -> Result<(), String> {
     let arguments: Vec<_> = arguments.into_iter().collect();
     // cron and `su` leave the sbin folders out of PATH.
     for folder in ["", "/usr/sbin", "/sbin"] {
@@ -93,7 +99,9 @@ fn kmod(program: &str, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -
             Err(error) if error.kind() == ErrorKind::NotFound => continue,
             Err(error) => Err(format!("cannot run {program}: {error}")),
             Ok(output) if output.status.success() => Ok(()),
-            Ok(output) if output.stderr.is_empty() => Err(format!("{program} ended with {}", output.status)),
+            Ok(output) if output.stderr.is_empty() => {
+                Err(format!("{program} ended with {}", output.status))
+            }
             Ok(output) => Err(String::from_utf8_lossy(&output.stderr).trim().to_owned()),
         };
     }

@@ -24,8 +24,12 @@ pub(super) fn not_root(action: &str) -> Failure {
 pub(super) fn unopened(error: &io::Error) -> Failure {
     let path = device::PATH;
     let why = match error.kind() {
-        ErrorKind::PermissionDenied if !rustix::process::geteuid().is_root() => return not_root(path),
-        ErrorKind::NotFound => format!("{MODULE} is loaded, but there is no {path}; a container needs it passed in"),
+        ErrorKind::PermissionDenied if !rustix::process::geteuid().is_root() => {
+            return not_root(path);
+        }
+        ErrorKind::NotFound => {
+            format!("{MODULE} is loaded, but there is no {path}; a container needs it passed in")
+        }
         _ => format!("cannot open {path}: {error}"),
     };
     offering_user(&errno_name(error), &why)
@@ -34,7 +38,11 @@ pub(super) fn unopened(error: &io::Error) -> Failure {
 /// `complaint` is what `insmod` or `modprobe` said, which is seldom the cause.
 pub(super) fn not_loaded(complaint: &str, log: KernelLog, file: Option<&Path>) -> Failure {
     let mut lines = vec![format!("{MODULE} cannot be loaded"), complaint.to_owned()];
-    lines.extend(log.about_the_module().iter().map(|line| format!("kernel: {line}")));
+    lines.extend(
+        log.about_the_module()
+            .iter()
+            .map(|line| format!("kernel: {line}")),
+    );
     let _ = file;
     offering_user("ENODEV", &lines.join("\n"))
 }
@@ -45,7 +53,9 @@ pub(super) struct KernelLog(Option<File>);
 impl KernelLog {
     pub(super) fn from_now() -> Self {
         let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
-        let mut file = rustix::fs::open("/dev/kmsg", flags, Mode::empty()).ok().map(File::from);
+        let mut file = rustix::fs::open("/dev/kmsg", flags, Mode::empty())
+            .ok()
+            .map(File::from);
         file.take_if(|file| file.seek(SeekFrom::End(0)).is_err());
         Self(file)
     }
@@ -54,7 +64,9 @@ impl KernelLog {
     fn about_the_module(self) -> Vec<String> {
         /// A stack that does not fit gives two lines for every symbol.
         const MOST: usize = 3;
-        let Some(mut file) = self.0 else { return Vec::new() };
+        let Some(mut file) = self.0 else {
+            return Vec::new();
+        };
         let mut buffer = [0; 8192];
         // Each read gives one record: `PREFIX;MESSAGE`, then lines of metadata.
         let records = std::iter::from_fn(|| {

@@ -6,5 +6,9 @@ use super::Running;
 
 /// Starts a run in this process.
 pub(super) fn start(_line: &str) -> Result<Box<dyn Running>, Failure> {
-    Err(Failure::new("load", "ENOSYS", "this rdmalat has no user-space engine"))
+    Err(Failure::new(
+        "load",
+        "ENOSYS",
+        "this rdmalat has no user-space engine",
+    ))
 }
