@@ -21,6 +21,7 @@ mod stderr;
 
 pub use engine::{Engine, Loaded, Loader};
 pub use interrupt::interrupt_flag;
+pub use limits::microseconds;
 pub use option_line::OptionLine;
 pub use resolve::resolve_host;
 pub use run::RunArgs;

@@ -41,7 +41,8 @@ fn amount(text: &str) -> Result<f64, &'static str> {
         .ok_or("expected a number such as 90 or 12.5")
 }
 
-fn microseconds(text: &str) -> Result<f64, &'static str> {
+/// Reads a time with its unit, such as `800ns` or `1.5ms`, as microseconds.
+pub fn microseconds(text: &str) -> Result<f64, &'static str> {
     const EXPECTED: &str = "expected a time with its unit, such as 800ns, 5us or 1.5ms";
     let number = text.trim_end_matches(char::is_alphabetic);
     let nanoseconds = match &text[number.len()..] {
