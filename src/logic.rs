@@ -16,9 +16,19 @@
     clippy::unwrap_used
 )]
 
+pub mod channel;
+pub mod client;
 pub mod errno;
+pub mod explain;
+pub mod fault;
+pub mod link;
+pub mod measure;
 pub mod name;
 pub mod options;
+pub mod plan;
 pub mod record;
+pub mod report;
+pub mod server;
 pub mod stats;
 pub mod units;
+pub mod wire;

@@ -1,0 +1,239 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A link with its queues accounted for, and waits that always end.
+//!
+//! Three kinds of message share the receive queue, told apart by length alone, since iWARP has no
+//! immediate data: control messages, empty *signals*, and data.
+
+mod control;
+mod patience;
+
+pub use control::OUT_OF_TURN;
+
+use crate::logic::{
+    fault::Fault,
+    link::{Area, Link, Request, Shape},
+    options::{Op, Poll},
+    plan::Plan,
+};
+use patience::Patience;
+
+/// The state that the measuring loops share.
+pub struct Channel<L> {
+    /// The link itself, for its buffers and its clock. Post and poll through the channel.
+    pub link: L,
+    /// Data messages received so far.
+    pub data: u64,
+    /// Signals received so far.
+    pub signals: u64,
+    patience: Patience,
+    send_capacity: u32,
+    /// One request in this many is signalled.
+    batch: u32,
+    /// Signalled requests not yet completed; each stands for at most a batch.
+    pending: u32,
+    /// Requests since the last signalled one.
+    unsignalled: u32,
+    receive_capacity: u32,
+    receive_area: Area,
+    /// Receives to post.
+    owed: u32,
+    /// Zero where the peer sends no control messages.
+    control_len: u32,
+    has_message: bool,
+}
+
+impl<L: Link> Channel<L> {
+    /// Wraps a link of this shape. Waits fail after `timeout` nanoseconds without progress.
+    pub fn new(link: L, shape: &Shape, poll: Poll, timeout: u64) -> Self {
+        Self {
+            link,
+            data: 0,
+            signals: 0,
+            patience: Patience::new(poll, timeout),
+            send_capacity: shape.sends,
+            batch: 1,
+            pending: 0,
+            unsignalled: 0,
+            receive_capacity: shape.receives,
+            receive_area: Area::Control,
+            owed: 0,
+            control_len: 0,
+            has_message: false,
+        }
+    }
+
+    /// Prepares for messages of `size` bytes, with none in flight. Returns the inbound marker.
+    pub fn begin_size(&mut self, plan: &Plan, size: u32) -> Result<u8, Fault> {
+        (self.batch, self.data, self.signals) = (plan.batch(size), 0, 0);
+        if plan.op == Op::Write && !plan.streams() {
+            self.link.place_marker(size.saturating_sub(1))?;
+        }
+        Ok(self.link.marker())
+    }
+
+    /// Fills the empty receive queue with receives for `area`, and keeps it full.
+    pub fn keep_receiving(&mut self, area: Area) -> Result<(), Fault> {
+        (self.receive_area, self.owed) = (area, self.receive_capacity);
+        self.replenish()
+    }
+
+    /// Posts again the receives that were used.
+    #[inline(always)]
+    pub fn replenish(&mut self) -> Result<(), Fault> {
+        while let Some(fewer) = self.owed.checked_sub(1) {
+            self.link.post_receive(self.receive_area)?;
+            self.owed = fewer;
+        }
+        Ok(())
+    }
+
+    /// At least as many as the requests that still hold a place in the send queue.
+    #[inline(always)]
+    pub fn in_flight(&self) -> u32 {
+        self.pending
+            .wrapping_mul(self.batch)
+            .wrapping_add(self.unsignalled)
+    }
+
+    /// Signalled requests not yet seen to complete.
+    pub fn pending(&self) -> u32 {
+        self.pending
+    }
+
+    /// Posts a request, signalled if it ends a batch.
+    #[inline(always)]
+    pub fn post(&mut self, request: Request) -> Result<(), Fault> {
+        self.post_as(request, self.unsignalled.wrapping_add(1) >= self.batch)
+    }
+
+    /// Posts a request whose completion [`Channel::await_completions`] will wait for.
+    #[inline(always)]
+    pub fn post_signalled(&mut self, request: Request) -> Result<(), Fault> {
+        self.post_as(request, true)
+    }
+
+    #[inline(always)]
+    fn post_as(&mut self, request: Request, signalled: bool) -> Result<(), Fault> {
+        if self.in_flight() >= self.send_capacity {
+            self.await_room()?;
+        }
+        self.link.post(request, signalled)?;
+        if signalled {
+            (self.pending, self.unsignalled) = (self.pending.wrapping_add(1), 0);
+        } else {
+            self.unsignalled = self.unsignalled.wrapping_add(1);
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn await_room(&mut self) -> Result<(), Fault> {
+        self.wait(|channel| {
+            Ok(channel.poll().map(|()| channel.in_flight())? < channel.send_capacity)
+        })
+    }
+
+    /// Frees the send queue of an earlier batch, at a moment when that delays nothing.
+    #[inline(always)]
+    pub fn reap(&mut self) -> Result<(), Fault> {
+        if self.pending > 1 {
+            self.poll()
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Accounts for every completion so far.
+    #[inline]
+    pub fn poll(&mut self) -> Result<(), Fault> {
+        let health = self.link.poll();
+        let completed = self.link.take_completed();
+        self.pending = self.pending.saturating_sub(completed);
+        let mut is_news = completed != 0;
+        while let Some(len) = self.link.take_received() {
+            is_news = true;
+            self.owed = self.owed.wrapping_add(1);
+            match len {
+                0 => self.signals = self.signals.wrapping_add(1),
+                _ if len == self.control_len => self.has_message = true,
+                _ => self.data = self.data.wrapping_add(1),
+            }
+        }
+        // What arrived before a failure still counts. The link repeats the failure next time.
+        if is_news {
+            Ok(())
+        } else {
+            health
+        }
+    }
+
+    /// Whether a control message waits to be read.
+    pub fn has_message(&self) -> bool {
+        self.has_message
+    }
+
+    /// Waits until `done`, in the chosen manner, but no longer than the timeout.
+    #[inline(always)]
+    pub fn wait(
+        &mut self,
+        mut done: impl FnMut(&mut Self) -> Result<bool, Fault>,
+    ) -> Result<(), Fault> {
+        self.patience.begin_wait();
+        loop {
+            if self.patience.is_check_due() {
+                if let Err(fault) = self.check() {
+                    // A peer that has said its last word may be gone before we hear it.
+                    return if fault.is_peer_loss() && done(self)? {
+                        Ok(())
+                    } else {
+                        Err(fault)
+                    };
+                }
+            }
+            if done(self)? {
+                return Ok(());
+            }
+            self.patience.pause(&self.link);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn check(&mut self) -> Result<(), Fault> {
+        self.patience.check(&self.link)?;
+        self.poll()
+    }
+
+    /// Waits for something that completions bring about. A control message interrupts it.
+    #[inline(always)]
+    pub fn await_state(&mut self, reached: impl Fn(&Self) -> bool) -> Result<(), Fault> {
+        self.wait(|channel| {
+            if !reached(channel) {
+                channel.poll()?;
+            }
+            channel.unless_interrupted(reached(channel))
+        })
+    }
+
+    /// Waits until every signalled request has completed.
+    #[inline(always)]
+    pub fn await_completions(&mut self) -> Result<(), Fault> {
+        self.await_state(|channel| channel.pending == 0)
+    }
+
+    /// Waits until the peer's write has put `value` into the marker byte.
+    #[inline(always)]
+    pub fn await_marker(&mut self, value: u8) -> Result<(), Fault> {
+        self.wait(|channel| channel.unless_interrupted(channel.link.marker() == value))
+    }
+
+    #[inline(always)]
+    fn unless_interrupted(&self, done: bool) -> Result<bool, Fault> {
+        if !done && self.has_message {
+            Err(Fault::Interrupted)
+        } else {
+            Ok(done)
+        }
+    }
+}

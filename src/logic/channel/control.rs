@@ -1,0 +1,157 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Control messages. They go strictly in turn, so one buffer for each direction is enough.
+
+use super::{
+    patience::{doze, Patience},
+    Channel,
+};
+use crate::logic::{
+    fault::{Fault, Refusal},
+    link::{Area, Link, Request},
+    options::Poll,
+    plan::Plan,
+    units::{MICROSECOND, MILLISECOND, SECOND},
+    wire::{Message, MESSAGE_LEN},
+};
+
+/// The peer sent a valid message, but not the one that was due.
+pub const OUT_OF_TURN: Fault = Fault::Protocol("sent a handshake message out of order");
+
+/// An answer that comes within this time is not worth a sleep.
+const SLEEP_AFTER: u64 = 200 * MICROSECOND;
+
+impl<L: Link> Channel<L> {
+    /// Posts the receive for the peer's first message. Call it before connecting or accepting.
+    pub fn expect_greeting(&mut self, plan: &Plan) -> Result<(), Fault> {
+        self.control_len = plan.control_len.into();
+        self.link.post_receive(Area::Control)
+    }
+
+    /// Makes every wait fail once `limit` seconds have passed from now.
+    pub fn limit_run(&mut self, limit: u32) {
+        self.patience.limit_run(self.link.now(), limit);
+    }
+
+    /// Registers both test buffers, which needs a connected queue pair.
+    pub fn register_buffers(&mut self, inbound: u32) -> Result<(), Fault> {
+        self.post_signalled(Request::RegisterOutbound)?;
+        self.post_signalled(Request::RegisterInbound(inbound))?;
+        self.flush()
+    }
+
+    /// Sends a message, and waits until it and every request before it have completed.
+    pub fn send(&mut self, message: Message) -> Result<(), Fault> {
+        self.replenish()?;
+        self.link.store(Area::Control, 0, &message.encode())?;
+        self.post_signalled(Request::Send(Area::Control, self.control_len))?;
+        self.flush()
+    }
+
+    /// Tells the client why the server gives up, if that is still possible within a second.
+    pub fn abort(&mut self, reason: Refusal) {
+        self.patience = Patience::new(Poll::Yield, SECOND);
+        self.has_message = false;
+        if self.send(Message::Abort(reason)).is_ok() {
+            // iWARP completes a send before it has arrived, so let the client hang up first.
+            let _ends_with_the_connection = self.idle(1, |_| Ok(false));
+        }
+    }
+
+    /// Tells a peer that sees nothing of the test that this end is alive.
+    pub fn send_heartbeat(&mut self) -> Result<(), Fault> {
+        self.post_signalled(Request::Send(Area::Control, 0))?;
+        self.flush()
+    }
+
+    fn flush(&mut self) -> Result<(), Fault> {
+        self.idle(1, |channel| Ok(channel.pending == 0))
+    }
+
+    /// Waits for the peer's first message. Anything else in its place is an error.
+    pub fn receive_greeting(&mut self) -> Result<Message, Fault> {
+        self.idle(1, |channel| {
+            Ok(channel.has_message || channel.data != 0 || channel.signals != 0)
+        })?;
+        if !self.has_message {
+            return Err(Fault::Protocol(
+                "sent a handshake message of the wrong length",
+            ));
+        }
+        self.take_message()
+    }
+
+    /// Waits for the next message.
+    pub fn receive(&mut self) -> Result<Message, Fault> {
+        self.idle(1, |channel| Ok(channel.has_message))?;
+        self.take_message()
+    }
+
+    /// Sleeps until a message arrives, for as long as heartbeats come within `timeouts` timeouts.
+    pub fn await_message_with_heartbeats(&mut self, timeouts: u64) -> Result<(), Fault> {
+        self.idle(timeouts, |channel| {
+            if core::mem::take(&mut channel.signals) != 0 {
+                channel.patience.begin_wait();
+            }
+            channel.replenish()?;
+            Ok(channel.has_message)
+        })
+    }
+
+    fn take_message(&mut self) -> Result<Message, Fault> {
+        self.has_message = false;
+        let mut bytes = [0; MESSAGE_LEN];
+        self.link.load(self.receive_area, 0, &mut bytes)?;
+        match Message::decode(&bytes) {
+            Some(Message::Abort(refusal)) => Err(Fault::Refused(refusal)),
+            Some(message) => Ok(message),
+            None => Err(Fault::Protocol(
+                "sent a message that is none of this protocol's",
+            )),
+        }
+    }
+
+    /// Replaces `fault` with the peer's own reason, if it gave one before it left.
+    pub fn with_peers_reason(&mut self, fault: Fault) -> Fault {
+        if fault != Fault::Interrupted && !fault.is_peer_loss() {
+            return fault;
+        }
+        let _repeats_the_fault = self.poll();
+        match self.has_message.then(|| self.take_message()) {
+            Some(Err(reason @ Fault::Refused(_))) => reason,
+            _ => fault,
+        }
+    }
+
+    /// A wait outside the timed path: it sleeps, the longer the longer it has waited.
+    fn idle(
+        &mut self,
+        timeouts: u64,
+        mut done: impl FnMut(&mut Self) -> Result<bool, Fault>,
+    ) -> Result<(), Fault> {
+        let began = self.link.now();
+        self.patience.begin_wait();
+        loop {
+            // Asked first, so that what arrived before the peer left is still seen below.
+            let verdict = self
+                .patience
+                .waited(&self.link, self.patience.timeout.saturating_mul(timeouts));
+            if let Err(fault) = verdict.map(drop).and(self.poll()) {
+                return if fault.is_peer_loss() && done(self)? {
+                    Ok(())
+                } else {
+                    Err(fault)
+                };
+            }
+            if done(self)? {
+                return Ok(());
+            }
+            match self.link.now().saturating_sub(began) {
+                ..SLEEP_AFTER => self.link.yield_cpu(),
+                waited => self
+                    .link
+                    .sleep((waited / 4).min(4 * MILLISECOND).max(doze(waited))),
+            }
+        }
+    }
+}

@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! How a wait passes its time, and when it gives up.
+//!
+//! Looking at the clock and the cancel flag on every turn would add to each sample. A wait counts
+//! turns instead, and checks when they run out. The count carries over from wait to wait, so a run
+//! of short waits is checked too.
+
+use crate::logic::{
+    fault::{Fault, Refusal},
+    link::{Clock, Link},
+    options::Poll,
+    units::{seconds, MILLISECOND},
+};
+
+/// After this long a wait stops holding the CPU: its peer has stalled or gone.
+const DOZE_AFTER: u64 = 250 * MILLISECOND;
+/// The longest sleep, which bounds how long a stop or a lost device goes unnoticed.
+pub(super) const LONGEST_SLEEP: u64 = 20 * MILLISECOND;
+
+pub(super) struct Patience {
+    poll: Poll,
+    pub(super) timeout: u64,
+    /// When the run must be over, and the limit in seconds that this came from.
+    curfew: Option<(u64, u32)>,
+    turns_left: u32,
+    /// When the present wait was first checked.
+    waiting_since: Option<u64>,
+}
+
+impl Patience {
+    pub(super) fn new(poll: Poll, timeout: u64) -> Self {
+        Self {
+            poll,
+            timeout,
+            curfew: None,
+            turns_left: 0,
+            waiting_since: None,
+        }
+    }
+
+    pub(super) fn limit_run(&mut self, now: u64, limit: u32) {
+        self.curfew = Some((now.saturating_add(seconds(limit)), limit));
+    }
+
+    #[inline(always)]
+    pub(super) fn begin_wait(&mut self) {
+        self.waiting_since = None;
+    }
+
+    #[inline(always)]
+    pub(super) fn is_check_due(&mut self) -> bool {
+        self.turns_left = self.turns_left.saturating_sub(1);
+        self.turns_left == 0
+    }
+
+    #[inline(always)]
+    pub(super) fn pause(&self, link: &impl Link) {
+        match self.poll {
+            Poll::Spin => link.relax(),
+            Poll::Auto | Poll::Yield => link.yield_cpu(),
+            Poll::Event => link.sleep(LONGEST_SLEEP),
+        }
+    }
+
+    pub(super) fn check(&mut self, clock: &impl Clock) -> Result<(), Fault> {
+        self.turns_left = match self.poll {
+            Poll::Spin => 16_384,
+            Poll::Auto | Poll::Yield => 64,
+            Poll::Event => 8,
+        };
+        let waited = self.waited(clock, self.timeout)?;
+        if waited >= DOZE_AFTER {
+            self.turns_left = 1;
+            if self.poll != Poll::Event {
+                clock.sleep(doze(waited));
+            }
+        }
+        Ok(())
+    }
+
+    /// How long the present wait has lasted, if it may go on.
+    pub(super) fn waited(&mut self, clock: &impl Clock, timeout: u64) -> Result<u64, Fault> {
+        clock.check()?;
+        let now = clock.now();
+        let waited = now.saturating_sub(*self.waiting_since.get_or_insert(now));
+        match self.curfew {
+            Some((end, limit)) if now >= end => {
+                Err(Fault::Declined(Refusal::Duration(limit.into())))
+            }
+            _ if waited >= timeout => Err(Fault::Silent),
+            _ => Ok(waited),
+        }
+    }
+}
+
+/// A sleep that adds under 0.4% to a wait of this length.
+pub(super) fn doze(waited: u64) -> u64 {
+    (waited / 256).min(LONGEST_SLEEP)
+}

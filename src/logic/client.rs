@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The native client: connects, greets, and measures size after size.
+
+mod size;
+
+use core::net::SocketAddr;
+
+use crate::logic::{
+    channel::{Channel, OUT_OF_TURN},
+    errno::Errno,
+    fault::{During, Failure, Fault, Refusal, Stage},
+    link::{Answer, Connection, Endpoint, Network, Remote, Shape},
+    measure::Samples,
+    options::Role,
+    plan::{Plan, Side},
+    report::{Conditions, Reporter},
+    stats::Histogram,
+    units::{seconds, MILLISECOND, SECOND},
+    wire::{is_acceptance, Message},
+};
+
+const RETRY_PAUSE: u64 = 20 * MILLISECOND;
+
+/// Runs the test of `reporter`'s options against `peer`, and reports each size.
+///
+/// `counts` is the histogram's memory, of [`BUCKETS`](crate::logic::stats::BUCKETS) elements.
+pub fn run(
+    network: &impl Network,
+    peer: SocketAddr,
+    role: Role,
+    reporter: Reporter<'_>,
+    counts: &mut [u64],
+) -> Result<(), Failure> {
+    let histogram = Histogram::new(counts).ok_or(Fault::Call("the histogram", Errno::EINVAL));
+    let mut samples = Samples::new(histogram.during(Stage::Setup)?);
+    let began = network.now();
+    loop {
+        match attempt(network, peer, role, reporter, &mut samples) {
+            Err(failure) if network.now().saturating_sub(began) < retry_window(failure) => {
+                network.sleep(RETRY_PAUSE);
+                network.check().during(Stage::Connect)?;
+            }
+            outcome => return outcome,
+        }
+    }
+}
+
+/// Both ends may be started together, and a server may still be freeing its last client's share.
+fn retry_window(failure: Failure) -> u64 {
+    match failure.fault {
+        Fault::NotListening => 2 * SECOND,
+        Fault::Refused(Refusal::Clients(_) | Refusal::Memory(_))
+            if failure.stage == Stage::Connect =>
+        {
+            SECOND / 2
+        }
+        _ => 0,
+    }
+}
+
+fn attempt(
+    network: &impl Network,
+    peer: SocketAddr,
+    role: Role,
+    reporter: Reporter<'_>,
+    samples: &mut Samples<'_>,
+) -> Result<(), Failure> {
+    let options = reporter.options;
+    let mut endpoint = network.resolve(peer).during(Stage::Resolve)?;
+    if !endpoint.port().matches(options) {
+        return Err(Fault::OtherDevice.at(Stage::Resolve));
+    }
+    let mut plan = Plan::new(options, endpoint.port()).during(Stage::Device)?;
+    let shape = plan.shape(Side::Client, endpoint.port());
+    let connection = endpoint.open(&shape).during(Stage::Setup)?;
+    let setting = *connection.setting();
+    let mut channel = Channel::new(connection, &shape, setting.poll, seconds(options.timeout));
+
+    connect(&mut channel, &plan).during(Stage::Connect)?;
+    reporter.note_inline(&setting);
+    let remote = greet(&mut channel, &mut plan, &shape)
+        .map_err(|fault| channel.with_peers_reason(fault).at(Stage::Handshake))?;
+
+    let conditions = Conditions {
+        role,
+        plan,
+        setting,
+    };
+    let mut session = size::Session {
+        channel: &mut channel,
+        conditions: &conditions,
+        reporter,
+        remote,
+        atomics: 0,
+    };
+    let mut sizes = options.sizes.iter().filter(|&size| size <= plan.largest);
+    sizes
+        .try_for_each(|size| session.measure(size, samples))
+        .map_err(|fault| channel.with_peers_reason(fault).at(Stage::Measure))?;
+
+    // Every result is out. The server may hang up before this completes.
+    let _results_stand = channel.send(Message::Close);
+    Ok(())
+}
+
+fn connect<C: Connection>(channel: &mut Channel<C>, plan: &Plan) -> Result<(), Fault> {
+    channel.expect_greeting(plan)?;
+    match channel.link.connect(&plan.encode())? {
+        Answer::Accepted(data) if is_acceptance(&data) => Ok(()),
+        Answer::Accepted(_) => Err(Fault::Protocol(
+            "answered, but not as a server of this protocol",
+        )),
+        Answer::Rejected(data) => {
+            Err(Refusal::decode(&data).map_or(Fault::NotListening, Fault::Refused))
+        }
+    }
+}
+
+/// The client speaks first, as iWARP requires.
+fn greet<C: Connection>(
+    channel: &mut Channel<C>,
+    plan: &mut Plan,
+    shape: &Shape,
+) -> Result<Remote, Fault> {
+    channel.register_buffers(shape.inbound)?;
+    channel.send(Message::Hello(channel.link.exposed()))?;
+    let Message::Welcome(remote, notify) = channel.receive_greeting()? else {
+        return Err(OUT_OF_TURN);
+    };
+    *plan = plan.notifying_if(notify);
+    channel.keep_receiving(plan.receive_area())?;
+    Ok(remote)
+}

@@ -1,0 +1,178 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What can go wrong in a run. [`crate::logic::explain`] puts it into words.
+
+use core::fmt;
+
+use crate::logic::errno::Errno;
+
+/// The step of a run that failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    /// Reading the options.
+    Options,
+    /// Checking that `ib_core` is the one built for.
+    Stack,
+    /// Finding a device that can run the test.
+    Device,
+    /// Listening.
+    Listen,
+    /// Finding the route to the peer.
+    Resolve,
+    /// The connection manager's exchange.
+    Connect,
+    /// Allocating threads, memory and verbs objects.
+    Setup,
+    /// The first messages on the new connection.
+    Handshake,
+    /// The test itself.
+    Measure,
+    /// Checking a payload.
+    Verify,
+    /// Freeing what the run took.
+    Teardown,
+}
+
+impl fmt::Display for Stage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Options => "options",
+            Self::Stack => "stack",
+            Self::Device => "device",
+            Self::Listen => "listen",
+            Self::Resolve => "resolve",
+            Self::Connect => "connect",
+            Self::Setup => "setup",
+            Self::Handshake => "handshake",
+            Self::Measure => "measure",
+            Self::Verify => "verify",
+            Self::Teardown => "teardown",
+        })
+    }
+}
+
+/// A payload that differs from what was sent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Corruption {
+    /// The round, from 1 for each size, warm-up included.
+    pub round: u64,
+    /// The first wrong byte.
+    pub offset: u32,
+}
+
+/// Why a server turns a client away or ends its run. It travels to the client.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    /// The server speaks this other version of the protocol.
+    Version(u8),
+    /// The request makes no sense.
+    Malformed,
+    /// The client's address is not in `allow`.
+    NotAllowed,
+    /// The server already has this many clients, its limit.
+    Clients(u64),
+    /// The run's buffers would pass this limit, in bytes.
+    Memory(u64),
+    /// The run is longer than this limit, in seconds.
+    Duration(u64),
+    /// The server's device cannot do what was asked.
+    Unsupported,
+    /// The server is confined to another device or port.
+    OtherDevice,
+    /// The server failed; its own log says more.
+    Failed(Errno),
+    /// The server received a wrong payload.
+    Corrupt(Corruption),
+}
+
+/// The cause of a failure. Small and `Copy`, because the measuring loops return it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    /// A signal, `rmmod` or the controlling process asked the run to end.
+    Stopped,
+    /// The host has no RDMA device that can be used.
+    NoDevice,
+    /// No RDMA device carries the address, or the route to it.
+    NotCarried,
+    /// The address or route is on a device or port other than `dev` and `ib_port`.
+    OtherDevice,
+    /// The device was removed during the run.
+    DeviceRemoved,
+    /// This CPU is not online.
+    CpuOffline(u32),
+    /// The address to listen on or to send from cannot be bound.
+    Bind(Errno),
+    /// The peer's address or route did not resolve.
+    Unreachable(Errno),
+    /// Nothing listens at the peer's port.
+    NotListening,
+    /// The server said no.
+    Refused(Refusal),
+    /// This server said no.
+    Declined(Refusal),
+    /// The peer made no progress within `timeout`.
+    Silent,
+    /// The connection ended.
+    Disconnected,
+    /// The peer sent a control message in mid-test. The loops end on it; the caller reads it.
+    Interrupted,
+    /// The peer broke the protocol in the way described.
+    Protocol(&'static str),
+    /// A work request failed with this `ib_wc_status`.
+    Completion(u32),
+    /// The named call failed.
+    Call(&'static str, Errno),
+    /// A payload was wrong.
+    Corrupt(Corruption),
+    /// A datagram would be longer than this MTU.
+    OverMtu(u32),
+    /// The test cannot run here, for the reason described.
+    Unsupported(&'static str),
+}
+
+impl Fault {
+    /// `IB_WC_WR_FLUSH_ERR`: the request was dropped because the connection had ended.
+    pub const FLUSHED: Self = Self::Completion(5);
+
+    /// Places the fault in a stage.
+    pub fn at(self, stage: Stage) -> Failure {
+        let stage = match self {
+            Self::Corrupt(_) | Self::Refused(Refusal::Corrupt(_)) => Stage::Verify,
+            _ => stage,
+        };
+        Failure { stage, fault: self }
+    }
+
+    /// Whether the other end may know the real cause.
+    pub fn is_peer_loss(self) -> bool {
+        matches!(
+            self,
+            Self::Silent
+                | Self::Disconnected
+                | Self::Completion(_)
+                | Self::NotListening
+                | Self::Refused(Refusal::Failed(_))
+        )
+    }
+}
+
+/// A fault, and where it struck.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Failure {
+    /// The step that failed.
+    pub stage: Stage,
+    /// Why.
+    pub fault: Fault,
+}
+
+/// Turns the fault of a result into a [`Failure`].
+pub trait During<T> {
+    /// Places a fault in `stage`.
+    fn during(self, stage: Stage) -> Result<T, Failure>;
+}
+
+impl<T> During<T> for Result<T, Fault> {
+    fn during(self, stage: Stage) -> Result<T, Failure> {
+        self.map_err(|fault| fault.at(stage))
+    }
+}

@@ -1,0 +1,70 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The measuring loops, generic over a [`Link`](crate::logic::link::Link) and statically dispatched.
+//!
+//! Nothing in them allocates, locks or logs. They run in stretches of a quarter of a second;
+//! progress is reported between stretches, outside every sample.
+
+mod latency;
+mod rounds;
+mod stream;
+mod verify;
+
+pub use latency::{echo, Latency, Samples};
+pub use rounds::{Announced, Fetch, PolledWrite, Registration, Round};
+pub use stream::Stream;
+pub use verify::{fill_read_source, CheckedEcho, CheckedFetch};
+
+use crate::logic::{
+    link::{Area, Remote, Request},
+    options::{Length, Op},
+    units::{seconds, MILLISECOND},
+};
+
+/// The longest stretch, in nanoseconds.
+pub const STRETCH: u64 = 250 * MILLISECOND;
+
+/// When a loop is done: after so many rounds or so many nanoseconds, whichever comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Goal {
+    /// Rounds or messages.
+    pub rounds: u64,
+    /// Nanoseconds.
+    pub time: u64,
+}
+
+impl Goal {
+    /// Exactly this many rounds.
+    pub fn rounds(rounds: u64) -> Self {
+        Self {
+            rounds,
+            time: u64::MAX,
+        }
+    }
+}
+
+impl From<Length> for Goal {
+    fn from(length: Length) -> Self {
+        match length {
+            Length::Iters(rounds) => Self::rounds(rounds),
+            Length::Seconds(count) => Self {
+                rounds: u64::MAX,
+                time: seconds(count),
+            },
+        }
+    }
+}
+
+/// The request that moves `size` bytes for `op`.
+#[inline(always)]
+fn transfer(op: Op, size: u32, remote: Remote) -> Request {
+    match op {
+        Op::Write => Request::Write(size, remote),
+        Op::WriteImm => Request::WriteImm(size, remote),
+        Op::Send => Request::Send(Area::Data, size),
+        Op::Read | Op::Reg | Op::FetchAdd | Op::CmpSwap => Request::Read(size, remote),
+    }
+}
+
+/// An empty message: a credit in a stream, or the notice behind a write.
+const SIGNAL: Request = Request::Send(Area::Control, 0);

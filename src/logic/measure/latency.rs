@@ -1,0 +1,117 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The two loops of a latency test.
+
+use super::{Goal, Round, STRETCH};
+use crate::logic::{
+    channel::Channel,
+    fault::Fault,
+    link::Link,
+    stats::{Histogram, SlowRound, Slowest},
+};
+
+/// What has been measured of one size.
+pub struct Samples<'a> {
+    /// Every sample.
+    pub histogram: Histogram<'a>,
+    /// The slowest of them.
+    pub slowest: Slowest,
+    /// Nanoseconds from the start of the first round to the end of the last.
+    pub elapsed: u64,
+}
+
+impl<'a> Samples<'a> {
+    /// No samples yet, in `histogram`'s memory.
+    pub fn new(histogram: Histogram<'a>) -> Self {
+        Self {
+            histogram,
+            slowest: Slowest::default(),
+            elapsed: 0,
+        }
+    }
+
+    /// Forgets everything.
+    pub fn clear(&mut self) {
+        self.histogram.clear();
+        (self.slowest, self.elapsed) = (Slowest::default(), 0);
+    }
+}
+
+/// Times rounds until a goal is met.
+pub struct Latency {
+    goal: Goal,
+    /// 1 halves each round trip.
+    shift: u32,
+    began: Option<u64>,
+}
+
+impl Latency {
+    /// With `halve`, a sample is half of a round's time.
+    pub fn new(goal: Goal, halve: bool) -> Self {
+        Self {
+            goal,
+            shift: halve.into(),
+            began: None,
+        }
+    }
+
+    /// Whether `samples`, empty at the start, meet the goal.
+    pub fn is_done(&self, samples: &Samples<'_>) -> bool {
+        samples.histogram.samples() >= self.goal.rounds || samples.elapsed >= self.goal.time
+    }
+
+    /// Runs one stretch, of at least one round.
+    ///
+    /// One clock read ends a round and starts the next, so the samples add up to the stretch. Each
+    /// is recorded while the next request is in flight.
+    #[inline(never)]
+    pub fn stretch<L: Link, R: Round<L> + ?Sized>(
+        &mut self,
+        channel: &mut Channel<L>,
+        round: &mut R,
+        samples: &mut Samples<'_>,
+    ) -> Result<(), Fault> {
+        let mut started = channel.link.now();
+        let began = *self.began.get_or_insert(started);
+        let until = started
+            .saturating_add(STRETCH)
+            .min(began.saturating_add(self.goal.time));
+        let (last_round, shift) = (self.goal.rounds, self.shift);
+        round.start(channel)?;
+        loop {
+            round.finish(channel)?;
+            let ended = channel.link.now();
+            let number = samples.histogram.samples().wrapping_add(1);
+            let goes_on = number < last_round && ended < until;
+            let posted = if goes_on {
+                round.start(channel)
+            } else {
+                Ok(())
+            };
+
+            let sample = ended.wrapping_sub(started).wrapping_shr(shift);
+            samples.histogram.record(sample);
+            samples.slowest.offer(SlowRound {
+                round: number,
+                sample,
+                began: started.wrapping_sub(began),
+            });
+            samples.elapsed = ended.wrapping_sub(began);
+
+            if !goes_on || posted.is_err() {
+                return posted;
+            }
+            started = ended;
+        }
+    }
+}
+
+/// Answers each of the peer's rounds, until a wait fails or a control message interrupts it.
+#[inline(never)]
+pub fn echo<L: Link, R: Round<L> + ?Sized>(channel: &mut Channel<L>, round: &mut R) -> Fault {
+    loop {
+        if let Err(fault) = round.finish(channel).and_then(|()| round.start(channel)) {
+            return fault;
+        }
+    }
+}

@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! One round of each operation.
+
+use super::{transfer, SIGNAL};
+use crate::logic::{
+    channel::Channel,
+    fault::Fault,
+    link::{Link, Remote, Request},
+    options::Op,
+};
+
+/// A request and what answers it. The measuring end starts, then finishes; the end that echoes
+/// finishes, then starts.
+pub trait Round<L: Link> {
+    /// Posts the request.
+    fn start(&mut self, channel: &mut Channel<L>) -> Result<(), Fault>;
+    /// Waits for the answer.
+    fn finish(&mut self, channel: &mut Channel<L>) -> Result<(), Fault>;
+}
+
+/// A write whose arrival shows in its last byte, the marker.
+///
+/// One byte is all that the smallest message has, and it is enough: neither end can be more than
+/// one round ahead. It times the write; it does not prove that the bytes before it have landed.
+pub struct PolledWrite {
+    size: u32,
+    remote: Remote,
+    sent: u8,
+    seen: u8,
+}
+
+impl PolledWrite {
+    /// Counts on from what the peer's marker byte and our own hold now.
+    pub fn new(size: u32, remote: Remote, peers_marker: u8, own_marker: u8) -> Self {
+        Self {
+            size,
+            remote,
+            sent: peers_marker,
+            seen: own_marker,
+        }
+    }
+}
+
+impl<L: Link> Round<L> for PolledWrite {
+    #[inline(always)]
+    fn start(&mut self, channel: &mut Channel<L>) -> Result<(), Fault> {
+        self.sent = self.sent.wrapping_add(1);
+        channel.link.set_marker(self.sent);
+        channel.post(Request::Write(self.size, self.remote))?;
+        channel.reap()
+    }
+
+    #[inline(always)]
+    fn finish(&mut self, channel: &mut Channel<L>) -> Result<(), Fault> {
+        self.seen = self.seen.wrapping_add(1);
+        channel.await_marker(self.seen)
+    }
+}
+
+/// A message whose arrival shows in a receive completion: a send, a write with immediate data, or
+/// a write with an empty send behind it.
+pub struct Announced {
+    op: Op,
+    size: u32,
+    remote: Remote,
+}
+
+impl Announced {
+    /// A round of `op`, which is one of the echoed operations.
+    pub fn new(op: Op, size: u32, remote: Remote) -> Self {
+        Self { op, size, remote }
+    }
+}
+
+impl<L: Link> Round<L> for Announced {
+    #[inline(always)]
+    fn start(&mut self, channel: &mut Channel<L>) -> Result<(), Fault> {
+        channel.post(transfer(self.op, self.size, self.remote))?;
+        if self.op == Op::Write {
+            channel.post(SIGNAL)?;
+        }
+        channel.replenish()
+    }
+
+    #[inline(always)]
+    fn finish(&mut self, channel: &mut Channel<L>) -> Result<(), Fault> {
+        channel.await_state(|channel| channel.data | channel.signals != 0)?;
+        (channel.data, channel.signals) = (0, 0);
+        Ok(())
+    }
+}
+
+/// A read or an atomic, which is over when its own completion arrives.
+pub struct Fetch {
+    op: Op,
+    size: u32,
+    pub(super) remote: Remote,
+    /// Atomics so far, and so the value of the word that they work on.
+    count: u64,
+}
+
+impl Fetch {
+    /// A round of `op`. The atomics' word holds `count` now.
+    pub fn new(op: Op, size: u32, remote: Remote, count: u64) -> Self {
+        Self {
+            op,
+            size,
+            remote,
+            count,
+        }
+    }
+}
+
+impl<L: Link> Round<L> for Fetch {
+    #[inline(always)]
+    fn start(&mut self, channel: &mut Channel<L>) -> Result<(), Fault> {
+        let request = match self.op {
+            Op::FetchAdd => Request::FetchAdd(self.remote),
+            Op::CmpSwap => Request::CmpSwap(self.count, self.remote),
+            _ => Request::Read(self.size, self.remote),
+        };
+        self.count = self.count.wrapping_add(1);
+        channel.post_signalled(request)
+    }
+
+    #[inline(always)]
+    fn finish(&mut self, channel: &mut Channel<L>) -> Result<(), Fault> {
+        channel.await_completions()
+    }
+}
+
+/// What a storage protocol pays around each I/O: one invalidation and one fast registration.
+pub struct Registration {
+    size: u32,
+}
+
+impl Registration {
+    /// Registers `size` bytes each round.
+    pub fn new(size: u32) -> Self {
+        Self { size }
+    }
+}
+
+impl<L: Link> Round<L> for Registration {
+    #[inline(always)]
+    fn start(&mut self, channel: &mut Channel<L>) -> Result<(), Fault> {
+        // The page list may be rewritten only once the device has let go of the old one.
+        channel.post_signalled(Request::InvalidateInbound)?;
+        channel.await_completions()?;
+        channel.post_signalled(Request::RegisterInbound(self.size))
+    }
+
+    #[inline(always)]
+    fn finish(&mut self, channel: &mut Channel<L>) -> Result<(), Fault> {
+        channel.await_completions()
+    }
+}

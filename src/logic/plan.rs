@@ -1,0 +1,220 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The test that both ends agree on, and what it takes of each.
+
+use crate::logic::{
+    fault::Fault,
+    link::{Area, Grant, PortFacts, Shape, CONTROL_CAPACITY},
+    options::{CqMode, Length, Op, Options, QpKind, Test, ATOMIC_SIZE, MAX_DEPTH, MAX_SIZE},
+};
+
+/// The shortest control message.
+pub const CONTROL_MIN: u8 = 64;
+/// A checked read moves its source by this much every other round, so stale data cannot pass.
+pub const READ_SHIFT: u32 = 8;
+
+/// Queue entries beyond a test's own: for control messages, credits and signs of life.
+const SPARE_ENTRIES: u32 = 64;
+/// A latency test signals one request in this many.
+const SIGNAL_INTERVAL: u32 = 32;
+
+/// Which end of a connection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    /// The end that connects and measures.
+    Client,
+    /// The end that answers.
+    Server,
+}
+
+/// What a client asks of a server.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Plan {
+    /// The operation.
+    pub op: Op,
+    /// Latency or bandwidth.
+    pub test: Test,
+    /// Connected or datagram.
+    pub qp: QpKind,
+    /// Whether both ends stream.
+    pub bidir: bool,
+    /// Whether payloads are checked.
+    pub verify: bool,
+    /// Whether a SEND follows each write, for an end that learns of data only by a completion.
+    pub notify: bool,
+    /// Requests in flight.
+    pub depth: u16,
+    /// Reads and atomics in flight.
+    pub reads: u8,
+    /// The length of every control message. No size equals it, which tells the two apart.
+    pub control_len: u8,
+    /// The largest size.
+    pub largest: u32,
+    /// The planned length of the run; 0 if it goes by rounds.
+    pub seconds: u32,
+}
+
+impl Plan {
+    /// The plan for `options` on `port`, if that port can run it.
+    pub fn new(options: &Options, port: &PortFacts) -> Result<Self, Fault> {
+        let stops_at_mtu = options.qp == QpKind::Ud && options.sizes.is_all();
+        let is_free = |len: &u8| options.sizes.iter().all(|size| size != u32::from(*len));
+        let plan = Self {
+            op: options.op,
+            test: options.test,
+            qp: options.qp,
+            bidir: options.bidir,
+            verify: options.verify,
+            notify: false,
+            depth: options.depth,
+            reads: u8::try_from(options.depth)
+                .unwrap_or(u8::MAX)
+                .min(port.reads),
+            control_len: (CONTROL_MIN..=CONTROL_CAPACITY as u8)
+                .find(is_free)
+                .unwrap_or(CONTROL_MIN),
+            largest: if stops_at_mtu {
+                port.mtu
+            } else {
+                options.sizes.largest()
+            },
+            seconds: match options.length {
+                Length::Iters(_) => 0,
+                Length::Seconds(each) => each.saturating_mul(options.sizes.iter().count() as u32),
+            },
+        };
+        plan.check_support(port)?;
+        Ok(plan.notifying_if(options.cq != CqMode::Direct))
+    }
+
+    /// Turns `notify` on if an end wants it or payloads are checked, where it has a meaning.
+    pub fn notifying_if(mut self, wanted: bool) -> Self {
+        self.notify =
+            self.op == Op::Write && !self.streams() && (self.notify || self.verify || wanted);
+        self
+    }
+
+    /// Whether a plan from a peer is one that valid options could have given.
+    pub fn is_valid(&self) -> bool {
+        let bandwidth = self.test == Test::Bw;
+        (1..=MAX_SIZE).contains(&self.largest)
+            && (1..=if self.streams() { MAX_DEPTH } else { 1 }).contains(&self.depth)
+            && (CONTROL_MIN..=CONTROL_CAPACITY as u8).contains(&self.control_len)
+            && (!self.op.is_atomic() || self.largest == ATOMIC_SIZE)
+            && (self.qp == QpKind::Rc || self.op == Op::Send)
+            && (!bandwidth || self.op.is_echoed() || self.op == Op::Read)
+            && (!self.bidir || self.streams())
+            && (!self.fetches() || self.reads != 0)
+    }
+
+    /// Fails with the reason if `port` lacks something that the plan needs.
+    pub fn check_support(&self, port: &PortFacts) -> Result<(), Fault> {
+        let lack = if self.op.is_atomic() && !port.atomics {
+            "this device has no atomic operations; choose another op"
+        } else if self.op == Op::WriteImm && port.iwarp {
+            "iWARP has no write with immediate data; choose op=write or op=send"
+        } else if self.qp == QpKind::Ud && port.iwarp {
+            "iWARP has no datagrams; give qp=rc"
+        } else if self.fetches() && port.reads == 0 {
+            "this device has no RDMA read; choose another op"
+        } else if self.qp == QpKind::Ud && self.largest > port.mtu {
+            return Err(Fault::OverMtu(port.mtu));
+        } else {
+            return Ok(());
+        };
+        Err(Fault::Unsupported(lack))
+    }
+
+    /// Whether many requests are in flight. A checked bandwidth test goes round by round.
+    pub fn streams(&self) -> bool {
+        self.test == Test::Bw && !self.verify
+    }
+
+    /// Whether the test reads. A checked registration proves each key with a read.
+    fn reads_memory(&self) -> bool {
+        self.op == Op::Read || (self.op == Op::Reg && self.verify)
+    }
+
+    fn fetches(&self) -> bool {
+        self.reads_memory() || self.op.is_atomic()
+    }
+
+    /// Where receives land once the handshake is over.
+    pub fn receive_area(&self) -> Area {
+        if self.op == Op::Send {
+            Area::Data
+        } else {
+            Area::Control
+        }
+    }
+
+    /// How many messages of a stream may be sent and not yet credited by their receiver.
+    pub fn credit_window(&self) -> u32 {
+        if self.streams() && self.op.takes_receive() {
+            u32::from(self.depth).saturating_mul(2)
+        } else {
+            0
+        }
+    }
+
+    /// How many requests of this size share one completion, and messages one credit.
+    ///
+    /// Large ones get one each, so that progress shows well within `timeout`.
+    pub fn batch(&self, size: u32) -> u32 {
+        if !self.streams() {
+            return SIGNAL_INTERVAL;
+        }
+        let by_bytes = (1u32 << 20).checked_div(size).unwrap_or(1);
+        u32::from(self.depth / 4)
+            .min(by_bytes)
+            .clamp(1, SIGNAL_INTERVAL)
+    }
+
+    /// The queues and buffers of one side, with only the rights that the operation needs.
+    pub fn shape(&self, side: Side, port: &PortFacts) -> Shape {
+        let both_ways = self.bidir || (self.op.is_echoed() && !self.streams());
+        let initiates = side == Side::Client || both_ways;
+        let is_target = side == Side::Server || both_ways;
+        let readable = is_target && self.reads_memory();
+        let (outbound, inbound) = match self.op {
+            Op::Write | Op::WriteImm | Op::Send => (initiates, is_target),
+            Op::Read | Op::Reg => (readable, initiates),
+            Op::FetchAdd | Op::CmpSwap => (false, true),
+        };
+        let grant = match self.op {
+            Op::Write | Op::WriteImm if is_target => Grant::Write,
+            Op::FetchAdd | Op::CmpSwap if is_target => Grant::Atomic,
+            _ if self.reads_memory() && initiates && port.iwarp => Grant::Write,
+            _ => Grant::Nothing,
+        };
+        let bytes = |used: bool| if used { self.largest } else { 1 };
+        Shape {
+            datagram: self.qp == QpKind::Ud,
+            sends: u32::from(self.depth)
+                .max(2 * SIGNAL_INTERVAL)
+                .saturating_add(SPARE_ENTRIES),
+            // Room for a window of messages, and for the credits for a window going the other way.
+            receives: self
+                .credit_window()
+                .saturating_mul(2)
+                .saturating_add(SPARE_ENTRIES),
+            outbound: bytes(outbound).saturating_add(if readable && self.verify {
+                READ_SHIFT
+            } else {
+                0
+            }),
+            readable,
+            inbound: bytes(inbound).max(if self.op == Op::Send {
+                CONTROL_CAPACITY
+            } else {
+                1
+            }),
+            grant,
+            reads: if self.fetches() {
+                self.reads.min(port.reads)
+            } else {
+                0
+            },
+        }
+    }
+}

@@ -1,0 +1,239 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Writes every kind of line that a run gives. Keys may be added, never renamed.
+
+mod result;
+mod throttle;
+
+use core::{
+    fmt,
+    net::{IpAddr, SocketAddr},
+};
+
+pub use result::{Conditions, Counters, Figures, Outcome};
+pub use throttle::Throttle;
+
+use crate::logic::{
+    errno::Errno,
+    explain::Explanation,
+    fault::{Failure, Stage},
+    link::Setting,
+    options::{Length, Options},
+    plan::Plan,
+    record::{Commas, Quoted},
+    stats::Histogram,
+    units::{Thousandths, MILLISECOND},
+};
+
+const BUCKETS_PER_LINE: usize = 64;
+
+/// Where a line goes. A program that watches the run gets them all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Audience {
+    /// The log too.
+    Log,
+    /// The log too, as an error.
+    LogError,
+    /// The log too, but a peer can cause it at will: see [`Throttle`].
+    LogThrottled,
+    /// Only the watcher.
+    Watcher,
+    /// Only the watcher, and only if it keeps up.
+    Progress,
+}
+
+/// Takes lines, without prefix or line end.
+pub trait Output {
+    /// Passes one line on.
+    fn emit(&self, audience: Audience, line: fmt::Arguments<'_>);
+    /// Whether a program watches the run.
+    fn is_watched(&self) -> bool;
+}
+
+/// Shows an `error` line.
+pub struct ErrorLine<M> {
+    /// The step that failed.
+    pub stage: Stage,
+    /// The errno that fits.
+    pub errno: Errno,
+    /// The run's number.
+    pub run: u64,
+    /// The cause and the fix.
+    pub message: M,
+}
+
+impl<M: fmt::Display> fmt::Display for ErrorLine<M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self {
+            stage,
+            errno,
+            run,
+            message,
+        } = self;
+        write!(
+            f,
+            "error stage={stage} errno={errno} run={run} msg={}",
+            Quoted(message)
+        )
+    }
+}
+
+/// Writes the lines of one run.
+#[derive(Clone, Copy)]
+pub struct Reporter<'a> {
+    /// The run's number.
+    pub run: u64,
+    /// Its options.
+    pub options: &'a Options,
+    /// Where its lines go.
+    pub output: &'a dyn Output,
+}
+
+impl Reporter<'_> {
+    /// The run failed. `address` is its peer, or the address that it wanted to listen on.
+    pub fn error(&self, failure: Failure, address: Option<IpAddr>) {
+        self.failure(Audience::LogError, failure, address);
+    }
+
+    /// One client of a server failed or was refused; the server goes on.
+    pub fn client_error(&self, failure: Failure, peer: IpAddr) {
+        self.failure(Audience::LogThrottled, failure, Some(peer));
+    }
+
+    fn failure(&self, audience: Audience, failure: Failure, address: Option<IpAddr>) {
+        let message = Explanation {
+            failure,
+            options: self.options,
+            address,
+        };
+        let line = ErrorLine {
+            stage: failure.stage,
+            errno: failure.fault.errno(),
+            run: self.run,
+            message,
+        };
+        match address.filter(|_| audience == Audience::LogThrottled) {
+            Some(peer) => self
+                .output
+                .emit(audience, format_args!("{line} peer={peer}")),
+            None => self.output.emit(audience, format_args!("{line}")),
+        }
+    }
+
+    /// The server listens.
+    pub fn listening(&self, address: SocketAddr) {
+        let (run, ip, port) = (self.run, address.ip(), address.port());
+        self.output.emit(
+            Audience::Log,
+            format_args!("listening run={run} addr={ip} port={port}"),
+        );
+    }
+
+    /// A client has had its run.
+    pub fn served(&self, plan: &Plan, setting: &Setting) {
+        let Plan {
+            test,
+            op,
+            qp,
+            largest,
+            ..
+        } = plan;
+        let Setting {
+            peer,
+            port,
+            poll,
+            cq,
+            cpu,
+            ..
+        } = setting;
+        self.output.emit(
+            Audience::LogThrottled,
+            format_args!(
+                "served run={} peer={peer} test={test} op={op} qp={qp} size={largest} dev={} poll={poll} cq={cq} cpu={cpu}",
+                self.run, port.device,
+            ),
+        );
+    }
+
+    /// Says so if the device granted less than the `inline` that was given.
+    pub fn note_inline(&self, setting: &Setting) {
+        if let Some(wanted) = self
+            .options
+            .inline
+            .filter(|&wanted| wanted > setting.inline)
+        {
+            self.output.emit(
+                Audience::Log,
+                format_args!(
+                    "notice run={} msg=\"{} refused inline={wanted}; continuing with {}\"",
+                    self.run, setting.port.device, setting.inline,
+                ),
+            );
+        }
+    }
+
+    /// How far one size has come, with the latencies so far if there are any.
+    pub fn progress(&self, size: u32, done: u64, elapsed: u64, latencies: Option<&Histogram<'_>>) {
+        if !self.output.is_watched() {
+            return;
+        }
+        let iters = match self.options.length {
+            Length::Iters(iters) => iters,
+            Length::Seconds(_) => 0,
+        };
+        let emit = |rest: fmt::Arguments<'_>| {
+            let (run, elapsed) = (self.run, elapsed / MILLISECOND);
+            self.output.emit(Audience::Progress, format_args!("progress run={run} size={size} done={done} iters={iters} elapsed_ms={elapsed}{rest}"));
+        };
+        match latencies.map(Histogram::summary) {
+            Some(summary) => emit(format_args!(
+                " p50_us={} p99_us={} max_us={}",
+                Thousandths(summary.p50),
+                Thousandths(summary.p99),
+                Thousandths(summary.max),
+            )),
+            None => emit(format_args!("")),
+        }
+    }
+
+    /// One size's result; for a watcher, its histogram first.
+    ///
+    /// The log never gets a partial result, so that a script cannot take it for a whole one.
+    pub fn result(&self, outcome: &Outcome<'_>) {
+        if let (Figures::Latency(samples), true) = (outcome.figures, self.output.is_watched()) {
+            self.histogram(outcome.size, &samples.histogram);
+        }
+        let audience = if outcome.partial {
+            Audience::Watcher
+        } else {
+            Audience::Log
+        };
+        self.output
+            .emit(audience, format_args!("result run={} {outcome}", self.run));
+    }
+
+    fn histogram(&self, size: u32, histogram: &Histogram<'_>) {
+        let mut rest = histogram
+            .buckets()
+            .map(|(value, count)| Pair(value, count))
+            .peekable();
+        while rest.peek().is_some() {
+            let buckets = Commas(rest.clone().take(BUCKETS_PER_LINE));
+            self.output.emit(
+                Audience::Watcher,
+                format_args!("histogram run={} size={size} ns={buckets}", self.run),
+            );
+            rest.nth(BUCKETS_PER_LINE - 1);
+        }
+    }
+}
+
+/// Shows a list's item as `what:count`.
+#[derive(Clone, Copy)]
+struct Pair<T>(T, u64);
+
+impl<T: fmt::Display> fmt::Display for Pair<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.0, self.1)
+    }
+}

@@ -1,0 +1,218 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The fields of a `result` line.
+
+use core::fmt;
+
+use super::Pair;
+use crate::logic::{
+    link::{Connection, Setting},
+    measure::Samples,
+    name::Name,
+    options::{Op, Role},
+    plan::Plan,
+    record::Commas,
+    units::{scale, Thousandths, SECOND},
+};
+
+/// Drivers name their counters freely; these parts mark the ones that explain a slow round.
+const TROUBLE: [&str; 12] = [
+    "err", "retr", "seq", "timeout", "dup", "rnr", "nak", "drop", "discard", "out_of", "cnp",
+    "down",
+];
+
+/// How the port's retransmit and error counters moved. They count for all of the port's users.
+pub struct Counters {
+    /// As many as a log line has room for.
+    risen: [Option<Pair<Name>>; 6],
+    known: bool,
+}
+
+impl Counters {
+    /// The rises since [`Connection::mark_counters`].
+    pub fn since_mark(connection: &mut impl Connection) -> Self {
+        let mut risen = [None; 6];
+        let mut slots = risen.iter_mut();
+        let known = connection.counter_rises(&mut |name, rise| {
+            if rise != 0 && is_trouble(name.as_str().as_bytes()) {
+                if let Some(slot) = slots.next() {
+                    *slot = Some(Pair(name, rise));
+                }
+            }
+        });
+        Self { risen, known }
+    }
+}
+
+fn is_trouble(name: &[u8]) -> bool {
+    let has = |part: &str| {
+        name.windows(part.len())
+            .any(|window| window.eq_ignore_ascii_case(part.as_bytes()))
+    };
+    // rxe's ack_deferred counts normal traffic.
+    TROUBLE.into_iter().any(has) && !has("deferred")
+}
+
+impl fmt::Display for Counters {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.known {
+            Commas(self.risen.iter().flatten()).fmt(f)
+        } else {
+            f.write_str("unknown")
+        }
+    }
+}
+
+/// What was measured.
+#[derive(Clone, Copy)]
+pub enum Figures<'a> {
+    /// The samples of a latency test.
+    Latency(&'a Samples<'a>),
+    /// The totals of a bandwidth test.
+    Bandwidth {
+        /// Messages that arrived, in both directions together.
+        messages: u64,
+        /// Nanoseconds from the first post to the last arrival.
+        elapsed: u64,
+    },
+}
+
+/// What all sizes of a connection share.
+#[derive(Clone, Copy)]
+pub struct Conditions {
+    /// The role of the end that measured.
+    pub role: Role,
+    /// The test.
+    pub plan: Plan,
+    /// What this end chose.
+    pub setting: Setting,
+}
+
+/// One size's result.
+pub struct Outcome<'a> {
+    /// The test and its setting.
+    pub conditions: &'a Conditions,
+    /// The size, in bytes.
+    pub size: u32,
+    /// The rounds asked for, or those done in the time asked for.
+    pub iters: u64,
+    /// The rounds run before measuring.
+    pub warmup: u64,
+    /// What was measured.
+    pub figures: Figures<'a>,
+    /// How the port's counters moved meanwhile.
+    pub counters: Counters,
+    /// Further keys that show the test's effect at the peer.
+    pub effect: Option<(&'static str, u64)>,
+    /// Whether the run was stopped before it was done.
+    pub partial: bool,
+}
+
+impl Outcome<'_> {
+    fn write_figures(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let plan = &self.conditions.plan;
+        match self.figures {
+            Figures::Latency(samples) => {
+                let measure = match plan.op {
+                    Op::Reg => "local",
+                    op if op.is_echoed() => "half_rtt",
+                    _ => "rtt",
+                };
+                let all = samples.histogram.summary();
+                write!(f, " samples={} measure={measure}", all.samples)?;
+                let keys = ["min", "p50", "mean", "p99", "p999", "max", "stdev"];
+                let values = [
+                    all.min, all.p50, all.mean, all.p99, all.p999, all.max, all.stdev,
+                ];
+                keys.iter()
+                    .zip(values)
+                    .try_for_each(|(key, value)| write!(f, " {key}_us={}", Thousandths(value)))
+            }
+            Figures::Bandwidth { messages, elapsed } => {
+                let bits = messages.saturating_mul(self.size.into()).saturating_mul(8);
+                let (rate, per_second) =
+                    (scale(bits, 1000, elapsed), scale(messages, SECOND, elapsed));
+                write!(
+                    f,
+                    " depth={} gbit_s={} msg_s={per_second}",
+                    plan.depth,
+                    Thousandths(rate)
+                )
+            }
+        }
+    }
+}
+
+impl fmt::Display for Outcome<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self {
+            size,
+            iters,
+            warmup,
+            counters,
+            ..
+        } = self;
+        let Conditions {
+            role,
+            plan,
+            setting,
+        } = self.conditions;
+        let Setting {
+            port,
+            peer,
+            poll,
+            cq,
+            cpu,
+            cpus,
+            inline,
+        } = setting;
+        write!(
+            f,
+            "role={role} test={} op={} qp={} size={size} iters={iters}",
+            plan.test, plan.op, plan.qp
+        )?;
+        self.write_figures(f)?;
+        write!(
+            f,
+            " dev={} peer={peer} poll={poll} cq={cq} cpu={cpu}",
+            port.device
+        )?;
+        write!(
+            f,
+            " ib_port={} mtu={} inline={inline} cpus={cpus} warmup={warmup}",
+            port.port, port.mtu
+        )?;
+        match self.figures {
+            Figures::Latency(samples) => {
+                write!(
+                    f,
+                    " elapsed_us={} slowest={}",
+                    Thousandths(samples.elapsed),
+                    Commas(samples.slowest.iter())
+                )?;
+            }
+            Figures::Bandwidth { elapsed, .. } => {
+                write!(
+                    f,
+                    " elapsed_us={} bidir={}",
+                    Thousandths(elapsed),
+                    u8::from(plan.bidir)
+                )?;
+            }
+        }
+        write!(f, " counters={counters}")?;
+        if plan.notify {
+            f.write_str(" notify=send")?;
+        }
+        if plan.verify && !self.partial {
+            write!(f, " verified={}", iters.saturating_add(*warmup))?;
+        }
+        if let Some((key, value)) = self.effect {
+            write!(f, " {key}={value}")?;
+        }
+        if self.partial {
+            f.write_str(" partial=1")?;
+        }
+        Ok(())
+    }
+}

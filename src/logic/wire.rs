@@ -1,0 +1,277 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The native protocol's messages, big-endian. `docs/protocol.md` gives their order.
+//!
+//! Everything decoded here came from a peer, and is not trusted.
+
+use crate::logic::{
+    errno::Errno,
+    fault::{Corruption, Refusal},
+    link::{PrivateData, Remote},
+    options::Choice,
+    plan::Plan,
+};
+
+/// The protocol's version. The magic and this byte lead all private data in every version.
+pub const VERSION: u8 = 1;
+/// The bytes of a control message that carry meaning; the rest are zero.
+pub const MESSAGE_LEN: usize = 32;
+
+const MAGIC: [u8; 4] = *b"RLAT";
+const BIDIR: u8 = 1;
+const VERIFY: u8 = 2;
+const NOTIFY: u8 = 4;
+
+/// Lays fields end to end, padded with zeros.
+fn join<const N: usize>(fields: &[&[u8]]) -> [u8; N] {
+    let mut bytes = fields.iter().copied().flatten().copied();
+    core::array::from_fn(|_| bytes.next().unwrap_or(0))
+}
+
+struct Reader<'a>(&'a [u8]);
+
+impl<'a> Reader<'a> {
+    /// Reads past the magic, and gives the version.
+    fn open(data: &'a PrivateData) -> Option<(Self, u8)> {
+        let mut reader = Self(data.strip_prefix(&MAGIC)?);
+        let version = reader.byte()?;
+        Some((reader, version))
+    }
+
+    fn take<const N: usize>(&mut self) -> Option<[u8; N]> {
+        let (field, rest) = self.0.split_first_chunk()?;
+        self.0 = rest;
+        Some(*field)
+    }
+
+    fn byte(&mut self) -> Option<u8> {
+        self.take().map(u8::from_be_bytes)
+    }
+
+    fn word(&mut self) -> Option<u64> {
+        self.take().map(u64::from_be_bytes)
+    }
+
+    fn choice<T: Choice>(&mut self) -> Option<T> {
+        T::ALL.get(usize::from(self.byte()?)).copied()
+    }
+}
+
+impl Plan {
+    /// The private data of a connection request.
+    pub fn encode(&self) -> PrivateData {
+        let flag = |set: bool, bit: u8| if set { bit } else { 0 };
+        let flags = flag(self.bidir, BIDIR) | flag(self.verify, VERIFY) | flag(self.notify, NOTIFY);
+        join(&[
+            &MAGIC,
+            &[
+                VERSION,
+                self.op as u8,
+                self.test as u8,
+                self.qp as u8,
+                flags,
+                self.reads,
+                self.control_len,
+            ],
+            &self.depth.to_be_bytes(),
+            &self.largest.to_be_bytes(),
+            &self.seconds.to_be_bytes(),
+        ])
+    }
+
+    /// Reads a connection request, or gives the answer that it deserves.
+    pub fn decode(data: &PrivateData) -> Result<Self, Refusal> {
+        let (mut reader, version) = Reader::open(data).ok_or(Refusal::Malformed)?;
+        if version != VERSION {
+            return Err(Refusal::Version(VERSION));
+        }
+        Self::read(&mut reader)
+            .filter(Self::is_valid)
+            .ok_or(Refusal::Malformed)
+    }
+
+    fn read(reader: &mut Reader<'_>) -> Option<Self> {
+        let (op, test, qp) = (reader.choice()?, reader.choice()?, reader.choice()?);
+        let flags = reader
+            .byte()
+            .filter(|flags| flags & !(BIDIR | VERIFY | NOTIFY) == 0)?;
+        Some(Self {
+            op,
+            test,
+            qp,
+            bidir: flags & BIDIR != 0,
+            verify: flags & VERIFY != 0,
+            notify: flags & NOTIFY != 0,
+            reads: reader.byte()?,
+            control_len: reader.byte()?,
+            depth: u16::from_be_bytes(reader.take()?),
+            largest: u32::from_be_bytes(reader.take()?),
+            seconds: u32::from_be_bytes(reader.take()?),
+        })
+    }
+}
+
+/// The private data with which a server accepts.
+pub fn acceptance() -> PrivateData {
+    join(&[&MAGIC, &[VERSION]])
+}
+
+/// Whether a server of ours accepted, and not some other program.
+pub fn is_acceptance(data: &PrivateData) -> bool {
+    matches!(Reader::open(data), Some((_, VERSION)))
+}
+
+impl Refusal {
+    fn to_words(self) -> [u64; 3] {
+        match self {
+            Self::Version(version) => [1, version.into(), 0],
+            Self::Malformed => [2, 0, 0],
+            Self::NotAllowed => [3, 0, 0],
+            Self::Clients(limit) => [4, limit, 0],
+            Self::Memory(limit) => [5, limit, 0],
+            Self::Duration(limit) => [6, limit, 0],
+            Self::Unsupported => [7, 0, 0],
+            Self::OtherDevice => [8, 0, 0],
+            Self::Failed(errno) => [9, errno.0.unsigned_abs().into(), 0],
+            Self::Corrupt(Corruption { round, offset }) => [10, round, offset.into()],
+        }
+    }
+
+    fn from_words([code, first, second]: [u64; 3]) -> Option<Self> {
+        Some(match code {
+            1 => Self::Version(first.try_into().ok()?),
+            2 => Self::Malformed,
+            3 => Self::NotAllowed,
+            4 => Self::Clients(first),
+            5 => Self::Memory(first),
+            6 => Self::Duration(first),
+            7 => Self::Unsupported,
+            8 => Self::OtherDevice,
+            9 => Self::Failed(Errno(first.try_into().ok()?)),
+            10 => Self::Corrupt(Corruption {
+                round: first,
+                offset: second.try_into().ok()?,
+            }),
+            _ => return None,
+        })
+    }
+
+    /// The private data with which a server rejects.
+    pub fn encode(self) -> PrivateData {
+        join(&[
+            &MAGIC,
+            &[VERSION],
+            self.to_words().map(u64::to_be_bytes).as_flattened(),
+        ])
+    }
+
+    /// Reads a rejection. `None` means that no server of ours sent it.
+    pub fn decode(data: &PrivateData) -> Option<Self> {
+        let (mut reader, version) = Reader::open(data)?;
+        if version != VERSION {
+            return Some(Self::Version(version));
+        }
+        Self::from_words([reader.word()?, reader.word()?, reader.word()?])
+    }
+}
+
+/// A control message on the connection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Message {
+    /// Client: its buffer is registered.
+    Hello(Remote),
+    /// Server: so is its own. The flag is the plan's `notify`, which a server may turn on.
+    Welcome(Remote, bool),
+    /// Client: the next size.
+    Begin {
+        /// The size, in bytes.
+        size: u32,
+        /// What the client's marker byte holds now.
+        marker: u8,
+        /// How many messages to stream back; `u64::MAX` is until `End`.
+        messages: u64,
+    },
+    /// Server: ready for that size, with what its own marker byte holds now.
+    Ready(u8),
+    /// Client: this size is done.
+    End,
+    /// Server: its side of that size.
+    Ended(Tally),
+    /// Client: the run is over.
+    Close,
+    /// Server: it gives up.
+    Abort(Refusal),
+}
+
+/// What a server saw of one size.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Tally {
+    /// Messages that it streamed back.
+    pub sent: u64,
+    /// Messages of a stream that took one of its receives.
+    pub received: u64,
+    /// The word that the atomics worked on.
+    pub atomic: u64,
+}
+
+impl Message {
+    /// A kind and three fields, 64 bits each.
+    pub fn encode(self) -> [u8; MESSAGE_LEN] {
+        let (kind, fields): (u64, [u64; 3]) = match self {
+            Self::Hello(remote) => (1, [remote.address, remote.key.into(), 0]),
+            Self::Welcome(remote, notify) => {
+                (2, [remote.address, remote.key.into(), notify.into()])
+            }
+            Self::Begin {
+                size,
+                marker,
+                messages,
+            } => (3, [size.into(), marker.into(), messages]),
+            Self::Ready(marker) => (4, [marker.into(), 0, 0]),
+            Self::End => (5, [0; 3]),
+            Self::Ended(tally) => (6, [tally.sent, tally.received, tally.atomic]),
+            Self::Close => (7, [0; 3]),
+            Self::Abort(refusal) => (8, refusal.to_words()),
+        };
+        join(&[
+            &kind.to_be_bytes(),
+            fields.map(u64::to_be_bytes).as_flattened(),
+        ])
+    }
+
+    /// Reads a message; `None` if it is none of ours.
+    pub fn decode(bytes: &[u8; MESSAGE_LEN]) -> Option<Self> {
+        let mut reader = Reader(bytes);
+        let (kind, first, second, third) = (
+            reader.word()?,
+            reader.word()?,
+            reader.word()?,
+            reader.word()?,
+        );
+        let remote = || {
+            Some(Remote {
+                address: first,
+                key: second.try_into().ok()?,
+            })
+        };
+        Some(match kind {
+            1 => Self::Hello(remote()?),
+            2 => Self::Welcome(remote()?, third != 0),
+            3 => Self::Begin {
+                size: first.try_into().ok()?,
+                marker: second.try_into().ok()?,
+                messages: third,
+            },
+            4 => Self::Ready(first.try_into().ok()?),
+            5 => Self::End,
+            6 => Self::Ended(Tally {
+                sent: first,
+                received: second,
+                atomic: third,
+            }),
+            7 => Self::Close,
+            8 => Self::Abort(Refusal::from_words([first, second, third])?),
+            _ => return None,
+        })
+    }
+}
