@@ -65,3 +65,14 @@ take_number() {
 	next_number "$1"
 	echo "$REPLY" >"$MAIL$1"
 }
+
+# everywhere COMMAND...: runs it in all guests at once, and fails if it fails in any.
+everywhere() {
+	local guest job jobs=() status=0
+	for ((guest = 1; guest <= GUESTS; guest++)); do
+		on "$guest" "$@" &
+		jobs+=($!)
+	done
+	for job in "${jobs[@]}"; do wait "$job" || status=$?; done
+	return "$status"
+}

@@ -47,3 +47,30 @@ assert_no_rdma_resources() {
 	left=$(printf 'resource show %s\n' cm_id qp mr cq pd | rdma -batch - | grep -v -F '[ib_core]' || true)
 	assert_eq "$left" "" "what the RDMA core still tracks"
 }
+
+# eth0_counter NAME: leaves one of eth0's counters, such as rx_bytes, in $REPLY.
+eth0_counter() {
+	read -r REPLY <"/sys/class/net/eth0/statistics/$1"
+}
+
+# await_traffic: returns once a test is under way on eth0. Setting one up takes fewer packets than this.
+await_traffic() {
+	eth0_counter rx_packets
+	eventually 120 has_received $((REPLY + 200))
+}
+
+has_received() {
+	eth0_counter rx_packets
+	((REPLY >= $1))
+}
+
+# check_nothing_is_left: the closing cases of a scenario, for the kernel of every guest.
+check_nothing_is_left() {
+	check "no RDMA object outlives the module" everywhere assert_unloads_cleanly
+	if has_kmemleak; then check "kmemleak finds nothing" everywhere assert_no_leak; fi
+}
+
+assert_unloads_cleanly() {
+	unload
+	assert_no_rdma_resources
+}

@@ -1,0 +1,118 @@
+#!/bin/bash
+# Runs through /dev/ib_rdma_lat, without reloading.
+# lab: kernels=checked all=stock,lts,kasan rdmalat=no
+. /repo/tests/vm/lib.sh
+
+LOOPBACK=(role=loopback server_ip=192.0.2.1 timeout=120)
+CLIENT=(role=client server_ip=192.0.2.1 timeout=120)
+
+runs_follow_each_other() {
+	local first
+	control "${LOOPBACK[@]}" iters=30
+	assert_result samples=30
+	field run && first=$REPLY
+	control "${LOOPBACK[@]}" iters=40 op=send cpu=1,0
+	assert_result samples=40 op=send cpu=1
+	field run
+	((REPLY > first)) || fail "run $REPLY follows run $first"
+}
+
+bad_options_are_explained() {
+	control "${LOOPBACK[@]}" sizes=2
+	assert_error options EINVAL "no option 'sizes'"
+}
+
+only_root_may_open_it() {
+	assert_eq "$(stat -c '%U %a' /dev/ib_rdma_lat)" "root 600"
+	capture setpriv --reuid=65534 --regid=65534 --clear-groups cat /dev/ib_rdma_lat
+	assert_contains "$OUTPUT" "Permission denied"
+}
+
+the_histogram_holds_every_sample() {
+	local total=0 bucket
+	start_run "${LOOPBACK[@]}" iters=200
+	LOG=$(cat <&"$RUN")
+	lines_of histogram
+	for LINE in "${FOUND[@]}"; do
+		field ns
+		for bucket in ${REPLY//,/ }; do total=$((total + ${bucket#*:})); done
+	done
+	assert_eq "$total" 200 "the sum of the counts"
+}
+
+stop_gives_a_partial_result() {
+	start_run "${LOOPBACK[@]}" duration=3000
+	await_progress
+	echo stop >&"$RUN"
+	finish_run
+	assert_line result partial=1
+	assert_figures
+	assert_error measure EINTR
+}
+
+# await_progress [DESCRIPTOR]: until a round has been measured.
+await_progress() {
+	await_line progress "$@"
+	while [[ $LINE == *" done=0 "* ]]; do await_line progress "$@"; done
+}
+
+has_no_run() {
+	[[ $(rdma resource show qp) != *"type RC"* ]]
+}
+
+a_run_dies_with_its_process() {
+	start_run "${LOOPBACK[@]}" duration=3000
+	await_progress
+	sleep 3000 &
+	exec {RUN}>&-
+	assert_fails has_no_run
+	kill -KILL $!
+	eventually 60 has_no_run
+}
+
+# The first two clients never end by themselves, so the third runs beside them.
+several_run_at_once() {
+	local server first second
+	start_run role=server timeout=120 && server=$RUN
+	await_line listening
+	start_run "${CLIENT[@]}" duration=3000 && first=$RUN
+	start_run "${CLIENT[@]}" duration=3000 op=send && second=$RUN
+	await_progress "$first"
+	await_progress "$second"
+
+	control "${CLIENT[@]}" op=fetch_add iters=20 warmup=0
+	assert_result atomic_final=20
+	await_line served "$server"
+	assert_fields op=fetch_add
+
+	echo stop >&"$first"
+	finish_run "$first"
+	assert_line result op=write partial=1
+	await_progress "$second"
+	echo stop >&"$second"
+	finish_run "$second"
+	assert_line result op=send partial=1
+}
+
+# Lockdown lasts until the next boot, and keeps unsigned modules out.
+it_works_under_lockdown() {
+	mount -t securityfs securityfs /sys/kernel/security
+	echo confidentiality >/sys/kernel/security/lockdown
+	capture cat /sys/kernel/debug/sched/preempt
+	assert_contains "$OUTPUT" "Operation not permitted"
+	control "${LOOPBACK[@]}" iters=30
+	assert_result samples=30
+}
+
+load
+check "runs follow each other" runs_follow_each_other
+check "bad options are explained" bad_options_are_explained
+check "only root may open it" only_root_may_open_it
+check "the histogram holds every sample" the_histogram_holds_every_sample
+check "stop gives a partial result" stop_gives_a_partial_result
+check "a run dies with its process" a_run_dies_with_its_process
+check "several run at once" several_run_at_once
+if [[ $KERNEL == checked || $KERNEL == stock ]]; then
+	check "it works under lockdown" it_works_under_lockdown
+fi
+check "no RDMA object outlives the module" assert_unloads_cleanly
