@@ -6,11 +6,12 @@ suite=$1 dir=$2
 shift 2
 
 # The root of an unprivileged mmdebstrap belongs to other user ids, so it travels as an archive.
-TMPDIR=/var/tmp ${SUDO:-} mmdebstrap --variant=apt --include=ca-certificates,fakeroot \
+${SUDO:-} env TMPDIR=/var/tmp http_proxy="${http_proxy:-}" https_proxy="${https_proxy:-}" no_proxy="${no_proxy:-}" \
+	mmdebstrap --variant=apt --include=ca-certificates,fakeroot \
 	--dpkgopt=force-unsafe-io --dpkgopt='path-exclude=/usr/share/doc/*' \
 	--dpkgopt='path-exclude=/usr/share/locale/*/*' --format=tar "$suite" - "$@" >"$dir.tar"
 mkdir "$dir"
-tar -xf "$dir.tar" -C "$dir" --no-same-owner --exclude='./dev/*'
+tar -xf "$dir.tar" -C "$dir" --no-same-owner --preserve-permissions --exclude='./dev/*'
 rm "$dir.tar"
 
 sed -n "/ $suite main/ { s/ $suite main/ $suite-backports main/p; q; }" "$dir/etc/apt/sources.list" \

@@ -47,13 +47,8 @@ impl Drain {
         let cable = Arc::new(cable);
         let while_wanted = Arc::downgrade(&cable);
         thread::spawn(move || {
-            loop {
-                let Some(received) = while_wanted
-                    .upgrade()
-                    .map(|cable| net::recv(&cable, &mut [0], RecvFlags::DONTWAIT))
-                else {
-                    break;
-                };
+            while let Some(cable) = while_wanted.upgrade() {
+                let received = net::recv(&cable, &mut [0], RecvFlags::DONTWAIT);
                 if !matches!(received, Ok((1.., _))) {
                     thread::sleep(Duration::from_millis(10));
                 }

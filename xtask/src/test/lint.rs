@@ -43,11 +43,7 @@ fn rustfmt(lab: &Lab) -> Result<()> {
 
 fn shellcheck(lab: &Lab) -> Result<()> {
     let mut shellcheck = lab.sandbox()?.chdir(REPO).command("shellcheck");
-    shellcheck.args([
-        "--external-sources",
-        "--source-path=SCRIPTDIR",
-        "--format=gcc",
-    ]);
+    shellcheck.arg("--format=gcc");
     for path in files::tracked(&lab.repo)? {
         if is_shell_script(&path, &files::read_bytes(&lab.repo.join(&path))?) {
             shellcheck.arg(path);
