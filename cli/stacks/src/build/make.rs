@@ -1,6 +1,7 @@
 //! Runs somebody's Makefile, unchanged, against a stack.
 
-use std::io::Write;
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -12,7 +13,13 @@ use crate::stack::{has_rdma_core, plain_path};
 
 const HEADERS_FIRST: &str = include_str!("headers_first.mk");
 
-/// The names under which Makefiles commonly take the kernel's build tree, and its release.
+/// Goes first on `PATH`, for Makefiles that know no other kernel than `uname -r`.
+const UNAME: &str = r#"#!/bin/sh
+[ "$*" = -r ] && exec echo "$RDMALAT_RELEASE"
+PATH=${PATH#*:} exec uname "$@"
+"#;
+
+/// The names under which Makefiles commonly take the kernel's build tree.
 const KDIR_NAMES: [&str; 6] = [
     "KDIR",
     "KERNELDIR",
@@ -21,7 +28,6 @@ const KDIR_NAMES: [&str; 6] = [
     "KSRC",
     "KBUILD_DIR",
 ];
-const RELEASE_NAMES: [&str; 4] = ["KVER", "KVERSION", "KERNEL_VERSION", "KERNEL_RELEASE"];
 
 /// One module's build.
 pub(super) struct Make<'a> {
@@ -79,19 +85,28 @@ impl Make<'_> {
         command.current_dir(&dir).env("PWD", &dir);
         if !has_own_rules(&self.dir)? {
             command.args(["-C", &kdir, &format!("M={dir}")]);
-        } else if let Some(release) = self.other_release {
+        } else if self.other_release.is_some() {
             command.args(KDIR_NAMES.map(|name| format!("{name}={kdir}")));
-            command.args(RELEASE_NAMES.map(|name| format!("{name}={release}")));
         }
         command.args(self.arguments);
         Ok(command)
     }
 
     fn finish(&self, mut command: Command) -> anyhow::Result<bool> {
-        let mut fragment = tempfile::NamedTempFile::with_suffix(".mk")?;
-        fragment.write_all(HEADERS_FIRST.as_bytes())?;
+        let scratch = tempfile::tempdir()?;
+        let fragment = scratch.path().join("headers_first.mk");
+        fs::write(&fragment, HEADERS_FIRST)?;
+        if let Some(release) = self.other_release {
+            let uname = scratch.path().join("uname");
+            fs::write(&uname, UNAME)?;
+            fs::set_permissions(&uname, fs::Permissions::from_mode(0o700))?;
+            let mut path = scratch.path().as_os_str().to_owned();
+            path.push(":");
+            path.push(std::env::var_os("PATH").unwrap_or_default());
+            command.env("PATH", path).env("RDMALAT_RELEASE", release);
+        }
         let status = command
-            .env("MAKEFILES", plain_path(fragment.path())?)
+            .env("MAKEFILES", plain_path(&fragment)?)
             .env("RDMALAT_STACK_CFLAGS", self.stack.cflags()?.join(" "))
             .stdout(Stdio::from(std::io::stderr()))
             .status()
