@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod diagnose;
 mod engine;
 mod flags;
 mod interrupt;

@@ -124,7 +124,7 @@ impl RunArgs {
         // If this fails, the ladder's first run fails the same way and reports it.
         let loaded = engine.prepare().unwrap_or_default();
         let json = self.output.format() == Format::Json;
-        let outcome = Err(anyhow::anyhow!("no ladder for {peer} {json} {stop:?}")); // DIAGNOSE
+        let outcome = crate::diagnose::run(engine, peer, &line, json, &stop);
         self.engine.clean_up(loaded);
         outcome
     }

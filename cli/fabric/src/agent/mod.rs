@@ -1,0 +1,101 @@
+//! The part that runs on each node. It lives as long as its standard input is open.
+
+mod inventory;
+mod tester;
+
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use rdmalat_host::Root;
+use rdmalat_run::{Event, interrupt_flag};
+use rdmalat_term::Outcome;
+
+use crate::protocol::{self, Reply, Request};
+use tester::Tester;
+
+/// How often an idle agent looks for a signal.
+const GLANCE: Duration = Duration::from_millis(250);
+/// The least time between two signs of progress.
+const HEARTBEAT: Duration = Duration::from_millis(500);
+
+/// Greets, answers requests until the input ends or a signal comes, and cleans up.
+pub fn serve(root: Option<&Path>) -> anyhow::Result<Outcome> {
+    let stop = interrupt_flag();
+    let root = Root::from_option(root)?;
+    let addresses = if root.is_system() {
+        inventory::addresses()
+    } else {
+        Vec::new()
+    };
+    say(&Reply::Hello(inventory::read(&root, &addresses)));
+
+    let requests = listen(Arc::clone(&stop));
+    let mut tester = None;
+    while !stop.load(Ordering::Relaxed) {
+        let reply = match requests.recv_timeout(GLANCE) {
+            Ok(request) => request.and_then(|request| answer(request, &mut tester, &stop)),
+            Err(RecvTimeoutError::Timeout) => continue,
+            Err(RecvTimeoutError::Disconnected) => break,
+        };
+        // What a stop cut short is no result.
+        if !stop.load(Ordering::Relaxed) {
+            say(&reply.unwrap_or_else(Reply::Unable));
+        }
+    }
+    let leftover = tester.and_then(|tester| tester.finish().err());
+    say(&Reply::Bye(leftover.map(|failure| failure.msg)));
+    Ok(Outcome::Fine)
+}
+
+/// Reads on a thread of its own, so that the end of the input also stops a test under way.
+fn listen(stop: Arc<AtomicBool>) -> Receiver<Result<Request, String>> {
+    let (sender, receiver) = mpsc::channel();
+    std::thread::spawn(move || {
+        let lines = io::stdin().lines().map_while(Result::ok);
+        let _ = lines
+            .filter_map(|line| protocol::decode(&line))
+            .try_for_each(|request| sender.send(request));
+        stop.store(true, Ordering::Relaxed);
+    });
+    receiver
+}
+
+fn answer(
+    request: Request,
+    tester: &mut Option<Tester>,
+    stop: &AtomicBool,
+) -> Result<Reply, String> {
+    // Only real progress counts, so that the controller can give up on a wedged driver.
+    let mut last_sign = Instant::now();
+    let mut watch = |event: &Event| {
+        if !matches!(event, Event::Idle) && last_sign.elapsed() >= HEARTBEAT {
+            last_sign = Instant::now();
+            say(&Reply::Working);
+        }
+    };
+    match (request, &*tester) {
+        (Request::Ping, _) => Ok(Reply::Pong),
+        (Request::Serve(setup), None) => tester.insert(Tester::new(setup)).serve(stop),
+        (Request::Measure(peer), Some(tester)) => {
+            Ok(Reply::Measured(tester.measure(peer, stop, &mut watch)))
+        }
+        (Request::Diagnose(peer), Some(tester)) => {
+            let diagnosis = tester.diagnose(peer, stop, &mut watch);
+            diagnosis
+                .map(Reply::Diagnosed)
+                .map_err(|failure| failure.msg)
+        }
+        _ => Err("the request came out of turn".into()),
+    }
+}
+
+/// If the controller has gone, the input ends too, and there is still the cleaning up to do.
+fn say(reply: &Reply) {
+    if let Ok(line) = protocol::encode(reply) {
+        let _ = io::stdout().write_all(line.as_bytes());
+    }
+}

@@ -1,0 +1,9 @@
+//! From results to findings: what is normal, who is to blame, and what sets them apart.
+
+mod blame;
+mod leads;
+mod norm;
+
+pub use blame::{Blame, Scope, Symptom, blame};
+pub use leads::{Difference, Lead, Setting, Variant, differences, fold_equal, leads};
+pub use norm::{Grade, Norm, Norms, Tolerance, lower_median};

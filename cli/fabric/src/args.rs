@@ -1,0 +1,170 @@
+//! The flags of `rdmalat fabric`.
+
+use std::path::PathBuf;
+
+use clap::value_parser;
+use ib_rdma_lat::logic::options::{MAX_SIZE, parse_bytes};
+use ipnet::IpNet;
+use rdmalat_run::microseconds;
+
+use crate::remote::Launcher;
+
+const EXAMPLES: &str = "\
+Examples:
+  rdmalat fabric 'node[01-24]'                  All pairs, over ssh
+  rdmalat fabric ./hosts --sudo --html out.html Hosts from a file, with a report to share
+  salloc -N 64 rdmalat fabric                   The nodes of a Slurm allocation, through srun
+  rdmalat fabric 'node[01-24]' --inventory      How the nodes differ; no RDMA traffic
+  rdmalat fabric 'pod[0-3]' --launcher 'kubectl exec -i {host} --'
+
+Exit status: 0 no finding, 1 a finding or an interrupted test, 2 wrong usage.";
+
+/// Test all pairs of a cluster, and name the bad nodes and links
+///
+/// Starts rdmalat on every node, tests pairs in rounds, retests outliers and diagnoses failures.
+/// Then it says which nodes or links are to blame, and what sets them apart from the others.
+#[derive(clap::Args, Debug)]
+#[command(after_help = EXAMPLES)]
+pub struct FabricArgs {
+    /// Host lists such as 'node[01-24],login', or one file of them ('-' is standard input)
+    /// [default: the current Slurm allocation]
+    pub(crate) hosts: Vec<String>,
+
+    /// Only compare the nodes' settings; load nothing and send no RDMA traffic
+    #[arg(long)]
+    pub(crate) inventory: bool,
+
+    /// Print the whole report as JSON
+    #[arg(long)]
+    pub(crate) json: bool,
+
+    /// Also write the report as one self-contained page
+    #[arg(long, value_name = "FILE")]
+    pub(crate) html: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub(crate) reach: ReachArgs,
+
+    #[command(flatten)]
+    pub(crate) test: TestArgs,
+
+    /// Be the agent on a node, and talk over standard input and output
+    #[arg(long, hide = true)]
+    pub(crate) agent: bool,
+
+    /// Make the agent read its inventory from this tree
+    #[arg(long, hide = true, requires = "agent")]
+    pub(crate) root: Option<PathBuf>,
+}
+
+#[derive(clap::Args, Debug)]
+#[command(next_help_heading = "Reaching the nodes")]
+pub(crate) struct ReachArgs {
+    /// ssh, srun, or a command with {host} in it [default: srun in a Slurm allocation, else ssh]
+    ///
+    /// The command is split into words as a shell would, but no shell runs it. The words that start
+    /// rdmalat on the node are appended, or replace {command}. For a launcher that passes them to a
+    /// shell, {shell-command} gives them quoted, as one word.
+    #[arg(long, value_name = "COMMAND")]
+    pub launcher: Option<Launcher>,
+
+    /// The name that ssh logs in with
+    #[arg(short, long, value_name = "USER", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    pub login: Option<String>,
+
+    /// Run rdmalat on the nodes under `sudo -n`
+    #[arg(long)]
+    pub sudo: bool,
+
+    /// Where rdmalat is on the nodes
+    #[arg(long, value_name = "PATH", default_value = "rdmalat")]
+    pub remote_path: String,
+
+    /// Seconds to wait for a node that does not answer
+    #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = value_parser!(u32).range(1..=3600))]
+    pub node_timeout: u32,
+}
+
+#[derive(clap::Args, Debug)]
+#[command(next_help_heading = "The test")]
+pub(crate) struct TestArgs {
+    /// Partners for each node: a number from 3, or all [default: all up to 256 nodes, else 32]
+    #[arg(long, value_name = "N|all", value_parser = rounds)]
+    pub rounds: Option<usize>,
+
+    /// Test this RDMA device on every node
+    #[arg(short, long, value_name = "NAME")]
+    pub dev: Option<String>,
+
+    /// Test the addresses in this subnet [default: the one that most nodes have an RDMA port on]
+    #[arg(long, value_name = "PREFIX", value_parser = subnet)]
+    pub subnet: Option<IpNet>,
+
+    /// The port that the nodes serve on
+    #[arg(short, long, default_value_t = 18516, value_parser = value_parser!(u16).range(1..))]
+    pub port: u16,
+
+    /// Bytes in a timed message, such as 2 or 64k
+    #[arg(short, long, default_value = "2", value_parser = size)]
+    pub size: u32,
+
+    /// Timed round trips for each pair
+    #[arg(short = 'n', long, default_value_t = 100, value_parser = value_parser!(u32).range(1..=10_000_000))]
+    pub iters: u32,
+
+    /// Seconds without progress before a pair fails
+    #[arg(long, value_name = "SECONDS", default_value_t = 5, value_parser = value_parser!(u32).range(1..=3600))]
+    pub timeout: u32,
+
+    /// Traffic class
+    #[arg(long)]
+    pub tos: Option<u8>,
+
+    /// How to wait for completions [default: event on rxe and siw, else auto]
+    #[arg(long, value_parser = ["auto", "spin", "yield", "event"])]
+    pub poll: Option<String>,
+
+    /// A slow pair takes more than this multiple of the typical latency...
+    #[arg(long, value_name = "FACTOR", default_value_t = 2.0, value_parser = factor)]
+    pub slow_factor: f64,
+
+    /// ...and at least this much longer
+    #[arg(long, value_name = "TIME", default_value = "1us", value_parser = microseconds)]
+    pub slow_margin: f64,
+
+    /// Test in user space on every node, and load no module
+    #[arg(long)]
+    pub user: bool,
+
+    /// The module's file on the nodes [default: the loaded module, else modprobe]
+    #[arg(long, value_name = "FILE", conflicts_with = "user")]
+    pub module: Option<PathBuf>,
+}
+
+fn rounds(text: &str) -> Result<usize, &'static str> {
+    match text.parse() {
+        _ if text == "all" => Ok(usize::MAX),
+        Ok(count @ 3..) => Ok(count),
+        _ => Err("give all, or a number from 3: fewer rounds cannot tell a node from its partner"),
+    }
+}
+
+fn size(text: &str) -> Result<u32, &'static str> {
+    let bytes = parse_bytes(text).and_then(|bytes| u32::try_from(bytes).ok());
+    bytes
+        .filter(|bytes| (1..=MAX_SIZE).contains(bytes))
+        .ok_or("give bytes from 1 to 8M, such as 64 or 4k")
+}
+
+fn subnet(text: &str) -> Result<IpNet, &'static str> {
+    text.parse()
+        .map_err(|_| "give an address and a prefix length, such as 192.0.2.0/24")
+}
+
+fn factor(text: &str) -> Result<f64, &'static str> {
+    let factor = text
+        .parse()
+        .ok()
+        .filter(|factor| (1.0..=1e6).contains(factor));
+    factor.ok_or("give a number from 1, such as 1.5")
+}

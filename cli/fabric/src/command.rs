@@ -1,0 +1,212 @@
+//! `rdmalat fabric` from start to end.
+
+use std::env;
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use rdmalat_report::{Terminal, check_writable, write_atomically};
+use rdmalat_term::{Outcome, print_json};
+
+use crate::address::{Choice, PortFilter};
+use crate::analysis::{Setting, Symptom, Tolerance};
+use crate::args::{FabricArgs, ReachArgs, TestArgs};
+use crate::protocol::{Inventory, Setup};
+use crate::remote::{Fleet, Launcher, Node, Patience, RealCluster};
+use crate::report::{Evidence, Report};
+use crate::survey::{Survey, survey};
+use crate::{agent, hostlist, output};
+
+/// Up to here the default is all pairs.
+const ALL_PAIRS_UP_TO: usize = 256;
+/// The default beyond that.
+const SAMPLE_ROUNDS: usize = 32;
+/// Room for a file that names each node once for each of its cores, as PBS writes it.
+const MAX_HOST_FILE: u64 = 64 << 20;
+
+impl FabricArgs {
+    /// Runs the command.
+    pub fn execute(self) -> Result<Outcome> {
+        if self.agent {
+            return agent::serve(self.root.as_deref());
+        }
+        let hosts = self.host_names()?;
+        ensure!(
+            hosts.len() >= 2 || (self.inventory && hosts.len() == 1),
+            "a test needs at least two hosts, and got {}; give a list such as 'node[01-24]', or a file",
+            hosts.len()
+        );
+        if let Some(path) = &self.html {
+            check_writable(path)?;
+        }
+
+        let evidence = self.gather(hosts)?;
+        let report = Report::of(&evidence);
+        // The page first, as a closed pipe ends the command; but its failure must not lose the rest.
+        let page = self
+            .html
+            .iter()
+            .try_for_each(|path| write_atomically(path, output::page(&report).as_bytes()));
+        if self.json {
+            print_json(&report)?;
+        } else {
+            io::stdout().write_all(output::text(&report, &Terminal::stdout()).as_bytes())?;
+        }
+        page?;
+        Ok(if report.is_fine() {
+            Outcome::Fine
+        } else {
+            Outcome::Fault
+        })
+    }
+
+    fn host_names(&self) -> Result<Vec<String>> {
+        let is_file = |word: &str| word == "-" || word.contains('/') || Path::new(word).is_file();
+        match &self.hosts[..] {
+            [] => match env::var("SLURM_JOB_NODELIST") {
+                Ok(list) => hostlist::expand(&list).context("in SLURM_JOB_NODELIST"),
+                Err(_) => bail!(
+                    "no hosts: give a list such as 'node[01-24]' or a file, or run in a Slurm allocation"
+                ),
+            },
+            [file] if is_file(file) => {
+                hostlist::expand_file(&read_text(file)?).with_context(|| file.clone())
+            }
+            lists => hostlist::expand(&lists.join(" ")),
+        }
+    }
+
+    /// Does all that involves the nodes, and leaves them as they were.
+    fn gather(&self, hosts: Vec<String>) -> Result<Evidence> {
+        let idle = Duration::from_secs(self.reach.node_timeout.into());
+        let busy = idle + Duration::from_secs(self.test.timeout.into());
+        let mut fleet = Fleet::new(Patience { idle, busy }, rdmalat_run::interrupt_flag());
+        let inventories = fleet.launch(self.reach.commands(&hosts, idle)?)?;
+
+        let filter = PortFilter {
+            device: self.test.dev.clone(),
+            subnet: self.test.subnet,
+        };
+        let choices = filter.choose(&inventories);
+        let node = |(name, choice): (String, &Option<Choice>)| Node {
+            name,
+            address: choice
+                .as_ref()
+                .and_then(|choice| choice.address.clone().ok()),
+            ..Node::default()
+        };
+        let mut nodes = Vec::from_iter(hosts.into_iter().zip(&choices).map(node));
+        let survey = (!self.inventory).then(|| self.test.run(&mut fleet, &mut nodes, &choices));
+        let interrupted = fleet.is_interrupted();
+        Ok(Evidence {
+            mishaps: fleet.dismiss(),
+            settings: inventories.iter().zip(&choices).map(setting).collect(),
+            nodes,
+            survey,
+            interrupted,
+        })
+    }
+}
+
+fn read_text(file: &str) -> Result<String> {
+    let source: io::Result<Box<dyn Read>> = match file {
+        "-" => Ok(Box::new(io::stdin())),
+        _ => File::open(file).map(|file| Box::new(file) as _),
+    };
+    let mut bytes = Vec::new();
+    source
+        .and_then(|source| source.take(MAX_HOST_FILE + 1).read_to_end(&mut bytes))
+        .with_context(|| format!("cannot read {file}"))?;
+    ensure!(
+        bytes.len() as u64 <= MAX_HOST_FILE,
+        "{file} is too large for a host file (64 MiB at most)"
+    );
+    Ok(rdmalat_host::text::decode(&bytes))
+}
+
+/// The node's own setting together with that of its chosen port.
+fn setting((inventory, choice): (&Option<Inventory>, &Option<Choice>)) -> Option<Setting> {
+    let mut setting = inventory.as_ref()?.setting.clone();
+    setting.extend(
+        choice
+            .as_ref()?
+            .port
+            .into_iter()
+            .flat_map(|port| port.setting.clone()),
+    );
+    Some(setting)
+}
+
+impl ReachArgs {
+    fn commands(&self, hosts: &[String], wait: Duration) -> Result<Vec<Command>> {
+        let launcher = self
+            .launcher
+            .clone()
+            .unwrap_or(match env::var_os("SLURM_JOB_ID") {
+                Some(_) => Launcher::Srun,
+                None => Launcher::Ssh,
+            });
+        ensure!(
+            self.login.is_none() || launcher == Launcher::Ssh,
+            "--login works only with --launcher ssh"
+        );
+        let sudo: &[&str] = if self.sudo {
+            &["sudo", "-n", "--"]
+        } else {
+            &[]
+        };
+        let agent = [sudo, &[&self.remote_path, "fabric", "--agent"]].concat();
+        let agent = Vec::from_iter(agent.into_iter().map(String::from));
+        let command = |host: &String| {
+            let words = launcher.words(host, &agent, self.login.as_deref(), wait);
+            let mut command = Command::new(&words[0]);
+            command.args(&words[1..]);
+            command
+        };
+        Ok(hosts.iter().map(command).collect())
+    }
+}
+
+impl TestArgs {
+    fn run(&self, fleet: &mut Fleet, nodes: &mut [Node], choices: &[Option<Choice>]) -> Survey {
+        let mut setups = Vec::new();
+        for (node, choice) in choices.iter().enumerate() {
+            match choice.as_ref().map(|choice| self.setup(choice)) {
+                Some(Ok(setup)) => setups.push((node, setup)),
+                Some(Err(why)) => fleet.exclude(node, Symptom::NotReady, why),
+                None => {}
+            }
+        }
+        let rounds = self.rounds.unwrap_or(match nodes.len() {
+            ..=ALL_PAIRS_UP_TO => usize::MAX,
+            _ => SAMPLE_ROUNDS,
+        });
+        let tolerance = Tolerance {
+            factor: self.slow_factor,
+            margin_us: self.slow_margin,
+        };
+        let mut cluster = RealCluster::serve(fleet, nodes, setups);
+        let modes = cluster.modes();
+        survey(&mut cluster, modes, rounds, tolerance)
+    }
+
+    fn setup(&self, choice: &Choice) -> Result<Setup, String> {
+        // A software device needs the very CPU that a polling thread would occupy.
+        let is_software = choice.port.is_some_and(|port| port.software);
+        let default_poll = if is_software { "event" } else { "auto" };
+        Ok(Setup {
+            address: choice.address.clone()?,
+            port: self.port,
+            user: self.user,
+            module: self.module.clone(),
+            poll: self.poll.as_deref().unwrap_or(default_poll).into(),
+            tos: self.tos,
+            timeout: self.timeout,
+            size: self.size,
+            iters: self.iters,
+        })
+    }
+}

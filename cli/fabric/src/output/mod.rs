@@ -1,0 +1,9 @@
+//! A report for people: as text, and as a page.
+
+mod grid;
+mod page;
+mod text;
+mod wording;
+
+pub use page::page;
+pub use text::text;

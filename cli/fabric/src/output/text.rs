@@ -1,0 +1,93 @@
+//! The report for a terminal or a log: the verdict first.
+
+use rdmalat_report::Terminal;
+
+use super::grid::{Grid, Shade};
+use super::wording;
+use crate::report::Report;
+
+/// Rows of the heat map that fit 80 columns beside short names.
+const MAX_SIDE: usize = 32;
+/// Columns from one number above the heat map to the next.
+const RULER_STEP: usize = 4;
+
+/// The whole report.
+pub fn text(report: &Report, terminal: &Terminal) -> String {
+    let mut parts = vec![match report.is_fine() {
+        true => terminal.good(&report.verdict) + "\n",
+        false => terminal.bad(&report.verdict) + "\n",
+    }];
+    for entry in wording::entries(report) {
+        let mut part = format!(
+            "{}: {}\n",
+            terminal.bold(&entry.subject),
+            terminal.safe(entry.summary)
+        );
+        for (label, line) in entry.lines {
+            part += &format!(
+                "  {} {}\n",
+                terminal.dim(&format!("{label:5}")),
+                terminal.safe(&line)
+            );
+        }
+        parts.push(part);
+    }
+    parts.push(
+        wording::notes(report)
+            .iter()
+            .map(|note| terminal.safe(note) + "\n")
+            .collect(),
+    );
+    let mut tables = vec![("Settings that differ", wording::differences(report))];
+    if report.pairs.is_empty() {
+        tables.push(("Nodes that are alike", wording::equal_nodes(report)));
+        tables.push(("The same on all", wording::common(report)));
+    } else {
+        parts.push(heat_map(&Grid::of(report, MAX_SIDE), terminal));
+    }
+    for (heading, table) in tables.iter().filter(|(_, table)| !table.is_empty()) {
+        parts.push(format!(
+            "{}\n{}",
+            terminal.bold(heading),
+            table.text(terminal)
+        ));
+    }
+    parts.retain(|part| !part.is_empty());
+    parts.join("\n")
+}
+
+fn heat_map(grid: &Grid, terminal: &Terminal) -> String {
+    let swatch = |shade: Shade| {
+        let (mark, _, colour) = shade.look();
+        let text = format!("{mark} ");
+        if terminal.colour {
+            colour.behind(&text)
+        } else {
+            text
+        }
+    };
+    let width = grid.labels.iter().map(String::len).max().unwrap_or(0);
+    let numbers = (1..=grid.labels.len()).step_by(RULER_STEP);
+    let ruler = String::from_iter(numbers.map(|number| format!("{number:<0$}", 2 * RULER_STEP)));
+    let mut lines = vec![terminal.dim(&format!("   {:width$} {}", "", ruler.trim_end()))];
+    for (row, (label, cells)) in grid.labels.iter().zip(&grid.rows).enumerate() {
+        let cells = cells.iter().enumerate().map(|(column, cell)| match cell {
+            Some(pair) => swatch(Shade::of(pair)),
+            None if column == row => terminal.dim("\\ "),
+            None => "  ".into(),
+        });
+        let number = terminal.dim(&format!("{:2}", row + 1));
+        lines.push(format!(
+            "{number} {label:width$} {}",
+            String::from_iter(cells)
+        ));
+    }
+    let gap = if terminal.colour { " " } else { "" };
+    let legend = Shade::ALL.map(|shade| format!("{}{gap}{}", swatch(shade), shade.look().1));
+    lines.push(legend.join("  "));
+    lines.push(terminal.dim(&grid.caption()));
+    lines
+        .iter()
+        .flat_map(|line| [line.trim_end(), "\n"])
+        .collect()
+}

@@ -1,0 +1,124 @@
+//! What `rdmalat fabric` and its agents say to each other: one JSON value a line.
+//!
+//! An agent greets, then answers each request. When its input ends it cleans up and exits.
+
+use std::net::IpAddr;
+use std::path::PathBuf;
+
+use ipnet::IpNet;
+use rdmalat_run::diagnose::Diagnosis;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::analysis::Setting;
+use crate::results::{Attempt, Mode};
+
+/// Sets our lines apart from whatever a login script or a launcher prints.
+const MARK: &str = "rdmalat-agent/";
+const VERSION: &str = "1";
+
+/// What an agent is asked to do.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Request {
+    /// Start a server, and use these choices for all that follows.
+    Serve(Setup),
+    /// Test the pair of this node and that peer.
+    Measure(IpAddr),
+    /// Climb the ladder to that peer.
+    Diagnose(IpAddr),
+    /// Show a sign of life.
+    Ping,
+}
+
+/// How a node takes part.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Setup {
+    /// The node's own address on the fabric.
+    pub address: IpAddr,
+    /// The port that every node serves on.
+    pub port: u16,
+    /// Do not try the module.
+    pub user: bool,
+    /// The module's file on the node.
+    pub module: Option<PathBuf>,
+    /// The module's `poll` option.
+    pub poll: String,
+    /// The module's `tos` option.
+    pub tos: Option<u8>,
+    /// The module's `timeout` option.
+    pub timeout: u32,
+    /// Bytes in a timed message.
+    pub size: u32,
+    /// Timed rounds for each pair.
+    pub iters: u32,
+}
+
+/// What an agent says.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reply {
+    /// The greeting.
+    Hello(Inventory),
+    /// The server listens.
+    Serving {
+        /// Where it runs.
+        mode: Mode,
+        /// Why not in the kernel, if that was tried.
+        module_error: Option<String>,
+    },
+    /// A pair was tested.
+    Measured(Attempt),
+    /// The ladder was climbed.
+    Diagnosed(Diagnosis),
+    /// The answer to a ping.
+    Pong,
+    /// The request cannot be carried out, and why.
+    Unable(String),
+    /// A long request is making progress; its answer is still to come.
+    Working,
+    /// The last words: what could not be cleaned up, if anything.
+    Bye(Option<String>),
+}
+
+/// What a node is made of.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Inventory {
+    /// What belongs to the whole node.
+    pub setting: Setting,
+    /// Its RDMA ports.
+    pub ports: Vec<Port>,
+}
+
+/// One RDMA port.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Port {
+    /// The device, such as `mlx5_0`.
+    pub device: String,
+    /// Whether its link is up.
+    pub active: bool,
+    /// Whether the CPU does the adapter's work, as in rxe and siw.
+    pub software: bool,
+    /// The addresses of its network interfaces.
+    pub addresses: Vec<IpNet>,
+    /// What belongs to this port.
+    pub setting: Setting,
+}
+
+/// `message` as a line.
+pub fn encode(message: &impl Serialize) -> serde_json::Result<String> {
+    Ok(format!(
+        "{MARK}{VERSION} {}\n",
+        serde_json::to_string(message)?
+    ))
+}
+
+/// The message in `line`, or `None` if the line is not ours.
+pub fn decode<T: DeserializeOwned>(line: &str) -> Option<Result<T, String>> {
+    let (version, json) = line.split_once(MARK)?.1.split_once(' ')?;
+    Some(if version == VERSION {
+        serde_json::from_str(json).map_err(|error| format!("its message is unreadable: {error}"))
+    } else {
+        Err("its rdmalat speaks another protocol; install the same version everywhere".into())
+    })
+}

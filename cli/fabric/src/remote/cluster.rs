@@ -1,0 +1,145 @@
+//! Real nodes, as a survey sees them.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+use rdmalat_run::diagnose::Diagnosis;
+
+use super::Fleet;
+use crate::analysis::Symptom;
+use crate::plan::{Ends, NodeId};
+use crate::protocol::{Reply, Request, Setup};
+use crate::results::{Attempt, Mode};
+use crate::survey::{Cluster, Phase};
+
+/// How a node takes part.
+#[derive(Clone, Debug, Default)]
+pub struct Node {
+    /// Its name in the host list.
+    pub name: String,
+    /// Its address on the fabric.
+    pub address: Option<IpAddr>,
+    /// Where its tests run, once its server listens.
+    pub mode: Option<Mode>,
+    /// Why it cannot use the module.
+    pub module_error: Option<String>,
+}
+
+/// Nodes whose servers listen.
+pub struct RealCluster<'a> {
+    fleet: &'a mut Fleet,
+    nodes: &'a [Node],
+}
+
+impl<'a> RealCluster<'a> {
+    /// Starts a server on each node that has a set-up, and notes its mode.
+    pub fn serve(
+        fleet: &'a mut Fleet,
+        nodes: &'a mut [Node],
+        setups: Vec<(NodeId, Setup)>,
+    ) -> Self {
+        fleet.progress.begin("starting servers", 0);
+        let mut owners: BTreeMap<IpAddr, NodeId> = BTreeMap::new();
+        for (node, setup) in &setups {
+            let owner = *owners.entry(setup.address).or_insert(*node);
+            if owner != *node {
+                let why = format!(
+                    "{} is also the address of {}",
+                    setup.address, nodes[owner].name
+                );
+                fleet.exclude(*node, Symptom::NotReady, why);
+            }
+        }
+        let requests = setups
+            .into_iter()
+            .map(|(node, setup)| (node, Request::Serve(setup)));
+        for (node, reply) in fleet.ask(requests) {
+            match reply {
+                Reply::Serving { mode, module_error } => {
+                    nodes[node].mode = Some(mode);
+                    nodes[node].module_error = module_error;
+                }
+                other => fleet.reject(node, other),
+            }
+        }
+        Self { fleet, nodes }
+    }
+
+    /// Each node's mode, or `None` if it has no server.
+    pub fn modes(&self) -> Vec<Option<Mode>> {
+        self.nodes.iter().map(|node| node.mode).collect()
+    }
+
+    /// Has each client do something to its server. `accept` picks out the answer that fits.
+    fn ask_clients<T>(
+        &mut self,
+        pairs: &[Ends],
+        request: fn(IpAddr) -> Request,
+        accept: impl Fn(&Reply) -> Option<T>,
+    ) -> Vec<Option<T>> {
+        let nodes = self.nodes;
+        let to_client = |&[client, server]: &Ends| Some((client, request(nodes[server].address?)));
+        let mut replies = self.fleet.ask(pairs.iter().filter_map(to_client));
+        let answer = |&[client, _]: &Ends| {
+            let reply = replies.remove(&client)?;
+            let answer = accept(&reply);
+            if answer.is_none() {
+                self.fleet.reject(client, reply);
+            }
+            answer
+        };
+        pairs.iter().map(answer).collect()
+    }
+}
+
+impl Cluster for RealCluster<'_> {
+    fn measure(&mut self, phase: Phase, pairs: &[Ends]) -> Vec<Option<Attempt>> {
+        match phase {
+            Phase::Pairs { round, of } => {
+                self.fleet.progress.begin("testing pairs, in rounds", of);
+                self.fleet.progress.reach(round - 1);
+            }
+            Phase::CrossCheck => self.fleet.progress.begin("cross-checking suspects", 0),
+            Phase::Retest => self.fleet.progress.begin("retesting outliers", 0),
+        }
+        let mut attempts = self.ask_clients(pairs, Request::Measure, |reply| match reply {
+            Reply::Measured(Ok(latency)) if latency.p50_us <= 0.0 => None,
+            Reply::Measured(attempt) => Some(attempt.clone()),
+            _ => None,
+        });
+
+        // A failure against a server that has died says nothing about the fabric.
+        let outcomes = pairs.iter().zip(&mut attempts);
+        let failed =
+            Vec::from_iter(outcomes.filter(|(_, attempt)| matches!(attempt, Some(Err(_)))));
+        let pings = failed
+            .iter()
+            .map(|&(&[_, server], _)| (server, Request::Ping));
+        let mut pongs = self.fleet.ask(pings);
+        for (&[_, server], attempt) in failed {
+            match pongs.remove(&server) {
+                Some(Reply::Pong) => continue,
+                Some(other) => self.fleet.reject(server, other),
+                None => {}
+            }
+            *attempt = None;
+        }
+        attempts
+    }
+
+    fn diagnose(&mut self, pairs: &[Ends]) -> Vec<Option<Diagnosis>> {
+        self.fleet.progress.begin("diagnosing failures", 0);
+        self.ask_clients(pairs, Request::Diagnose, |reply| match reply {
+            Reply::Diagnosed(diagnosis) => Some(diagnosis.clone()),
+            _ => None,
+        })
+    }
+
+    fn is_up(&self, node: NodeId) -> bool {
+        self.fleet.is_up(node)
+    }
+
+    fn is_interrupted(&self) -> bool {
+        self.fleet.is_interrupted()
+    }
+}

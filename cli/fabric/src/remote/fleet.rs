@@ -1,0 +1,285 @@
+//! All agents: asks many at once, and gives up on a node after one timeout.
+
+use std::collections::BTreeMap;
+use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::process::{Resource, Signal, getrlimit, setrlimit};
+
+use super::link::Link;
+use super::progress::Progress;
+use crate::analysis::Symptom;
+use crate::plan::NodeId;
+use crate::protocol::{Inventory, Reply, Request};
+
+/// Launchers that may be logging in at once, to spare slurmctld, LDAP and jump hosts.
+const LAUNCH_WINDOW: usize = 128;
+/// How often a wait looks at the clock and at Ctrl-C.
+const TICK: Duration = Duration::from_millis(100);
+/// How long launchers get to exit, first by themselves and then after SIGTERM.
+const EXIT_GRACE: Duration = Duration::from_secs(2);
+
+/// How long a node may be silent.
+#[derive(Clone, Copy, Debug)]
+pub struct Patience {
+    /// While it starts, answers a ping or cleans up.
+    pub idle: Duration,
+    /// While it runs a test, which has a timeout of its own.
+    pub busy: Duration,
+}
+
+/// Something that befell a node outside the tests.
+#[derive(Clone, Debug)]
+pub struct Mishap {
+    /// Its kind.
+    pub symptom: Symptom,
+    /// What happened.
+    pub detail: String,
+}
+
+#[derive(Default)]
+struct Member {
+    link: Option<Link>,
+    has_greeted: bool,
+    mishap: Option<Mishap>,
+}
+
+/// The nodes that owe an answer, and when each was last heard.
+type Awaited = BTreeMap<NodeId, Instant>;
+
+/// The agents of all nodes.
+pub struct Fleet {
+    members: Vec<Member>,
+    patience: Patience,
+    interrupt: Arc<AtomicBool>,
+    /// Where the work has got to.
+    pub progress: Progress,
+}
+
+impl Fleet {
+    /// A fleet with no agent yet.
+    pub fn new(patience: Patience, interrupt: Arc<AtomicBool>) -> Self {
+        Self {
+            members: Vec::new(),
+            patience,
+            interrupt,
+            progress: Progress::new(),
+        }
+    }
+
+    /// Runs one command for each node, and returns what the agents say of their nodes.
+    pub fn launch(&mut self, commands: Vec<Command>) -> Result<Vec<Option<Inventory>>> {
+        allow_descriptors(commands.len() * Link::DESCRIPTORS + 32)?;
+        self.progress.begin("starting agents", commands.len());
+        self.members.resize_with(commands.len(), Member::default);
+        let mut inventories = vec![None; commands.len()];
+        let mut waiting = commands.into_iter().enumerate();
+        let mut awaited = Awaited::new();
+        while !self.is_interrupted() {
+            for (node, command) in waiting.by_ref().take(LAUNCH_WINDOW - awaited.len()) {
+                let program = command.get_program().to_string_lossy().into_owned();
+                let link = Link::open(command)
+                    .with_context(|| format!("cannot start {program} (see --launcher)"))?;
+                self.members[node].link = Some(link);
+                awaited.insert(node, Instant::now());
+            }
+            if awaited.is_empty() {
+                break;
+            }
+            for (node, reply) in self.listen(&mut awaited, self.patience.idle) {
+                match reply {
+                    Reply::Hello(inventory) => {
+                        self.members[node].has_greeted = true;
+                        inventories[node] = Some(inventory);
+                    }
+                    other => self.reject(node, other),
+                }
+            }
+            self.progress
+                .reach(self.members.len() - waiting.len() - awaited.len());
+        }
+        Ok(inventories)
+    }
+
+    /// Sends each node its request and waits for all answers. A node that gives none is dropped.
+    pub fn ask(
+        &mut self,
+        requests: impl IntoIterator<Item = (NodeId, Request)>,
+    ) -> BTreeMap<NodeId, Reply> {
+        let mut awaited = Awaited::new();
+        let mut patience = self.patience.idle;
+        for (node, request) in requests {
+            if let Member {
+                link: Some(link),
+                mishap: None,
+                ..
+            } = &mut self.members[node]
+            {
+                link.send(&request);
+                awaited.insert(node, Instant::now());
+            }
+            if matches!(request, Request::Measure(_) | Request::Diagnose(_)) {
+                patience = self.patience.busy;
+            }
+        }
+        let mut replies = BTreeMap::new();
+        while !awaited.is_empty() && !self.is_interrupted() {
+            replies.extend(self.listen(&mut awaited, patience));
+        }
+        replies
+    }
+
+    /// Drops a node that gave another answer than was asked for.
+    pub fn reject(&mut self, node: NodeId, reply: Reply) {
+        match reply {
+            Reply::Unable(why) => self.exclude(node, Symptom::NotReady, why),
+            Reply::Bye(_) => self.lose(node, "its agent was told to stop"),
+            _ => self.lose(node, "its agent answered out of turn"),
+        }
+    }
+
+    /// Takes a node out of the test, and lets its agent clean up.
+    pub fn exclude(&mut self, node: NodeId, symptom: Symptom, detail: String) {
+        let member = &mut self.members[node];
+        member.mishap.get_or_insert(Mishap { symptom, detail });
+        if let Some(link) = &mut member.link {
+            link.hang_up();
+        }
+    }
+
+    /// Whether the node still takes part.
+    pub fn is_up(&self, node: NodeId) -> bool {
+        self.members[node].has_greeted && self.members[node].mishap.is_none()
+    }
+
+    /// Whether the user wants to stop.
+    pub fn is_interrupted(&self) -> bool {
+        self.interrupt.load(Ordering::Relaxed)
+    }
+
+    /// Lets every agent clean up, ends the launchers, and returns each node's mishap.
+    ///
+    /// A second Ctrl-C stops the waiting; agents that can still hear clean up regardless.
+    pub fn dismiss(mut self) -> Vec<Option<Mishap>> {
+        self.interrupt.store(false, Ordering::Relaxed);
+        self.progress.begin("cleaning up", 0);
+        self.links().for_each(Link::hang_up);
+        // A node that already cost its timeout is not waited for again.
+        let owes_goodbye = |(_, member): &(NodeId, &Member)| {
+            let symptom = member.mishap.as_ref().map(|mishap| mishap.symptom);
+            member.has_greeted && symptom != Some(Symptom::Lost)
+        };
+        let leaving = self.members.iter().enumerate().filter(owes_goodbye);
+        let mut awaited = Awaited::from_iter(leaving.map(|(node, _)| (node, Instant::now())));
+        while !awaited.is_empty() && !self.is_interrupted() {
+            for (node, reply) in self.listen(&mut awaited, self.patience.idle) {
+                match reply {
+                    Reply::Bye(None) => {}
+                    Reply::Bye(Some(what)) => self.exclude(node, Symptom::Leftover, what),
+                    // The answer to a request that Ctrl-C cut short.
+                    _ => drop(awaited.insert(node, Instant::now())),
+                }
+            }
+        }
+        self.await_exits();
+        self.links()
+            .filter(|link| !link.has_exited())
+            .for_each(|link| link.signal(Signal::TERM));
+        self.await_exits();
+        self.members
+            .into_iter()
+            .map(|member| member.mishap)
+            .collect()
+    }
+
+    fn await_exits(&mut self) {
+        let start = Instant::now();
+        while start.elapsed() < EXIT_GRACE && self.links().any(|link| !link.has_exited()) {
+            std::thread::sleep(TICK / 10);
+        }
+    }
+
+    fn links(&mut self) -> impl Iterator<Item = &mut Link> {
+        self.members
+            .iter_mut()
+            .filter_map(|member| member.link.as_mut())
+    }
+
+    /// Waits briefly, and removes the nodes that answered or were lost from `awaited`.
+    fn listen(&mut self, awaited: &mut Awaited, patience: Duration) -> Vec<(NodeId, Reply)> {
+        let now = Instant::now();
+        self.receive(awaited);
+        let mut replies = Vec::new();
+        awaited.retain(|&node, last_heard| {
+            let Some(link) = &mut self.members[node].link else {
+                return false;
+            };
+            let fault = loop {
+                match link.next_reply() {
+                    Some(Ok(Reply::Working)) => *last_heard = now,
+                    Some(Ok(reply)) => {
+                        replies.push((node, reply));
+                        return false;
+                    }
+                    Some(Err(fault)) => break fault,
+                    None if link.has_ended() => break "the launcher ended".into(),
+                    None if now - *last_heard < patience => return true,
+                    None => break format!("no answer for {} s", patience.as_secs()),
+                }
+            };
+            self.lose(node, &fault);
+            false
+        });
+        replies
+    }
+
+    fn receive(&mut self, awaited: &Awaited) {
+        let (mut owners, mut pipes) = (Vec::new(), Vec::new());
+        for &node in awaited.keys() {
+            for pipe in self.members[node].link.iter().flat_map(Link::sources) {
+                owners.push(node);
+                pipes.push(PollFd::new(pipe, PollFlags::IN));
+            }
+        }
+        // A signal ends the wait early, and then no pipe is ready.
+        let _ = poll(&mut pipes, Timespec::try_from(TICK).ok().as_ref());
+        let mut readiness = pipes.iter().map(|pipe| !pipe.revents().is_empty());
+        owners.retain(|_| readiness.next() == Some(true));
+        for node in owners {
+            self.members[node].link.iter_mut().for_each(Link::receive);
+        }
+    }
+
+    fn lose(&mut self, node: NodeId, fault: &str) {
+        let member = &self.members[node];
+        let symptom = if member.has_greeted {
+            Symptom::Lost
+        } else {
+            Symptom::Unreachable
+        };
+        let detail = match member.link.as_ref().map(Link::last_errors) {
+            Some(errors) if !errors.is_empty() => format!("{fault}: {errors}"),
+            _ => fault.to_owned(),
+        };
+        self.exclude(node, symptom, detail);
+    }
+}
+
+/// The usual soft limit of 1,024 open files is enough for only 330 nodes.
+fn allow_descriptors(needed: usize) -> Result<()> {
+    let needed = needed as u64;
+    let mut limit = getrlimit(Resource::Nofile);
+    if limit.current.is_some_and(|current| current < needed) {
+        ensure!(
+            limit.maximum.is_none_or(|maximum| maximum >= needed),
+            "this many nodes need {needed} open files; raise the hard limit (ulimit -Hn) or test in parts"
+        );
+        limit.current = Some(needed);
+        setrlimit(Resource::Nofile, limit).context("cannot raise the limit of open files")?;
+    }
+    Ok(())
+}

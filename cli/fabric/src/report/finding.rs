@@ -1,0 +1,202 @@
+//! Findings: each cause once, in words, with its leads.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rdmalat_report::units;
+use rdmalat_run::diagnose::{Diagnosis, Rung};
+use serde::Serialize;
+
+use super::Evidence;
+use crate::analysis::{self, Blame, Difference, Scope, Symptom, lower_median};
+use crate::plan::NodeId;
+use crate::remote::Mishap;
+use crate::survey::Survey;
+
+/// One thing to go and fix.
+#[derive(Serialize)]
+pub struct Finding<'a> {
+    pub scope: Scope,
+    pub symptom: Symptom,
+    /// The nodes to blame, or the ends of the links.
+    pub nodes: Vec<&'a str>,
+    /// Empty unless links are to blame.
+    pub links: Vec<Vec<&'a str>>,
+    /// What is wrong.
+    pub summary: String,
+    /// How that showed.
+    pub detail: String,
+    pub bad_pairs: usize,
+    pub tested_pairs: usize,
+    pub failed_rung: Option<Rung>,
+    pub diagnosis: Option<&'a Diagnosis>,
+    pub leads: Vec<LeadEntry<'a>>,
+    #[serde(skip)]
+    ids: Vec<NodeId>,
+}
+
+/// A setting that lines up with a fault. That does not make it the cause.
+#[derive(Clone, PartialEq, Serialize)]
+pub struct LeadEntry<'a> {
+    pub key: &'a str,
+    pub value: &'a str,
+    pub usual: &'a str,
+    /// The nodes with this kind of fault that have the value.
+    pub nodes: Vec<&'a str>,
+    /// The nodes without it that have the value too.
+    pub also_on: Vec<&'a str>,
+}
+
+/// All findings, worst first.
+pub fn findings<'a>(evidence: &'a Evidence, differences: &[Difference<'a>]) -> Vec<Finding<'a>> {
+    let mut findings = Vec::new();
+    if let Some(survey) = &evidence.survey {
+        for (blame, diagnosis) in &survey.blames {
+            findings.push(Finding::of_blame(
+                evidence,
+                survey,
+                blame,
+                diagnosis.as_ref(),
+            ));
+        }
+    }
+    let from_tests = findings.len();
+    for (node, mishap) in evidence.mishaps.iter().enumerate() {
+        let Some(mishap) = mishap else { continue };
+        let is_own = |f: &&mut Finding| f.scope == Scope::Node && f.ids == [node];
+        match findings[..from_tests].iter_mut().find(is_own) {
+            Some(finding) => finding.detail += &format!("; later: {}", mishap.detail),
+            None => findings.push(Finding::of_mishap(evidence, node, mishap)),
+        }
+    }
+    findings.sort_by_key(|f| (f.scope == Scope::Link, f.symptom, f.ids.first().copied()));
+    add_leads(&mut findings, evidence, differences);
+    findings
+}
+
+/// Nodes with the same kind of fault are looked at together: four alike say more than one.
+fn add_leads<'a>(
+    findings: &mut [Finding<'a>],
+    evidence: &'a Evidence,
+    differences: &[Difference<'a>],
+) {
+    let mut alike: BTreeMap<_, Vec<&mut Finding>> = BTreeMap::new();
+    for finding in findings {
+        let kind = (
+            finding.scope == Scope::Link,
+            finding.symptom,
+            finding.failed_rung,
+        );
+        alike.entry(kind).or_default().push(finding);
+    }
+    for mut findings in alike.into_values() {
+        let affected = BTreeSet::from_iter(findings.iter().flat_map(|f| f.ids.iter().copied()));
+        for lead in analysis::leads(differences, &affected) {
+            let entry = LeadEntry {
+                key: lead.key,
+                value: lead.value,
+                usual: lead.usual,
+                nodes: evidence.names(&lead.affected),
+                also_on: evidence.names(&lead.unaffected),
+            };
+            for finding in &mut findings {
+                if finding.ids.iter().any(|node| lead.affected.contains(node)) {
+                    finding.leads.push(entry.clone());
+                }
+            }
+        }
+    }
+}
+
+impl<'a> Finding<'a> {
+    fn new(evidence: &'a Evidence, scope: Scope, symptom: Symptom, ids: Vec<NodeId>) -> Self {
+        let summary = match symptom {
+            Symptom::Unreachable => "Cannot be reached",
+            Symptom::Lost => "Stopped answering",
+            Symptom::NotReady => "Cannot take part",
+            Symptom::Failed => "Tests fail",
+            Symptom::Unsteady => "Tests fail, then pass",
+            Symptom::Slow => "Slow",
+            Symptom::Leftover => "Could not clean up",
+        };
+        Self {
+            scope,
+            symptom,
+            nodes: evidence.names(&ids),
+            links: Vec::new(),
+            summary: summary.into(),
+            detail: String::new(),
+            bad_pairs: 0,
+            tested_pairs: 0,
+            failed_rung: None,
+            diagnosis: None,
+            leads: Vec::new(),
+            ids,
+        }
+    }
+
+    fn of_mishap(evidence: &'a Evidence, node: NodeId, mishap: &Mishap) -> Self {
+        Self {
+            detail: mishap.detail.clone(),
+            ..Self::new(evidence, Scope::Node, mishap.symptom, vec![node])
+        }
+    }
+
+    fn of_blame(
+        evidence: &'a Evidence,
+        Survey { results, norms, .. }: &Survey,
+        blame: &Blame,
+        diagnosis: Option<&'a Diagnosis>,
+    ) -> Self {
+        let mut finding = Self {
+            bad_pairs: blame.pairs.len(),
+            tested_pairs: blame.tested,
+            failed_rung: diagnosis.and_then(|diagnosis| diagnosis.failed_rung),
+            diagnosis,
+            ..Self::new(evidence, blame.scope, blame.symptom, blame.nodes.clone())
+        };
+        let pairs = || blame.pairs.iter().filter_map(|&ends| results.pair(ends));
+        let count = units::count(blame.pairs.len() as u64, "pair");
+        finding.detail = match blame.scope {
+            Scope::Cluster => format!("no pair works, of {count} tested"),
+            Scope::Group => {
+                format!("in {count} with the other nodes; among themselves they are fine")
+            }
+            Scope::Node => format!(
+                "with {} of {} partners tested",
+                blame.pairs.len(),
+                blame.tested
+            ),
+            Scope::Link if results.pairs().len() == 1 => {
+                "one pair cannot show which end is at fault".into()
+            }
+            Scope::Link => "neither end shows this with most other partners".into(),
+        };
+        if blame.scope == Scope::Link {
+            finding.links = blame
+                .pairs
+                .iter()
+                .map(|ends| evidence.names(ends))
+                .collect();
+        }
+        if blame.symptom != Symptom::Unsteady && pairs().all(|pair| pair.attempts == 1) {
+            finding.detail += "; not retested";
+        }
+
+        let took = lower_median(pairs().filter_map(|pair| Some(pair.best.as_ref().ok()?.p50_us)));
+        let usual =
+            lower_median(pairs().filter_map(|pair| Some(norms.norm(results, pair)?.typical_us)));
+        if let (Symptom::Slow, Some(took), Some(usual)) = (blame.symptom, took, usual) {
+            let (times, took, usual) = (
+                units::rounded(took / usual),
+                units::time(took),
+                units::time(usual),
+            );
+            finding.summary = format!("Slow: {took}, {times} times the typical {usual}");
+        } else if let Some(diagnosis) = diagnosis.filter(|found| found.failed_rung.is_some()) {
+            finding.summary.clone_from(&diagnosis.summary);
+        } else if let Some(error) = pairs().find_map(|pair| pair.best.as_ref().err()) {
+            finding.summary = format!("Tests fail: {error}");
+        }
+        finding
+    }
+}

@@ -1,0 +1,172 @@
+//! The answer as data. This is the JSON of `rdmalat fabric`, and all that the other outputs show.
+
+mod finding;
+mod summary;
+
+use std::net::IpAddr;
+
+use rdmalat_report::Failure;
+use serde::Serialize;
+
+pub use finding::Finding;
+
+use crate::analysis::{self, Grade, Norm, Setting, Variant};
+use crate::plan::{Ends, NodeId};
+use crate::remote::{Mishap, Node};
+use crate::results::{Latency, Mode};
+use crate::survey::Survey;
+
+/// All that was gathered. Each list has an entry for each node.
+pub struct Evidence {
+    /// How the nodes took part.
+    pub nodes: Vec<Node>,
+    /// Their settings.
+    pub settings: Vec<Option<Setting>>,
+    /// What befell them outside the tests.
+    pub mishaps: Vec<Option<Mishap>>,
+    /// The tests, unless only the inventory was asked for.
+    pub survey: Option<Survey>,
+    /// Whether the user cut it short.
+    pub interrupted: bool,
+}
+
+impl Evidence {
+    fn names(&self, nodes: &[NodeId]) -> Vec<&str> {
+        nodes
+            .iter()
+            .map(|&node| self.nodes[node].name.as_str())
+            .collect()
+    }
+}
+
+/// The whole answer.
+#[derive(Serialize)]
+pub struct Report<'a> {
+    format: &'static str,
+    version: u32,
+    pub verdict: String,
+    pub interrupted: bool,
+    pub findings: Vec<Finding<'a>>,
+    /// What was tested, and what limits the verdict.
+    pub notes: Vec<String>,
+    pub rounds: usize,
+    pub sampled: bool,
+    pub norms: Vec<Norm>,
+    pub nodes: Vec<NodeEntry<'a>>,
+    /// Nodes with equal settings, commonest first.
+    pub settings: Vec<Shared<'a, &'a Setting>>,
+    pub differences: Vec<DifferenceEntry<'a>>,
+    pub pairs: Vec<PairEntry<'a>>,
+}
+
+/// One host of the list.
+#[derive(Serialize)]
+pub struct NodeEntry<'a> {
+    pub name: &'a str,
+    pub address: Option<IpAddr>,
+    pub mode: Option<Mode>,
+    pub module_error: Option<&'a str>,
+}
+
+/// A value and the nodes that have it.
+#[derive(Serialize)]
+pub struct Shared<'a, T> {
+    pub nodes: Vec<&'a str>,
+    pub value: T,
+}
+
+/// A key on which the nodes disagree.
+#[derive(Serialize)]
+pub struct DifferenceEntry<'a> {
+    pub key: &'a str,
+    /// Commonest first.
+    pub variants: Vec<Shared<'a, &'a str>>,
+}
+
+/// One tested pair.
+#[derive(Serialize)]
+pub struct PairEntry<'a> {
+    pub client: &'a str,
+    pub server: &'a str,
+    pub status: Grade,
+    #[serde(flatten)]
+    pub latency: Option<Latency>,
+    pub attempts: u8,
+    pub failures: u8,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<&'a Failure>,
+    #[serde(skip)]
+    pub ends: Ends,
+    #[serde(skip)]
+    pub norm: Option<Norm>,
+}
+
+impl<'a> Report<'a> {
+    /// Draws the conclusions.
+    pub fn of(evidence: &'a Evidence) -> Self {
+        let survey = evidence.survey.as_ref();
+        let differences = analysis::differences(&evidence.settings);
+        let node = |node: &'a Node| NodeEntry {
+            name: &node.name,
+            address: node.address,
+            mode: node.mode,
+            module_error: node.module_error.as_deref(),
+        };
+        let mut report = Self {
+            format: "rdmalat-fabric",
+            version: 1,
+            verdict: String::new(),
+            interrupted: evidence.interrupted,
+            findings: finding::findings(evidence, &differences),
+            notes: Vec::new(),
+            rounds: survey.map_or(0, |survey| survey.rounds),
+            sampled: survey.is_some_and(|survey| survey.sampled),
+            norms: survey
+                .iter()
+                .flat_map(|survey| survey.norms.all())
+                .collect(),
+            nodes: evidence.nodes.iter().map(node).collect(),
+            settings: named(evidence, analysis::fold_equal(&evidence.settings)),
+            differences: (differences.into_iter())
+                .map(|difference| DifferenceEntry {
+                    key: difference.key,
+                    variants: named(evidence, difference.variants),
+                })
+                .collect(),
+            pairs: survey.map_or(Vec::new(), |survey| pairs(evidence, survey)),
+        };
+        report.verdict = summary::verdict(&report, survey.is_none());
+        report.notes = summary::notes(&report);
+        report
+    }
+
+    /// Whether the work was completed and found nothing wrong.
+    pub fn is_fine(&self) -> bool {
+        self.findings.is_empty() && !self.interrupted
+    }
+}
+
+fn named<T>(evidence: &Evidence, variants: Vec<Variant<T>>) -> Vec<Shared<'_, T>> {
+    let name = |Variant { value, nodes }| Shared {
+        nodes: evidence.names(&nodes),
+        value,
+    };
+    variants.into_iter().map(name).collect()
+}
+
+fn pairs<'a>(evidence: &'a Evidence, survey: &'a Survey) -> Vec<PairEntry<'a>> {
+    let Survey { results, norms, .. } = survey;
+    (results.pairs().iter())
+        .map(|pair| PairEntry {
+            client: &evidence.nodes[pair.ends[0]].name,
+            server: &evidence.nodes[pair.ends[1]].name,
+            status: norms.grade(results, pair),
+            latency: pair.best.as_ref().ok().copied(),
+            attempts: pair.attempts,
+            failures: pair.failures,
+            error: pair.best.as_ref().err().map(Box::as_ref),
+            ends: pair.ends,
+            norm: norms.norm(results, pair),
+        })
+        .collect()
+}

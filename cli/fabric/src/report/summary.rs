@@ -1,0 +1,118 @@
+//! The verdict in one line, and the notes that qualify it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rdmalat_report::units::{count, time};
+
+use super::Report;
+use crate::analysis::{Grade, Norm, Scope};
+use crate::hostlist::fold;
+use crate::results::Mode;
+
+/// The first line of the report.
+pub fn verdict(report: &Report, only_inventory: bool) -> String {
+    let total = count(report.nodes.len() as u64, "node");
+    let of_nodes = report.findings.iter().filter(|f| f.scope != Scope::Link);
+    let bad_nodes = BTreeSet::from_iter(of_nodes.flat_map(|finding| &finding.nodes)).len();
+    let bad_links: usize = report
+        .findings
+        .iter()
+        .map(|finding| finding.links.len())
+        .sum();
+    let links = count(bad_links as u64, "bad link");
+    let verdict = match (bad_nodes, bad_links) {
+        _ if report.findings.iter().any(|f| f.scope == Scope::Cluster) => {
+            format!("No pair of the {total} works")
+        }
+        (0, 0) if only_inventory && report.differences.is_empty() => {
+            let answered: usize = report.settings.iter().map(|group| group.nodes.len()).sum();
+            format!("No difference among {}", count(answered as u64, "node"))
+        }
+        (0, 0) if only_inventory => {
+            format!(
+                "The {total} differ in {}",
+                count(report.differences.len() as u64, "setting")
+            )
+        }
+        (0, 0) => format!("No finding among {total}"),
+        (0, _) => format!("{links} among {total}"),
+        (_, 0) => format!(
+            "{} of {}",
+            count(bad_nodes as u64, "bad node"),
+            report.nodes.len()
+        ),
+        (_, _) => format!(
+            "{} of {}, and {links}",
+            count(bad_nodes as u64, "bad node"),
+            report.nodes.len()
+        ),
+    };
+    match report.interrupted {
+        true => format!("Interrupted. So far: {verdict}"),
+        false => verdict,
+    }
+}
+
+/// What was tested, and what limits the verdict.
+pub fn notes(report: &Report) -> Vec<String> {
+    let mut notes = Vec::new();
+    if !report.pairs.is_empty() {
+        let possible = report.nodes.len() * (report.nodes.len() - 1) / 2;
+        let (tested, rounds) = (report.pairs.len(), count(report.rounds as u64, "round"));
+        notes.push(format!(
+            "Tested {tested} of {} in {rounds}.",
+            count(possible as u64, "pair")
+        ));
+    }
+    if report.sampled {
+        notes.push(
+            "A sample finds bad nodes, but can miss a bad link: --rounds all tests every pair."
+                .into(),
+        );
+    }
+    notes.extend(report.norms.iter().map(describe_norm));
+
+    let mut in_user_space: BTreeMap<Option<&str>, Vec<&str>> = BTreeMap::new();
+    for node in report
+        .nodes
+        .iter()
+        .filter(|node| node.mode == Some(Mode::User))
+    {
+        let reason = node.module_error.and_then(|error| error.lines().next());
+        in_user_space.entry(reason).or_default().push(node.name);
+    }
+    for (reason, names) in in_user_space {
+        let reason = reason.map_or(String::new(), |reason| format!(" ({reason})"));
+        notes.push(format!("{} took part in user space{reason}.", fold(names)));
+    }
+    if let [alone] = Vec::from_iter(report.nodes.iter().filter(|n| n.mode == Some(Mode::User)))[..]
+    {
+        notes.push(format!(
+            "{} has no like to compare its latency with; --user puts all nodes on a par.",
+            alone.name
+        ));
+    }
+
+    let recovered = report
+        .pairs
+        .iter()
+        .filter(|p| p.failures > 0 && p.status != Grade::Failed);
+    match recovered.count() {
+        0 => {}
+        pairs => notes.push(format!(
+            "{} failed once and passed a retest.",
+            count(pairs as u64, "pair")
+        )),
+    }
+    notes
+}
+
+fn describe_norm(norm: &Norm) -> String {
+    let kind = match norm.user_ends {
+        0 => "kernel to kernel",
+        1 => "between kernel and user space",
+        _ => "in user space",
+    };
+    let (typical, limit) = (time(norm.typical_us), time(norm.limit_us));
+    format!("Typical latency {kind} is {typical}; slow is above {limit}.")
+}

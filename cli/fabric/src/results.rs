@@ -1,0 +1,118 @@
+//! What has been measured so far.
+
+use std::collections::HashMap;
+
+use rdmalat_report::Failure;
+use serde::{Deserialize, Serialize};
+
+use crate::plan::{Ends, NodeId};
+
+/// Where a node's end of a test runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    /// In the module.
+    Kernel,
+    /// Over libibverbs.
+    User,
+}
+
+/// A pair's latency: half the round trip of a send.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Latency {
+    /// The median.
+    pub p50_us: f64,
+    /// The 99th percentile.
+    pub p99_us: f64,
+}
+
+/// One test of one pair.
+pub type Attempt = Result<Latency, Box<Failure>>;
+
+/// All tests of one pair.
+#[derive(Clone, Debug)]
+pub struct Pair {
+    /// Client and server.
+    pub ends: Ends,
+    /// The best attempt: noise only ever adds time, and a fault shows every time.
+    pub best: Attempt,
+    /// How often the pair was tested.
+    pub attempts: u8,
+    /// How many of the attempts failed.
+    pub failures: u8,
+    /// A retest found it no slower than healthy pairs were at that time.
+    pub cleared: bool,
+}
+
+/// Every pair that was tested.
+#[derive(Debug)]
+pub struct Results {
+    modes: Vec<Option<Mode>>,
+    pairs: Vec<Pair>,
+    places: HashMap<Ends, usize>,
+}
+
+impl Results {
+    /// No results yet. `modes` has an entry per node: `None` if it takes no part.
+    pub fn new(modes: Vec<Option<Mode>>) -> Self {
+        Self {
+            modes,
+            pairs: Vec::new(),
+            places: HashMap::new(),
+        }
+    }
+
+    /// Each node's mode.
+    pub fn modes(&self) -> &[Option<Mode>] {
+        &self.modes
+    }
+
+    /// The pairs, in the order of their first tests.
+    pub fn pairs(&self) -> &[Pair] {
+        &self.pairs
+    }
+
+    /// The pair with these ends, in either order.
+    pub fn pair(&self, ends: Ends) -> Option<&Pair> {
+        self.places.get(&key(ends)).map(|&place| &self.pairs[place])
+    }
+
+    /// How many of the ends run in user space. Only pairs equal in this are compared.
+    pub fn user_ends(&self, ends: Ends) -> usize {
+        let is_user = |&&node: &&NodeId| self.modes[node] == Some(Mode::User);
+        ends.iter().filter(is_user).count()
+    }
+
+    /// Adds an attempt.
+    pub fn record(&mut self, ends: Ends, attempt: Attempt) {
+        let failures = u8::from(attempt.is_err());
+        let place = *self.places.entry(key(ends)).or_insert(self.pairs.len());
+        let Some(pair) = self.pairs.get_mut(place) else {
+            self.pairs.push(Pair {
+                ends,
+                best: attempt,
+                attempts: 1,
+                failures,
+                cleared: false,
+            });
+            return;
+        };
+        pair.attempts += 1;
+        pair.failures += failures;
+        let rank = |attempt: &Attempt| attempt.as_ref().map_or(f64::INFINITY, |l| l.p50_us);
+        if rank(&attempt) < rank(&pair.best) {
+            pair.best = attempt;
+        }
+    }
+
+    /// Marks a pair that only seemed slow.
+    pub fn clear(&mut self, ends: Ends) {
+        if let Some(&place) = self.places.get(&key(ends)) {
+            self.pairs[place].cleared = true;
+        }
+    }
+}
+
+fn key([a, b]: Ends) -> Ends {
+    [a.min(b), a.max(b)]
+}
