@@ -211,8 +211,21 @@ fn clean_spares_cargos_folder() {
 
 #[test]
 fn imports_are_checked_in_both_version_tables() {
-    let classic = "\t{ 0x00000001, \"kfree\" },\n\t{ 0x00000012, \"ib_good\" },\n\t{ 0x00000003, \"ib_stale\" },\n";
-    let extended = "\t0x00000001,\n\t0x00000012,\n\t0x00000003,\n};\n\t\"kfree\\0\"\n\t\"ib_good\\0\"\n\t\"ib_stale\\0\"\n;\n";
+    let recorded = [
+        (0x01, "kfree"),
+        (0x12, "ib_good"),
+        (0x03, "ib_stale"),
+        (0x04, "ib_gone"),
+    ];
+    let classic = recorded
+        .map(|(crc, name)| format!("\t{{ {crc:#010x}, \"{name}\" }},\n"))
+        .concat();
+    let extended = recorded
+        .map(|(crc, _)| format!("\t{crc:#010x},\n"))
+        .concat()
+        + &recorded
+            .map(|(_, name)| format!("\t\"{name}\\0\"\n"))
+            .concat();
     for table in [classic, extended] {
         let files = FakeMachine::new("7.3.4-test");
         files
