@@ -29,6 +29,7 @@ struct Header {
     deadline: Duration,
     packages: Vec<String>,
     parts: Parts,
+    expected_failure: Option<String>,
     guests: Vec<GuestSettings>,
 }
 
@@ -75,6 +76,11 @@ impl Scenario {
             &[]
         };
         [&self.header.kernels, slow].concat()
+    }
+
+    /// What the lab's error must contain, for a scenario that shows that the lab can fail.
+    pub fn expected_failure(&self) -> Option<&str> {
+        self.header.expected_failure.as_deref()
     }
 
     /// Builds all that the scenario needs on `kernel`.
@@ -163,6 +169,7 @@ impl Header {
             deadline: Duration::from_secs(900),
             packages: Vec::new(),
             parts: Parts::default(),
+            expected_failure: None,
             guests: vec![GuestSettings::default(); scripts],
         };
         let mut for_guests = Vec::new();
@@ -195,6 +202,7 @@ impl Header {
             ("deadline", _) => self.deadline = Duration::from_secs(value.parse()?),
             ("packages", _) => self.packages.extend(list().map(str::to_owned)),
             ("guests", _) => self.guests = vec![GuestSettings::default(); value.parse()?],
+            ("fails", _) => self.expected_failure = Some(value.replace('_', " ")),
             ("module", "no") => self.parts.module = false,
             ("rdmalat", "no") => self.parts.rdmalat = None,
             _ => return Ok(false),

@@ -79,7 +79,10 @@ impl Root {
             .read(&self.repo, "/mnt")
             .online();
         // An ordinary user's sandbox has one user id, and packages give files to others.
-        let mut command = sandbox.command(if host::is_root() { "env" } else { "fakeroot" });
+        let mut command = sandbox.command("env");
+        if !host::is_root() {
+            command.args(["FAKEROOTDONTTRYCHOWN=1", "fakeroot"]);
+        }
         step::run(title, command.arg("/mnt/scripts/lab/apt.sh").args(packages))
     }
 

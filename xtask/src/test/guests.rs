@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 
 use super::Options;
 use super::tally::Tally;
@@ -40,11 +40,11 @@ pub fn run(lab: &Lab, scenario: &Scenario, kernel: Kernel, options: &Options, ta
     let started = Instant::now();
     let title = format!("{} [{kernel}]", scenario.name);
     let result = run_cases(lab, scenario, kernel, options, &title, tally);
-    tally.record(
-        &format!("{title}: scripts end and kernel logs are clean"),
-        started.elapsed(),
-        result,
-    );
+    let claim = match scenario.expected_failure() {
+        Some(_) => "the lab reports the failure",
+        None => "scripts end and kernel logs are clean",
+    };
+    tally.record(&format!("{title}: {claim}"), started.elapsed(), result);
 }
 
 fn run_cases(
@@ -83,6 +83,12 @@ fn run_cases(
             }
         }
     });
+
+    if let Some(expected) = scenario.expected_failure() {
+        let error = format!("{:#}", ended.err().context("the lab did not fail")?);
+        ensure!(error.contains(expected), "no \"{expected}\" in: {error}");
+        return Ok(());
+    }
 
     let mut unfinished = String::new();
     for (number, recent) in guests
