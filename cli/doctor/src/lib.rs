@@ -1,12 +1,24 @@
 //! Says why a module does not load or a program does not link, and the fix.
+//!
+//! It only reads. `module` replays the kernel loader's checks against a `machine`; `log` explains
+//! a log without one; `program` and `symvers` check other files; `checkup` covers a whole machine.
 
-/// Not built yet.
-#[derive(clap::Args)]
-pub struct DoctorArgs {}
+#![forbid(unsafe_code)]
 
-impl DoctorArgs {
-    /// Fails: the command is not built yet.
-    pub fn execute(self) -> anyhow::Result<rdmalat_term::Outcome> {
-        anyhow::bail!("this command is not built yet")
-    }
-}
+pub mod btf;
+mod checkup;
+mod command;
+mod finding;
+pub mod log;
+mod lore;
+mod machine;
+mod module;
+mod program;
+mod report;
+mod symvers;
+mod target;
+
+pub use command::DoctorArgs;
+pub use finding::{Finding, Fix, Id};
+pub use program::Linking;
+pub use report::{Fact, Report, Verdict};

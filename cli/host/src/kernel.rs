@@ -39,6 +39,13 @@ impl Kernel {
         })
     }
 
+    /// The release's first two numbers; 0 for any that it lacks.
+    pub fn version(&self) -> (u32, u32) {
+        let parts = self.release.split(|c: char| !c.is_ascii_digit());
+        let mut numbers = parts.map(|digits| digits.parse().unwrap_or(0));
+        (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0))
+    }
+
     /// `/lib/modules/RELEASE`, or its place under `/usr`. It need not exist.
     pub fn modules_dir(&self) -> PathBuf {
         let [usual, merged] = MODULE_DIRS.map(|dir| Path::new(dir).join(&self.release));

@@ -1,0 +1,182 @@
+//! Describes the RDMA devices, and finds ports that cannot carry traffic.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+use rdmalat_host::devices::{self, Device, Gid, Port};
+
+use crate::Report;
+use crate::finding::{Finding, Fix, Id, listing, word};
+use crate::machine::Machine;
+use crate::module::as_root;
+
+pub(super) fn examine(machine: &Machine, report: &mut Report) {
+    let found = devices::list(machine.root());
+    if found.is_empty() {
+        report.fact(
+            "Devices",
+            if machine.root().is_dir("/sys/class") {
+                "none; for a software one run: rdma link add rxe0 type rxe netdev INTERFACE"
+            } else {
+                "not seen, since there is no /sys here"
+            },
+        );
+    }
+    let ports = || {
+        found
+            .iter()
+            .flat_map(|device| device.ports.iter().map(move |port| (device, port)))
+    };
+    let is_any_active = ports().any(|(_, port)| port.is_active());
+    for (device, port) in ports() {
+        let label = format!("{} port {}", device.name, port.number);
+        report.fact("Port", format!("{label}: {}", describe(device, port)));
+        if port.is_active() {
+            addresses(machine, device, port, &label, report);
+        } else {
+            // A spare port without a cable is normal, as long as another works.
+            report.add(
+                inactive(device, port, &label)
+                    .filter(|_| !is_any_active || port.state.as_deref() != Some("DOWN")),
+            );
+        }
+    }
+    for device in found.iter().filter(|device| !device.has_kernel_verbs()) {
+        report.note(format!(
+            "{} offers no kernel verbs, so a kernel test cannot run on it; try rdmalat run --user.",
+            device.name
+        ));
+    }
+    let active = || {
+        ports()
+            .map(|(_, port)| port)
+            .filter(|port| port.is_active())
+    };
+    let mtus: BTreeSet<_> = active().filter_map(|port| port.mtu).collect();
+    if mtus.len() > 1 {
+        report.note(format!("The RoCE ports have different MTUs ({}); a connection must use the smaller of its two ends'.", listing(mtus)));
+    }
+    let modes: BTreeSet<_> = active()
+        .flat_map(|port| &port.interfaces)
+        .filter_map(|i| i.ipoib_mode.as_ref())
+        .collect();
+    if modes.len() > 1 {
+        report.note("Some IPoIB interfaces are in connected mode, which uses RC, and others in datagram mode, which uses UD.");
+    }
+    report.devices = found;
+}
+
+fn describe(device: &Device, port: &Port) -> String {
+    let transport = match port.link_layer.as_deref() {
+        _ if device.is_iwarp() => Some("iWARP"),
+        Some("Ethernet") => Some("RoCE"),
+        other => other,
+    };
+    let mut parts: Vec<_> = [port.state.as_deref(), transport, port.rate.as_deref()]
+        .into_iter()
+        .flatten()
+        .map(str::to_owned)
+        .collect();
+    parts.extend(port.mtu.map(|mtu| format!("MTU {mtu}")));
+    if let Some(lid) = port.lid.filter(|_| !port.is_ethernet()) {
+        parts.push(format!("LID {lid} LMC {}", port.lmc.unwrap_or(0)));
+    }
+    parts.extend(
+        device
+            .firmware
+            .as_ref()
+            .map(|version| format!("firmware {version}")),
+    );
+    for interface in &port.interfaces {
+        let mtu = interface
+            .mtu
+            .map(|mtu| format!(" with MTU {mtu}"))
+            .unwrap_or_default();
+        let mode = interface
+            .ipoib_mode
+            .as_ref()
+            .map(|mode| format!(" in IPoIB {mode} mode"))
+            .unwrap_or_default();
+        parts.push(format!("on {}{mtu}{mode}", interface.name));
+    }
+    if !port.gids.is_empty() && !device.is_iwarp() {
+        parts.push(format!("GID {}", listing(port.gids.iter().map(show))));
+    }
+    parts.join(", ")
+}
+
+fn show(gid: &Gid) -> String {
+    let kind = gid
+        .kind
+        .as_ref()
+        .map(|kind| format!(", {kind}"))
+        .unwrap_or_default();
+    format!("{} ({}{kind})", gid.index, gid.address())
+}
+
+fn inactive(device: &Device, port: &Port, label: &str) -> Option<Finding> {
+    let state = port.state.as_deref()?;
+    let (cause, fix) = match port.interfaces.first() {
+        Some(interface) if port.is_ethernet() => (
+            format!(
+                "{label} is down, because its interface {} is down or has no link.",
+                interface.name
+            ),
+            Fix::new("Bring the interface up, and check its cable:").run(as_root(format!(
+                "ip link set dev {} up",
+                word(&interface.name)
+            ))),
+        ),
+        _ if state == "DOWN" => (
+            format!("{label} has no link."),
+            Fix::new("Check the cable and the switch's port, and watch the state:").run(format!(
+                "rdma link show {}",
+                word(format!("{}/{}", device.name, port.number))
+            )),
+        ),
+        _ => (
+            format!("{label} has a link, but no subnet manager has configured it."),
+            Fix::new("Start a subnet manager on the switch or on one host of the fabric:")
+                .run(as_root("systemctl start opensm")),
+        ),
+    };
+    let evidence = format!(
+        "its state is {state}, its physical state {}",
+        port.physical_state.as_deref().unwrap_or("unknown")
+    );
+    Some(Finding::new(Id::PortDown, &device.name, cause, fix).evidence([evidence]))
+}
+
+/// Tools that connect without rdma_cm take GID 0 unless told otherwise, and on RoCE it is often of no use.
+fn addresses(machine: &Machine, device: &Device, port: &Port, label: &str, report: &mut Report) {
+    if !port.is_ethernet() || device.is_iwarp() {
+        return;
+    }
+    let is_usable = |gid: &&Gid| match (gid.address(), &gid.netdev) {
+        (IpAddr::V6(address), Some(netdev)) => {
+            devices::ipv6_addresses(machine.root(), netdev).is_none_or(|own| own.contains(&address))
+        }
+        _ => true,
+    };
+    let usable: Vec<_> = port.gids.iter().filter(is_usable).collect();
+    let first = match port.gids.first().filter(|gid| gid.index == 0) {
+        Some(gid) if is_usable(&gid) => return,
+        Some(gid) => format!(
+            "GID 0 of {label} matches no address of {}",
+            gid.netdev.as_deref().unwrap_or("its interface")
+        ),
+        None => format!("GID 0 of {label} is empty in this network namespace"),
+    };
+    if usable.is_empty() {
+        let cause = format!(
+            "{label} has no usable GID: its interface has no IP address, or is in another network namespace."
+        );
+        let fix = Fix::new("Give the interface an address, or run in its namespace (for a container, the host's network). This names the interface:").run("rdma link show");
+        report.add([Finding::new(Id::NoGid, &device.name, cause, fix).evidence([first])]);
+    } else {
+        report.note(format!(
+            "{first}; where a GID index is asked for, use {}.",
+            listing(usable.into_iter().map(show))
+        ));
+    }
+}

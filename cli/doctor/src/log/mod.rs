@@ -1,0 +1,32 @@
+//! Explains a kernel, build or debugger log, using nothing but the log.
+//!
+//! `lines` cuts the input into lines, `passage` undoes wrapping and quoting around those that may
+//! matter, `messages` recognises what they say, `tally` groups that by module and `explain` turns
+//! it into findings. Each step holds a bounded amount, so a log of any size streams.
+
+mod explain;
+mod lines;
+mod messages;
+mod passage;
+mod tally;
+
+use std::io::Read;
+
+use crate::Report;
+use crate::finding::count;
+
+/// Reads the log `source`, called `name`, and adds what it shows to `report`.
+pub fn examine(name: &str, source: impl Read, report: &mut Report) -> anyhow::Result<()> {
+    let mut scanner = passage::Scanner::new()?;
+    let lines = lines::for_each(source, |line| scanner.push(line))
+        .map_err(|error| anyhow::anyhow!("cannot read {name}: {error}"))?;
+    let before = report.findings.len();
+    explain::explain(&scanner.finish(), report);
+    let outcome = match report.findings.len() - before {
+        0 => "no failed load or build".to_owned(),
+        found => count(found, "fault"),
+    };
+    let summary = format!("{name} shows {outcome} in {}.", count(lines, "line"));
+    report.verdict(name, None, summary);
+    Ok(())
+}

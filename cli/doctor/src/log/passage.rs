@@ -1,0 +1,151 @@
+//! Joins the lines around each possible message into one run of plain words.
+//!
+//! Mail wraps a message at any space and quotes each part, so lines mean nothing here.
+
+use std::collections::VecDeque;
+
+use super::messages::Recogniser;
+use super::tally::Tally;
+
+/// Over how many further lines, before or after its telltale word, a message may be wrapped.
+const CONTEXT_LINES: usize = 6;
+/// A passage this long is searched, all but its end.
+const PASSAGE_LIMIT: usize = 32 << 10;
+/// More than the longest message with its subject.
+const OVERLAP: usize = 1 << 10;
+
+/// Takes a log line by line.
+pub(super) struct Scanner {
+    recogniser: Recogniser,
+    tally: Tally,
+    /// The latest lines that are not in the passage.
+    recent: VecDeque<Vec<u8>>,
+    passage: String,
+    /// Messages that begin before this offset in the passage are counted already.
+    searched: usize,
+    lines_wanted: usize,
+}
+
+impl Scanner {
+    pub(super) fn new() -> anyhow::Result<Self> {
+        Ok(Self {
+            recogniser: Recogniser::new()?,
+            tally: Tally::default(),
+            recent: VecDeque::new(),
+            passage: String::new(),
+            searched: 0,
+            lines_wanted: 0,
+        })
+    }
+
+    pub(super) fn push(&mut self, line: &[u8]) {
+        if self.recogniser.may_matter(line) {
+            while let Some(earlier) = self.recent.pop_front() {
+                append_words(&mut self.passage, &earlier);
+            }
+            self.lines_wanted = CONTEXT_LINES + 1;
+        }
+        if self.lines_wanted == 0 {
+            return self.remember(line);
+        }
+        append_words(&mut self.passage, line);
+        self.lines_wanted -= 1;
+        if self.lines_wanted == 0 {
+            self.search_all();
+        } else if self.passage.len() > PASSAGE_LIMIT {
+            self.search_most();
+        }
+    }
+
+    pub(super) fn finish(mut self) -> Tally {
+        self.search_all();
+        self.tally
+    }
+
+    fn remember(&mut self, line: &[u8]) {
+        let is_full = self.recent.len() == CONTEXT_LINES;
+        let reused = is_full.then(|| self.recent.pop_front()).flatten();
+        let mut copy = reused.unwrap_or_default();
+        copy.clear();
+        copy.extend_from_slice(line);
+        self.recent.push_back(copy);
+    }
+
+    fn search_to(&mut self, end: usize) {
+        for message in self.recogniser.find(&self.passage, self.searched..end) {
+            self.tally.add(&message);
+        }
+    }
+
+    /// Searches to the end, and keeps the last words: the next line may go on from them.
+    fn search_all(&mut self) {
+        self.search_to(self.passage.len());
+        self.forget_before(self.passage.len());
+    }
+
+    fn search_most(&mut self) {
+        let end = self.passage.len() - OVERLAP;
+        self.search_to(end);
+        self.forget_before(end);
+    }
+
+    fn forget_before(&mut self, end: usize) {
+        let forgotten = end.saturating_sub(OVERLAP);
+        self.passage.drain(..forgotten);
+        self.searched = end - forgotten;
+    }
+}
+
+/// Appends `line` as printable ASCII words, each followed by one space, without colour codes and
+/// quoting. Keeping to ASCII makes every offset in a passage a character boundary.
+fn append_words(passage: &mut String, line: &[u8]) {
+    let line = String::from_utf8_lossy(line);
+    let mut rest = line.as_ref();
+    let mut is_line_start = true;
+    while let Some(character) = rest.chars().next() {
+        if let Some(after) = skip_colour(rest) {
+            rest = after;
+            continue;
+        }
+        // Quoted-printable mail breaks a line, even inside a word, after a `=`.
+        if rest == "=" {
+            return;
+        }
+        let (character, length) = match rest.as_bytes() {
+            [b'=', b'2', b'0'] => (' ', 3),
+            [b'=', b'3', b'D', ..] => ('=', 3),
+            _ => (character, character.len_utf8()),
+        };
+        rest = &rest[length..];
+        match character {
+            '>' | '|' | ' ' if is_line_start => continue,
+            '\u{2018}' | '\u{2019}' | '`' => passage.push('\''),
+            '!'..='~' => passage.push(character),
+            _ if character.is_alphanumeric() => passage.push('?'),
+            _ if is_line_start => continue,
+            _ => end_word(passage),
+        }
+        is_line_start = false;
+    }
+    end_word(passage);
+}
+
+fn end_word(passage: &mut String) {
+    if !passage.ends_with(' ') {
+        passage.push(' ');
+    }
+}
+
+/// The text after a leading control sequence, whether raw or spelled out by syslog or a pager.
+fn skip_colour(text: &str) -> Option<&str> {
+    let body = match text.as_bytes() {
+        [0x1b, b'[', ..] => &text[2..],
+        [b'^', b'[', b'[', ..] => &text[3..],
+        [b'#' | b'\\', b'0', b'3', b'3', b'[', ..] | [b'\\', b'x', b'1', b'b', b'[', ..] => {
+            &text[5..]
+        }
+        _ => return None,
+    };
+    body.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';')
+        .strip_prefix(|c: char| c.is_ascii_alphabetic())
+}

@@ -1,0 +1,225 @@
+//! What the kernel's loader would see, read once and shared by every check.
+
+mod exports;
+mod signing;
+mod stacks;
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use rdmalat_host::loaded::{self, Comparison, Identity, LoadedModule};
+use rdmalat_host::{Kernel, KernelConfig, Module, ModuleIndex, Root, Symvers, module_name};
+use rdmalat_stacks::Survey;
+
+pub(crate) use exports::Supply;
+use signing::Signing;
+
+/// A loaded module, set against the files on disk.
+#[derive(Clone)]
+pub(crate) struct Running {
+    /// The file that it was loaded from, if that is still there.
+    pub(crate) file: Option<Rc<Module>>,
+    /// How it differs from the file that `modprobe` would load now.
+    pub(crate) difference: Option<String>,
+}
+
+/// One kernel of one machine.
+pub(crate) struct Machine {
+    pub(crate) kernel: Kernel,
+    pub(crate) index: ModuleIndex,
+    pub(crate) config: Option<KernelConfig>,
+    /// Whether the kernel runs and its loaded modules can be seen.
+    pub(crate) is_live: bool,
+    pub(crate) loaded: BTreeMap<String, LoadedModule>,
+    pub(crate) signing: Signing,
+    /// The dependencies that have been checked, with the error that each is refused with.
+    pub(crate) judged: RefCell<HashMap<String, Option<&'static str>>>,
+    /// The owner of each symbol that is exported right now, as far as kallsyms shows.
+    exporters: HashMap<String, String>,
+    symvers: Symvers,
+    knows_vmlinux: bool,
+    has_symbol_index: bool,
+    files: OnceCell<Vec<PathBuf>>,
+    reference: OnceCell<Option<Rc<Module>>>,
+    survey: OnceCell<Option<Survey>>,
+    modules: RefCell<HashMap<PathBuf, Rc<Module>>>,
+    running: RefCell<HashMap<String, Running>>,
+    blind_spots: RefCell<BTreeSet<String>>,
+}
+
+impl Machine {
+    pub(crate) fn read(kernel: Kernel) -> anyhow::Result<Self> {
+        let root = &kernel.root;
+        let loaded = kernel
+            .is_running
+            .then(|| loaded::modules(root).ok())
+            .flatten();
+        let exporters = kernel
+            .is_running
+            .then(|| loaded::exporters(root).ok())
+            .flatten();
+        let exporters = exporters.unwrap_or_default();
+        let symvers = kernel
+            .symvers()
+            .map(|(_, symvers)| symvers)
+            .unwrap_or_default();
+        let (config, index) = (kernel.config(), kernel.index()?);
+        let machine = Self {
+            is_live: loaded.is_some(),
+            loaded: loaded.unwrap_or_default(),
+            signing: Signing::read(&kernel, config.as_ref()),
+            knows_vmlinux: exporters.values().any(|owner| owner == exports::VMLINUX)
+                || symvers
+                    .entries()
+                    .any(|entry| entry.module == exports::VMLINUX),
+            has_symbol_index: root.is_file(index.dir().join("modules.symbols")),
+            exporters,
+            symvers,
+            config,
+            index,
+            kernel,
+            files: OnceCell::new(),
+            reference: OnceCell::new(),
+            survey: OnceCell::new(),
+            modules: RefCell::default(),
+            running: RefCell::default(),
+            judged: RefCell::default(),
+            blind_spots: RefCell::default(),
+        };
+        if !machine.is_live {
+            machine.cannot_see(format!(
+                "Kernel {} is not running here, or /proc does not show it: only files on disk \
+                 were judged, not what is loaded.",
+                machine.kernel.release
+            ));
+        }
+        Ok(machine)
+    }
+
+    pub(crate) fn root(&self) -> &Root {
+        &self.kernel.root
+    }
+
+    /// Whether a configuration option, named without `CONFIG_`, is known to be on.
+    pub(crate) fn has_option(&self, name: &str) -> bool {
+        self.config
+            .as_ref()
+            .is_some_and(|config| config.is_set(name))
+    }
+
+    /// Whether the index is `depmod`'s full work, so that its dependencies can be trusted.
+    pub(crate) fn has_full_index(&self) -> bool {
+        self.has_symbol_index && self.index.has_dep_file()
+    }
+
+    /// Every module file of this kernel, whether or not the index has it.
+    pub(crate) fn files(&self) -> &[PathBuf] {
+        self.files.get_or_init(|| self.index.files())
+    }
+
+    /// Whether `path` is among the kernel's own modules.
+    pub(crate) fn is_kernels_own(&self, path: &Path) -> bool {
+        path.starts_with(self.index.dir().join("kernel"))
+    }
+
+    /// Reads a module's file inside the root, once.
+    pub(crate) fn module_at(&self, path: &Path) -> rdmalat_host::Result<Rc<Module>> {
+        if let Some(module) = self.modules.borrow().get(path) {
+            return Ok(module.clone());
+        }
+        let module = Rc::new(Module::read(self.root(), path)?);
+        self.modules
+            .borrow_mut()
+            .insert(path.to_owned(), module.clone());
+        Ok(module)
+    }
+
+    /// The file that `modprobe name` would load, if it can be read.
+    pub(crate) fn installed(&self, name: &str) -> Option<Rc<Module>> {
+        self.module_at(&self.index.get(name)?.path).ok()
+    }
+
+    /// Every readable file for the module `name`.
+    pub(crate) fn copies(&self, name: &str) -> Vec<Rc<Module>> {
+        let named = self.files().iter().filter(|file| module_name(file) == name);
+        named.filter_map(|file| self.module_at(file).ok()).collect()
+    }
+
+    /// The loaded module `name`.
+    pub(crate) fn running(&self, name: &str) -> Option<Running> {
+        let loaded = self.loaded.get(name)?;
+        if let Some(known) = self.running.borrow().get(name) {
+            return Some(known.clone());
+        }
+        let running = self.identify(loaded);
+        self.running
+            .borrow_mut()
+            .insert(name.to_owned(), running.clone());
+        Some(running)
+    }
+
+    fn identify(&self, loaded: &LoadedModule) -> Running {
+        let name = &loaded.name;
+        let identity = Identity::read(self.root(), name);
+        let difference = |file: &Module| {
+            let path = file.path.display();
+            match identity.compare(file) {
+                Some(found) => (!found.is_same()).then(|| {
+                    let Comparison { by, loaded, file } = found;
+                    format!("the loaded {name} has {by} {loaded}; {path} has {file}")
+                }),
+                None => (loaded.taints.contains('O') && file.is_in_tree())
+                    .then(|| format!("the loaded {name} is out-of-tree; {path} is not")),
+            }
+        };
+        let installed = self.installed(name);
+        let differs = installed.as_deref().and_then(difference);
+        let file = installed.filter(|_| differs.is_none()).or_else(|| {
+            // The survey also looks where DKMS keeps the files that it displaced.
+            let core = self
+                .survey()
+                .into_iter()
+                .flat_map(|survey| survey.core.modules());
+            let core = core
+                .filter(|module| module.name == *name)
+                .cloned()
+                .map(Rc::new);
+            let mut files = self.copies(name).into_iter().chain(core);
+            files.find(|file| difference(file).is_none())
+        });
+        Running {
+            file,
+            difference: differs,
+        }
+    }
+
+    /// A module that was built with the kernel, and so shows what the kernel expects of any other.
+    pub(crate) fn reference(&self) -> Option<&Module> {
+        /// So many unreadable or foreign files mean that the rest are no better.
+        const TRIES: usize = 8;
+        let find = || {
+            let mut candidates: Vec<_> = self.index.modules().collect();
+            candidates.retain(|module| self.is_kernels_own(&module.path));
+            candidates.sort_by_key(|module| module.name != "ib_core");
+            let own = candidates
+                .into_iter()
+                .take(TRIES)
+                .map(|module| &module.path);
+            own.chain(self.index.get("ib_core").map(|module| &module.path))
+                .filter_map(|path| self.module_at(path).ok())
+                .find(|module| module.release() == Some(&self.kernel.release))
+        };
+        self.reference.get_or_init(find).as_deref()
+    }
+
+    /// Records something that could not be checked.
+    pub(crate) fn cannot_see(&self, note: impl Into<String>) {
+        self.blind_spots.borrow_mut().insert(note.into());
+    }
+
+    pub(crate) fn blind_spots(&self) -> BTreeSet<String> {
+        self.blind_spots.borrow().clone()
+    }
+}

@@ -1,0 +1,154 @@
+//! Names the live stack, and the one that a module was built for.
+
+use std::path::{Path, PathBuf};
+
+use rdmalat_host::Module;
+use rdmalat_stacks::{CoreState, Stack, Survey};
+
+use super::Machine;
+use crate::lore;
+
+impl Machine {
+    /// The machine's stacks; `None` if its `ib_core` or `rdma_cm` cannot be read.
+    pub(crate) fn survey(&self) -> Option<&Survey> {
+        self.survey
+            .get_or_init(|| Survey::of(&self.kernel).ok())
+            .as_ref()
+    }
+
+    pub(crate) fn is_vendor_live(&self) -> bool {
+        self.survey().is_some_and(|survey| survey.core.is_vendor)
+    }
+
+    pub(crate) fn lacks_stack(&self) -> bool {
+        self.survey()
+            .is_some_and(|survey| survey.core.state == CoreState::Missing)
+    }
+
+    /// The live stack's name in a sentence.
+    pub(crate) fn live_stack(&self) -> String {
+        let Some(survey) = self.survey() else {
+            return "a stack whose files cannot be read".to_owned();
+        };
+        let has_compat =
+            self.loaded.contains_key("mlx_compat") || self.index.get("mlx_compat").is_some();
+        match survey.live() {
+            _ if self.lacks_stack() => "no RDMA stack".to_owned(),
+            Some(stack) => stack.name(),
+            None if !survey.core.is_vendor => "inbox".to_owned(),
+            None if has_compat => "MLNX_OFED".to_owned(),
+            None => "a vendor's OFED".to_owned(),
+        }
+    }
+
+    /// The name of the stack that `module` was built for, where anything shows it.
+    pub(crate) fn stack_of(&self, module: &Module) -> Option<String> {
+        if let Some(stack) = self.survey().and_then(|survey| survey.built_for(module)) {
+            return Some(match self.other_kernel(stack) {
+                Some(release) if stack.name() != self.live_stack() => {
+                    format!("{}, the tree for kernel {release}", stack.name())
+                }
+                _ => stack.name(),
+            });
+        }
+        let core = self
+            .survey()
+            .and_then(|survey| survey.core.ib_core.as_ref());
+        if core.is_some_and(|core| has_crcs_of(module, core)) {
+            return Some(self.live_stack());
+        }
+        if let Some(marker) = module
+            .imports
+            .iter()
+            .find(|import| lore::is_vendor_marker(&import.name))
+        {
+            return Some(match marker.crc {
+                Some(_) => "a build of MLNX_OFED whose tree is not on this machine".to_owned(),
+                None => "MLNX_OFED".to_owned(),
+            });
+        }
+        let fits_inbox = || {
+            let copies = self.copies("ib_core");
+            copies
+                .iter()
+                .any(|core| self.is_kernels_own(&core.path) && has_crcs_of(module, core))
+        };
+        (self.ships_with_kernel(module) || fits_inbox()).then(|| "inbox".to_owned())
+    }
+
+    /// Whether `module` was built as a part of the kernel.
+    pub(crate) fn ships_with_kernel(&self, module: &Module) -> bool {
+        let is_vendors = module.depends().iter().any(|name| name == "mlx_compat");
+        // Kernels before 3.2 mark nothing as in-tree.
+        let is_unmarked = || !self.reference().is_some_and(Module::is_in_tree);
+        !is_vendors && (module.is_in_tree() || self.is_kernels_own(&module.path) && is_unmarked())
+    }
+
+    /// The kernel that a vendor's tree was made for, if that is not this one.
+    pub(crate) fn other_kernel(&self, stack: &Stack) -> Option<String> {
+        let folder = stack.tree.file_name()?.to_str();
+        let named = folder.filter(|name| name.starts_with(|c: char| c.is_ascii_digit()));
+        let release = stack.built_for.as_deref().or(named)?;
+        (!stack.is_inbox() && release != self.kernel.release).then(|| release.to_owned())
+    }
+
+    /// A sentence on a link to the live tree that a build in a container could not follow.
+    pub(crate) fn escaping_link(&self) -> Option<String> {
+        let (root, live) = (self.root(), self.survey()?.live()?);
+        let is_absolute = |link: &&PathBuf| root.read_link(link).is_some_and(|to| to.is_absolute());
+        let link = live
+            .aliases
+            .iter()
+            .filter(|_| !root.is_system())
+            .find(is_absolute)?;
+        Some(format!(
+            "{} is an absolute link, which for a build in a container leaves the mounted root; \
+             there the tree is {}",
+            link.display(),
+            root.host_path(&live.tree).ok()?.display()
+        ))
+    }
+
+    /// Each `default` link that does not lead to the live tree, and a clause on where it does lead.
+    pub(crate) fn wrong_defaults(&self) -> Vec<(&Path, String)> {
+        let Some(survey) = self.survey() else {
+            return Vec::new();
+        };
+        let is_right = |stack: &Stack| {
+            survey
+                .live()
+                .is_some_and(|live| live.symvers == stack.symvers)
+        };
+        let mut links = Vec::new();
+        for stack in survey.stacks.iter().filter(|stack| !is_right(stack)) {
+            let fault = format!(
+                "leads to {}, which is not the live stack's tree",
+                stack.tree.display()
+            );
+            links.extend(
+                stack
+                    .aliases
+                    .iter()
+                    .map(|alias| (alias.as_path(), fault.clone())),
+            );
+        }
+        for ignored in &survey.ignored {
+            links.push((&ignored.path, format!("is of no use: {}", ignored.reason)));
+        }
+        links
+            .retain(|(path, _)| path.ends_with("default") && self.root().read_link(path).is_some());
+        links
+    }
+}
+
+/// Whether `module` takes something from `core`, and recorded `core`'s CRC for all of it.
+fn has_crcs_of(module: &Module, core: &Module) -> bool {
+    let pairs = module
+        .imports
+        .iter()
+        .filter_map(|i| Some((i.crc?, core.export(&i.name)?.crc)));
+    let agreements: Vec<_> = pairs
+        .map(|(recorded, exported)| Some(recorded) == exported)
+        .collect();
+    !agreements.is_empty() && !agreements.contains(&false)
+}

@@ -1,0 +1,214 @@
+//! The checks that the loader makes on the file as a whole.
+
+use std::io::Read;
+
+use rdmalat_host::compression::Compression;
+use rdmalat_host::{Module, ModuleImage};
+
+use super::Case;
+use crate::btf::{Btf, Header};
+use crate::finding::{Finding, Fix, Id};
+
+const KERNEL_BTF: &str = "/sys/kernel/btf/vmlinux";
+
+impl Case<'_> {
+    pub(super) fn compression(&self) -> Option<Finding> {
+        let is_kernels_job = ["MODULE_DECOMPRESS", "MODULE_COMPRESS_XZ"]
+            .iter()
+            .all(|o| self.machine.has_option(o));
+        if !is_kernels_job
+            || self.module.compression
+                != (Compression::Xz {
+                    kernel_check: false,
+                })
+        {
+            return None;
+        }
+        let cause = format!(
+            "{} is compressed with an xz check that the kernel cannot decode.",
+            self.name
+        );
+        let fix = self.change_file(Fix::new("Compress it again with CRC32:"), |_| Vec::new());
+        let evidence = "the kernel decompresses modules itself, and knows only CRC32";
+        Some(
+            Finding::new(Id::Compression, self.name, cause, fix)
+                .evidence([evidence])
+                .refused("EINVAL"),
+        )
+    }
+
+    pub(super) fn stripped(&self) -> Option<Finding> {
+        if self.module.has_symbol_table {
+            return None;
+        }
+        let cause = format!(
+            "{} was stripped of its symbol table, which the kernel needs.",
+            self.name
+        );
+        let fix = self.relink("Link it again, and strip with --strip-debug only.");
+        let evidence = format!("{} has no .symtab section", self.module.path.display());
+        Some(
+            Finding::new(Id::Stripped, self.name, cause, fix)
+                .evidence([evidence])
+                .refused("ENOEXEC"),
+        )
+    }
+
+    pub(super) fn wrong_kernel(&self) -> Option<Finding> {
+        let (name, release) = (self.name, &self.machine.kernel.release);
+        let reference = self.machine.reference();
+        let mut evidence = reference.map_or_else(Vec::new, |own| self.differences_from(own));
+        evidence.extend(self.version_differences(reference));
+        if evidence.is_empty() {
+            return self.without_versions();
+        }
+        let built_for = match self.module.release() {
+            _ if reference.is_some_and(|own| own.machine != self.module.machine) => {
+                format!("another processor than kernel {release}")
+            }
+            Some(built) if built != release => format!("kernel {built}, not for {release}"),
+            _ => format!("another configuration of kernel {release}"),
+        };
+        let fix = self.relink(if self.machine.headers_fit() {
+            "Rebuild it with this kernel's headers."
+        } else {
+            "The installed headers are from another build of this kernel: reinstall both, \
+             reboot, and rebuild it."
+        });
+        let cause = format!("{name} was built for {built_for}.");
+        Some(
+            Finding::new(Id::WrongKernel, name, cause, fix)
+                .evidence(evidence)
+                .refused("ENOEXEC"),
+        )
+    }
+
+    fn differences_from(&self, own: &Module) -> Vec<String> {
+        let module = self.module;
+        if own.machine != module.machine {
+            return vec![format!(
+                "its ELF machine is {}; the kernel's is {}",
+                module.machine, own.machine
+            )];
+        }
+        let mut evidence = Vec::new();
+        let sizes = module.struct_module_size.zip(own.struct_module_size);
+        if let Some((size, expected)) = sizes.filter(|(size, expected)| size != expected) {
+            evidence.push(format!(
+                "its struct module has {size} bytes; the kernel's has {expected}"
+            ));
+        }
+        for (hook, offset) in &module.struct_module_hooks {
+            if let Some(expected) = own.struct_module_hooks.get(hook).filter(|&at| at != offset) {
+                evidence.push(format!(
+                    "it puts {hook} at offset {offset} of struct module, not at {expected}"
+                ));
+            }
+        }
+        evidence
+    }
+
+    /// With CRCs the loader ignores the release in `vermagic`, and goes by `module_layout`.
+    fn version_differences(&self, reference: Option<&Module>) -> Vec<String> {
+        let module = self.module;
+        let mut evidence = Vec::new();
+        let layouts = module
+            .versions
+            .get("module_layout")
+            .copied()
+            .zip(self.machine.layout_crc());
+        if let Some((own, expected)) = layouts.filter(|(own, expected)| own != expected) {
+            evidence.push(format!(
+                "it has CRC {own:#010x} for module_layout; the kernel has {expected:#010x}"
+            ));
+        }
+        let Some(magic) = module.info("vermagic") else {
+            return evidence;
+        };
+        let expected = reference.and_then(|own| own.info("vermagic"));
+        let flags = |magic: &str| magic.split_once(' ').map(|(_, flags)| flags.to_owned());
+        let is_weak_update = module
+            .path
+            .starts_with(self.machine.index.dir().join("weak-updates"));
+        let is_release_ignored =
+            module.has_versions_section && (layouts.is_some() || is_weak_update);
+        let release = &self.machine.kernel.release;
+        if expected.is_some_and(|expected| flags(expected) != flags(magic))
+            || !is_release_ignored && module.release() != Some(release)
+        {
+            evidence.push(format!(
+                "its version magic is '{magic}'; the kernel's is '{}'",
+                expected.unwrap_or(release)
+            ));
+        }
+        evidence
+    }
+
+    /// The one refusal for which the kernel logs nothing.
+    fn without_versions(&self) -> Option<Finding> {
+        let is_checked =
+            self.machine.layout_crc().is_some() && self.machine.has_option("MODVERSIONS");
+        if !is_checked || self.module.version_encoding.is_some() {
+            return None;
+        }
+        let cause = format!(
+            "{} records no symbol versions, and this kernel checks them.",
+            self.name
+        );
+        let fix =
+            self.relink("Rebuild it with the kernel's Module.symvers; forcing the load is no fix.");
+        let errno = (!self.machine.has_option("MODULE_FORCE_LOAD")).then_some("ENOEXEC");
+        let evidence = "it has no __versions section, and the kernel has CONFIG_MODVERSIONS";
+        Some(
+            Finding::new(Id::NoSymbolVersion, self.name, cause, fix)
+                .evidence([evidence])
+                .refused(errno),
+        )
+    }
+
+    /// A module's BTF continues the kernel's, so it fits only the build that it was made for.
+    pub(super) fn foreign_btf(&self) -> Option<Finding> {
+        let machine = self.machine;
+        let is_checked = machine.is_live
+            && machine.has_option("DEBUG_INFO_BTF_MODULES")
+            && !machine.has_option("MODULE_ALLOW_BTF_MISMATCH");
+        if !is_checked
+            || !self.module.has_btf
+            || self.is_installed && machine.ships_with_kernel(self.module)
+        {
+            return None;
+        }
+        let mut start = [0; 24];
+        machine
+            .root()
+            .open(KERNEL_BTF)
+            .ok()?
+            .read_exact(&mut start)
+            .ok()?;
+        let expected = Header::parse(&start)?.strings_size();
+        let image = ModuleImage::read(self.home, &self.module.path).ok()?;
+        let found = Btf::parse(image.section(".BTF")?)?.base_strings;
+        // With .BTF.base the kernel fits the module's types to its own.
+        if found == expected || image.section(".BTF.base").is_some() {
+            return None;
+        }
+        let cause = format!(
+            "{} carries BTF that was made for another build of the kernel.",
+            self.name
+        );
+        let fix = Fix::new(
+            "Rebuild it, or remove the BTF, which only tracing needs (then sign it again if it \
+             was signed):",
+        );
+        let fix = self.change_file(fix, |file| {
+            vec![format!("objcopy --remove-section=.BTF {file}")]
+        });
+        let evidence =
+            format!("its BTF continues {found} bytes of strings; {KERNEL_BTF} has {expected}");
+        Some(
+            Finding::new(Id::Btf, self.name, cause, fix)
+                .evidence([evidence])
+                .refused("EINVAL"),
+        )
+    }
+}

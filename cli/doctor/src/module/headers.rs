@@ -1,0 +1,158 @@
+//! Finds modules that load cleanly and then crash: compiled with one stack's headers, run on another.
+//!
+//! modpost copies CRCs from whatever `Module.symvers` it is given, without looking at the types
+//! that the module was compiled with. So matching CRCs prove nothing about the headers.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use rdmalat_host::loaded::Identity;
+use rdmalat_host::{Module, ModuleImage, Root};
+use rdmalat_stacks::{Stack, Survey, compiled_verbs_headers};
+
+use super::Case;
+use super::imports::Imports;
+use crate::btf::{Btf, Layout};
+use crate::finding::{Finding, Id};
+use crate::lore;
+
+/// Structures that every client shares with the core, often through inline functions.
+const SHARED_STRUCTS: &str = "ib_device ib_device_ops ib_device_attr ib_port_attr ib_client ib_pd \
+    ib_cq ib_qp ib_qp_attr ib_mr ib_wc ib_send_wr";
+
+/// Where distributions install a kernel's own headers.
+const KERNEL_HEADERS: [&str; 3] = ["/usr/src/linux", "/usr/src/kernels/", "/lib/modules/"];
+
+impl Case<'_> {
+    pub(super) fn mixed_headers(&self, imports: &Imports) -> Option<Finding> {
+        let machine = self.machine;
+        let (_, supply) = imports
+            .supplied
+            .iter()
+            .find(|(import, _)| lore::is_rdma_symbol(&import.name))?;
+        let has_crcs = supply.crc().is_some() || machine.layout_crc().is_some();
+        if machine.ships_with_kernel(self.module) && (has_crcs || !machine.is_vendor_live()) {
+            return None;
+        }
+        let (name, live) = (self.name, machine.live_stack());
+        if let Some(evidence) = self.other_core().filter(|_| !has_crcs) {
+            let cause = format!(
+                "{name} was built for another ib_core than that of {live}, and will refuse it."
+            );
+            return Some(
+                Finding::new(Id::MixedHeaders, name, cause, self.rebuild_for_stack())
+                    .evidence([evidence]),
+            );
+        }
+        let survey = machine.survey()?;
+        let mut evidence = [self.foreign_headers(survey), self.foreign_layouts(survey)].concat();
+        if self.is_displaced() {
+            evidence.push("it ships with the kernel, so it has the kernel's headers".into());
+        }
+        if evidence.is_empty() {
+            return None;
+        }
+        let fault = if has_crcs {
+            format!("has the CRCs of {live} but was compiled with another stack's headers")
+        } else {
+            format!("was not compiled with the headers of {live}, and has no CRCs to show that")
+        };
+        let cause = format!("{name} {fault}: it will load and then crash, so do not load it.");
+        let fix = if self.is_displaced() {
+            self.rebuild_for_stack()
+        } else {
+            self.rebuild(
+                "Rebuild it with the live stack's headers first; a plain -I comes too late.",
+            )
+        };
+        Some(Finding::new(Id::MixedHeaders, name, cause, fix).evidence(evidence))
+    }
+
+    /// `ib_rdma_lat` records which `ib_core` it was built for, and checks that itself.
+    fn other_core(&self) -> Option<String> {
+        let expected = self.module.info("ib_core_build_id")?;
+        let loaded = self
+            .machine
+            .is_live
+            .then(|| Identity::read(self.machine.root(), "ib_core").build_id);
+        let found = loaded
+            .flatten()
+            .or_else(|| self.machine.installed("ib_core")?.build_id.clone())?;
+        (found != expected)
+            .then(|| format!("it expects an ib_core with build id {expected}, not {found}"))
+    }
+
+    /// What the compiler's records beside the module say.
+    fn foreign_headers(&self, survey: &Survey) -> Vec<String> {
+        let headers = compiled_verbs_headers(self.home, &self.module.path);
+        let live = survey.live();
+        let foreign = headers
+            .iter()
+            .filter(|header| self.is_foreign(header, survey));
+        let right = live.map_or("the live stack's".into(), |live| {
+            live.verbs_header.to_string_lossy()
+        });
+        foreign
+            .map(|header| format!("its build read {}, not {right}", header.display()))
+            .collect()
+    }
+
+    /// The build may have run elsewhere, so a path counts only if it is known to be another stack's.
+    fn is_foreign(&self, header: &Path, survey: &Survey) -> bool {
+        let contents = |stack: &Stack| self.machine.root().read(&stack.verbs_header).ok();
+        let owner = survey
+            .stacks
+            .iter()
+            .find(|stack| stack.has_verbs_header(header));
+        match (owner, survey.live()) {
+            (Some(owner), _) if owner.is_inbox() == survey.core.is_vendor => true,
+            (Some(owner), Some(live)) => contents(owner) != contents(live),
+            (Some(_), None) => false,
+            (None, _) => {
+                let is_kernels = |place: &&str| header.to_string_lossy().starts_with(place);
+                survey.core.is_vendor
+                    && (header.starts_with("include")
+                        || header.starts_with("./include")
+                        || KERNEL_HEADERS.iter().any(is_kernels))
+            }
+        }
+    }
+
+    /// Where its BTF and that of `ib_core` disagree.
+    fn foreign_layouts(&self, survey: &Survey) -> Vec<String> {
+        let core = survey
+            .core
+            .ib_core
+            .as_ref()
+            .filter(|core| core.has_btf && self.module.has_btf);
+        let Some(core) = core else {
+            return Vec::new();
+        };
+        let (ours, theirs) = (
+            layouts(self.home, self.module),
+            layouts(self.machine.root(), core),
+        );
+        let difference = |name: &str| {
+            let (ours, theirs) = (ours.get(name)?, theirs.get(name)?);
+            ours.contradicts(theirs)
+                .then(|| match (ours.size, theirs.size) {
+                    (size, expected) if size == expected => format!(
+                        "by BTF, the members of its struct {name} lie elsewhere than ib_core's"
+                    ),
+                    (size, expected) => format!(
+                        "by BTF, its struct {name} has {size} bytes and ib_core's {expected}"
+                    ),
+                })
+        };
+        SHARED_STRUCTS.split(' ').filter_map(difference).collect()
+    }
+}
+
+fn layouts(root: &Root, module: &Module) -> BTreeMap<String, Layout> {
+    let Ok(image) = ModuleImage::read(root, &module.path) else {
+        return BTreeMap::new();
+    };
+    let sections = [".BTF.base", ".BTF"].into_iter();
+    let parsed = sections.filter_map(|name| Btf::parse(image.section(name)?));
+    parsed.flat_map(|btf| btf.layouts).collect()
+}

@@ -1,0 +1,342 @@
+//! Resolves a module's imports as the loader would, and groups what goes wrong.
+
+use std::collections::BTreeSet;
+
+use rdmalat_host::module::VersionEncoding;
+use rdmalat_host::{Export, Import};
+
+use super::Case;
+use super::presence::reload;
+use crate::finding::{Finding, Id, count, listing};
+use crate::lore;
+use crate::machine::Supply;
+
+/// An import and who would supply it.
+pub(super) type Link<'a> = (&'a Import, Supply);
+
+/// A module's imports, by the first check that each fails.
+#[derive(Default)]
+pub(super) struct Imports<'a> {
+    missing: Vec<&'a Import>,
+    hidden: Vec<Link<'a>>,
+    mismatched: Vec<Link<'a>>,
+    unversioned: Vec<Link<'a>>,
+    outside_namespace: Vec<Link<'a>>,
+    /// Every import that something exports, whether or not it passes.
+    pub(super) supplied: Vec<Link<'a>>,
+}
+
+impl Imports<'_> {
+    /// The modules that supply them.
+    pub(super) fn owners(&self) -> BTreeSet<String> {
+        let modules = self
+            .supplied
+            .iter()
+            .filter(|(import, supply)| !import.weak && !supply.is_kernel());
+        modules.map(|(_, supply)| supply.owner.clone()).collect()
+    }
+}
+
+impl<'a> Case<'a> {
+    pub(super) fn resolve_imports(&self) -> Imports<'a> {
+        let mut imports = Imports::default();
+        for import in &self.module.imports {
+            let Some(supply) = self.machine.supply(&import.name, self.module) else {
+                if !import.weak && self.machine.would_know_of(&import.name) {
+                    imports.missing.push(import);
+                }
+                continue;
+            };
+            let fault = match &supply.export {
+                None => {
+                    self.note_unknown(&supply);
+                    None
+                }
+                Some(export) if export.gpl_only && !self.module.is_gpl_compatible() => {
+                    (!import.weak).then_some(&mut imports.hidden)
+                }
+                Some(export) if export.crc.is_some() && import.crc.is_none() => {
+                    (!import.weak).then_some(&mut imports.unversioned)
+                }
+                Some(export) if export.crc.is_some() && import.crc != export.crc => {
+                    Some(&mut imports.mismatched)
+                }
+                Some(export) if !self.may_use_namespace(export) => {
+                    Some(&mut imports.outside_namespace)
+                }
+                Some(_) => None,
+            };
+            if let Some(list) = fault {
+                list.push((import, supply.clone()));
+            }
+            imports.supplied.push((import, supply));
+        }
+        imports
+    }
+
+    fn note_unknown(&self, supply: &Supply) {
+        let reason = if supply.is_kernel() {
+            "The kernel's headers, with its Module.symvers, are not installed".to_owned()
+        } else {
+            format!("No readable file matches {}", supply.owner)
+        };
+        self.machine
+            .cannot_see(reason + ", so imports from it were checked by name only.");
+    }
+
+    /// A namespace `module:a,b*` is open to the modules that it lists, without an import.
+    fn may_use_namespace(&self, export: &Export) -> bool {
+        let Some(namespace) = &export.namespace else {
+            return true;
+        };
+        let is_named = |pattern: &str| match pattern.replace('-', "_") {
+            pattern if pattern.ends_with('*') => {
+                self.name.starts_with(pattern.trim_end_matches('*'))
+            }
+            pattern => pattern == self.name,
+        };
+        self.module
+            .info_all("import_ns")
+            .any(|imported| imported == namespace)
+            || namespace
+                .strip_prefix("module:")
+                .is_some_and(|list| list.split(',').any(is_named))
+    }
+
+    /// The loader reports every bad symbol but returns the last one's error, so where faults of
+    /// several kinds meet, the kernel's error may be that of any of them.
+    pub(super) fn import_faults(&self, imports: &Imports) -> impl Iterator<Item = Finding> + use<> {
+        let faults = [
+            self.crc_mismatch(&imports.mismatched),
+            self.missing_symbols(&imports.missing),
+            self.absent_dependencies(imports),
+            self.unversioned(&imports.unversioned),
+            self.namespaces(&imports.outside_namespace),
+            self.hidden_by_licence(&imports.hidden),
+            self.proprietary_supplier(&imports.supplied),
+        ];
+        faults.into_iter().flatten()
+    }
+
+    fn crc_mismatch(&self, links: &[Link]) -> Option<Finding> {
+        let (machine, name) = (self.machine, self.name);
+        let rdma = links
+            .iter()
+            .find(|(import, _)| lore::is_rdma_symbol(&import.name));
+        let (import, supply) = rdma.or(links.first())?;
+        let mut evidence = vec![
+            format!(
+                "the exporter has another CRC for {} of its {}",
+                links.len(),
+                count(self.module.imports.len(), "import")
+            ),
+            format!(
+                "for {} it has {:#010x}, and {} has {:#010x}",
+                import.name,
+                import.crc?,
+                supply.place(),
+                supply.crc()?
+            ),
+        ];
+        let owners: BTreeSet<_> = links
+            .iter()
+            .map(|(_, supply)| supply.owner.as_str())
+            .collect();
+        let owners = listing(owners);
+        let fits_disk = |(import, _): &Link| {
+            machine
+                .installed_supply(&import.name, self.module)
+                .is_some_and(|disk| disk.crc() == import.crc)
+        };
+        let (cause, fix) = if links.iter().all(fits_disk) {
+            let cause =
+                format!("{name} was built for the {owners} on disk, but another build is loaded.");
+            (cause, reload(machine, &supply.owner))
+        } else if rdma.is_some() {
+            evidence.extend(self.stack_evidence());
+            (self.other_stack() + ".", self.rebuild_for_stack())
+        } else {
+            let cause = format!("{name} was built against another build of {owners}.");
+            (
+                cause,
+                self.rebuild("Rebuild it with the Module.symvers of the present one."),
+            )
+        };
+        let finding = Finding::new(Id::CrcMismatch, name, cause, fix).symbols(names(links));
+        Some(finding.evidence(evidence).refused("EINVAL"))
+    }
+
+    /// A clause that names the two stacks.
+    pub(super) fn other_stack(&self) -> String {
+        let (name, live) = (self.name, self.machine.live_stack());
+        match self.machine.stack_of(self.module) {
+            _ if self.is_displaced() => format!(
+                "{name} ships with the kernel and was built for inbox, but {live} has replaced \
+                 ib_core beneath it"
+            ),
+            Some(stack) if stack != live => {
+                format!("{name} was built for {stack}, but {live} is live")
+            }
+            _ => format!("{name} was built for another RDMA stack than {live}, which is live"),
+        }
+    }
+
+    /// Whether it is one of the kernel's modules, under a vendor's stack.
+    pub(super) fn is_displaced(&self) -> bool {
+        self.machine.ships_with_kernel(self.module) && self.machine.is_vendor_live()
+    }
+
+    /// What may have led its build astray.
+    pub(super) fn stack_evidence(&self) -> Vec<String> {
+        let machine = self.machine;
+        if self.is_displaced() {
+            return Vec::new();
+        }
+        let links = machine.wrong_defaults().into_iter();
+        let mut evidence: Vec<_> = links
+            .map(|(link, fault)| format!("{} {fault}", link.display()))
+            .collect();
+        evidence.extend(machine.escaping_link());
+        let stacks = machine
+            .survey()
+            .into_iter()
+            .flat_map(|survey| &survey.stacks);
+        let others: BTreeSet<_> = stacks
+            .filter_map(|stack| machine.other_kernel(stack))
+            .collect();
+        if !machine.is_vendor_live() && !others.is_empty() {
+            evidence.push(format!(
+                "OFED is installed for kernel {} only, so inbox has taken over; rebuild OFED for \
+                 this kernel to get it back",
+                listing(others)
+            ));
+        }
+        evidence
+    }
+
+    fn unversioned(&self, links: &[Link]) -> Option<Finding> {
+        let (import, supply) = links.first()?;
+        let kernel = &self.machine.kernel;
+        // Debian keeps the rule that mainline dropped in 4.9.
+        let is_strict = kernel.version() < (4, 9) || kernel.release.contains("+deb");
+        let is_fatal = self.module.version_encoding? != VersionEncoding::Extended && is_strict;
+        let effect = if is_fatal {
+            "the kernel refuses it"
+        } else {
+            "nothing checks that the two agree"
+        };
+        let cause = format!(
+            "{} was built without the Module.symvers of {}, so {effect}.",
+            self.name, supply.owner
+        );
+        let fix = self.relink("Rebuild it with that Module.symvers.");
+        let evidence = format!(
+            "it records no CRC for {}, which {} exports with one",
+            import.name,
+            supply.place()
+        );
+        let finding =
+            Finding::new(Id::NoSymbolVersion, self.name, cause, fix).symbols(names(links));
+        Some(
+            finding
+                .evidence([evidence])
+                .refused(is_fatal.then_some("EINVAL")),
+        )
+    }
+
+    fn namespaces(&self, links: &[Link]) -> Option<Finding> {
+        let (import, supply) = links.first()?;
+        let spaces: BTreeSet<_> = links
+            .iter()
+            .filter_map(|(_, s)| s.export.as_ref()?.namespace.as_deref())
+            .collect();
+        let quote = if self.machine.kernel.version() >= (6, 13) {
+            "\""
+        } else {
+            ""
+        };
+        let lines = spaces
+            .iter()
+            .map(|space| format!("MODULE_IMPORT_NS({quote}{space}{quote});"));
+        let cause = format!(
+            "{} uses symbols from namespace {} without importing it; this is no CRC fault.",
+            self.name,
+            listing(&spaces)
+        );
+        let fix = self.rebuild(&format!(
+            "Add {} to its source, and rebuild it.",
+            listing(lines)
+        ));
+        let evidence = format!(
+            "{} exports {} in a namespace that is not among the module's import_ns",
+            supply.place(),
+            import.name
+        );
+        let is_tolerated = self
+            .machine
+            .has_option("MODULE_ALLOW_MISSING_NAMESPACE_IMPORTS");
+        let finding = Finding::new(Id::Namespace, self.name, cause, fix).symbols(names(links));
+        Some(
+            finding
+                .evidence([evidence])
+                .refused((!is_tolerated).then_some("EINVAL")),
+        )
+    }
+
+    fn hidden_by_licence(&self, links: &[Link]) -> Option<Finding> {
+        let (import, supply) = links.first()?;
+        let cause = format!(
+            "{} has the licence '{}', so the kernel hides GPL-only symbols from it and calls them \
+             unknown.",
+            self.name,
+            self.module.info("license").unwrap_or("unspecified")
+        );
+        let fix = self.rebuild(lore::LICENCE_ADVICE);
+        let evidence = format!(
+            "{} exports {} for GPL modules only",
+            supply.place(),
+            import.name
+        );
+        Some(
+            Finding::new(Id::License, self.name, cause, fix)
+                .symbols(names(links))
+                .evidence([evidence])
+                .refused("ENOENT"),
+        )
+    }
+
+    /// Since 5.9 a module cannot use both GPL-only symbols and those of a proprietary module.
+    fn proprietary_supplier(&self, supplied: &[Link]) -> Option<Finding> {
+        let is_proprietary =
+            |supply: &Supply| match (self.machine.loaded.get(&supply.owner), &supply.file) {
+                (Some(loaded), _) if loaded.taints.contains('P') => true,
+                (_, file) => file.as_ref().is_some_and(|file| !file.is_gpl_compatible()),
+            };
+        let links: Vec<_> = supplied
+            .iter()
+            .filter(|(_, supply)| is_proprietary(supply))
+            .cloned()
+            .collect();
+        let owner = &links.first()?.1.owner;
+        let (gpl_only, _) = supplied
+            .iter()
+            .find(|(_, s)| s.export.as_ref().is_some_and(|e| e.gpl_only))?;
+        if self.machine.kernel.version() < (5, 9) || !self.module.is_gpl_compatible() {
+            return None;
+        }
+        let cause = lore::licence_clash(self.name, owner);
+        let fix = self.rebuild(&format!(
+            "Install a GPL-compatible build of {owner}, and rebuild against it."
+        ));
+        let finding = Finding::new(Id::License, self.name, cause, fix).symbols(names(&links));
+        Some(
+            finding
+                .evidence([format!("it also imports the GPL-only {}", gpl_only.name)])
+                .refused("ENOENT"),
+        )
+    }
+}
+
+pub(super) fn names<'a>(links: &'a [Link]) -> impl Iterator<Item = &'a str> {
+    links.iter().map(|(import, _)| import.name.as_str())
+}

@@ -1,0 +1,147 @@
+//! Imports that nothing exports, or nothing that will be loaded in time.
+
+use std::collections::BTreeSet;
+
+use rdmalat_host::module::is_module_file;
+use rdmalat_host::{Import, module_name};
+
+use super::Case;
+use super::imports::{Imports, names};
+use super::presence::{depmod, reload};
+use super::remedy::as_root;
+use crate::finding::{Finding, Fix, Id, listing, word, words};
+use crate::lore;
+
+impl Case<'_> {
+    pub(super) fn missing_symbols(&self, missing: &[&Import]) -> Option<Finding> {
+        let (machine, name, release) = (self.machine, self.name, &self.machine.kernel.release);
+        let symbols: Vec<_> = missing.iter().map(|import| import.name.as_str()).collect();
+        let on_disk = machine.installed_supply(symbols.first()?, self.module);
+        let shown = listing(&symbols);
+        let mut evidence = vec![format!(
+            "nothing that is loaded or can be loaded now exports {shown}"
+        )];
+        for symbol in &symbols {
+            let mut others = lore::other_names(symbol).into_iter();
+            if let Some(other) = others.find(|other| machine.supply(other, self.module).is_some()) {
+                evidence.push(format!("the live stack has {other} in place of {symbol}"));
+            }
+        }
+        let needs = self.module.depends();
+        let is_absent = |needed: &&String| {
+            machine.index.get(needed).is_none()
+                && !machine.loaded.contains_key(*needed)
+                && !machine.index.is_builtin(needed)
+        };
+        let stub = needs
+            .iter()
+            .find(|needed| machine.installed(needed).is_some_and(|file| file.is_stub()));
+        let is_rdma = symbols.iter().any(|symbol| lore::is_rdma_symbol(symbol));
+
+        let (cause, fix) = if let Some(supply) = on_disk {
+            let owner = &supply.owner;
+            let cause = format!(
+                "{name} needs {shown}, which the {owner} on disk has and the loaded one lacks."
+            );
+            (cause, reload(machine, owner))
+        } else if let Some(stub) = stub {
+            let cause =
+                format!("{name} needs {stub}, which here is a placeholder that exports nothing.");
+            (
+                cause,
+                Fix::new(lore::in_tree_remedies(stub))
+                    .run(format!("rdmalat doctor {}", word(stub))),
+            )
+        } else if is_rdma && machine.lacks_stack() {
+            let cause =
+                format!("{name} needs an RDMA stack, and kernel {release} has none installed.");
+            let fix = Fix::new(
+                "Install the package with the kernel's RDMA modules (linux-modules-extra on \
+                 Ubuntu, kernel-modules on RHEL) or a vendor's stack, then check:",
+            );
+            (cause, fix.run("rdmalat stacks"))
+        } else if is_rdma {
+            evidence.extend(self.stack_evidence());
+            let cause = format!("{}, and that does not export {shown}.", self.other_stack());
+            (cause, self.rebuild_for_stack())
+        } else if let Some(absent) = needs.iter().find(is_absent) {
+            (
+                format!("{name} needs the module {absent}, which is neither loaded nor installed."),
+                self.bring(absent),
+            )
+        } else {
+            let cause = format!("{name} needs {shown}, which nothing in kernel {release} exports.");
+            (
+                cause,
+                self.rebuild("Load the module that exports it, or rebuild for this kernel."),
+            )
+        };
+        Some(
+            Finding::new(Id::MissingSymbol, name, cause, fix)
+                .symbols(symbols)
+                .evidence(evidence)
+                .refused("ENOENT"),
+        )
+    }
+
+    fn bring(&self, absent: &str) -> Fix {
+        let dir = self.module.path.parent().unwrap_or(&self.module.path);
+        let mut beside = self.home.list(dir).into_iter();
+        match beside.find(|file| is_module_file(file) && module_name(file) == absent) {
+            Some(file) => Fix::new("Load that first; it lies beside this module:")
+                .run(as_root(format!("insmod {}", word(dir.join(file))))),
+            None => Fix::new(format!("Install {absent} for this kernel, then:"))
+                .run(depmod(self.machine)),
+        }
+    }
+
+    /// Suppliers that are installed, but that this way of loading the module will not load.
+    pub(super) fn absent_dependencies(&self, imports: &Imports) -> Option<Finding> {
+        let (machine, name) = (self.machine, self.name);
+        let listed = machine.index.get(name).filter(|_| self.is_installed);
+        let will_be_there = |owner: &String| match listed {
+            _ if machine.loaded.contains_key(owner) => true,
+            Some(listed) => !machine.has_full_index() || listed.dependencies.contains(owner),
+            None => !machine.is_live,
+        };
+        let absent: BTreeSet<_> = imports
+            .owners()
+            .into_iter()
+            .filter(|owner| !will_be_there(owner))
+            .collect();
+        let links: Vec<_> = (imports.supplied.iter())
+            .filter(|(_, supply)| absent.contains(&supply.owner))
+            .cloned()
+            .collect();
+        let (import, supply) = links.first()?;
+        let needs = listing(&absent);
+        let (id, cause, fix) = if self.is_installed {
+            let cause =
+                format!("{name} needs {needs}, but modules.dep is older and does not say so.");
+            (
+                Id::StaleIndex,
+                cause,
+                Fix::new("Index the modules again:").run(depmod(machine)),
+            )
+        } else {
+            let cause =
+                format!("{name} needs {needs} loaded first, and insmod loads no dependencies.");
+            (
+                Id::MissingSymbol,
+                cause,
+                Fix::new("Load them:").run(as_root(format!("modprobe -a {}", words(&absent)))),
+            )
+        };
+        let evidence = format!(
+            "{} exports {}, and is not loaded",
+            supply.place(),
+            import.name
+        );
+        Some(
+            Finding::new(id, name, cause, fix)
+                .symbols(names(&links))
+                .evidence([evidence])
+                .refused("ENOENT"),
+        )
+    }
+}

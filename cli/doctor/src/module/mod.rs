@@ -1,0 +1,228 @@
+//! Predicts whether a module will load, by making the kernel loader's checks in its order.
+
+mod file;
+mod headers;
+mod imports;
+mod missing;
+mod presence;
+mod remedy;
+mod signature;
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::rc::Rc;
+
+use rdmalat_host::{Module, Root, module_name};
+
+pub(crate) use presence::{not_indexed, unreadable};
+pub(crate) use remedy::{as_root, with_remedy};
+
+use crate::machine::Machine;
+use crate::{Finding, Id, Report, lore};
+
+/// A module to be judged.
+pub(crate) struct Subject {
+    module: Rc<Module>,
+    /// The side of the root that its file is on.
+    home: Root,
+    /// Whether it is the file that `modprobe` loads, which brings its dependencies with it.
+    is_installed: bool,
+}
+
+impl Subject {
+    pub(crate) fn read(machine: &Machine, home: &Root, path: &Path) -> rdmalat_host::Result<Self> {
+        let file = home.resolve(path)?;
+        let listed = machine.index.get(&module_name(path)).filter(|listed| {
+            home == machine.root() && home.resolve(&listed.path).is_ok_and(|own| own == file)
+        });
+        let module = match listed {
+            Some(listed) => machine.module_at(&listed.path)?,
+            None => Rc::new(Module::read(home, file)?),
+        };
+        Ok(Self {
+            module,
+            home: home.clone(),
+            is_installed: listed.is_some(),
+        })
+    }
+
+    /// Whether it takes anything from an RDMA stack or stands in for something that does.
+    pub(crate) fn concerns_rdma(&self, machine: &Machine) -> bool {
+        let module = &self.module;
+        let has_peer_memory = || machine.supply(presence::PEER_MEMORY, module).is_some();
+        uses_rdma(module)
+            || module.is_stub()
+            || presence::is_hollow_peer_memory(module) && has_peer_memory()
+    }
+}
+
+/// A module and the machine that is to load it.
+struct Case<'a> {
+    machine: &'a Machine,
+    module: &'a Module,
+    home: &'a Root,
+    is_installed: bool,
+    name: &'a str,
+}
+
+fn uses_rdma(module: &Module) -> bool {
+    module
+        .imports
+        .iter()
+        .any(|import| lore::is_rdma_symbol(&import.name))
+}
+
+/// Judges what `modprobe name` would load. False if no module has that name.
+pub(crate) fn examine_name(machine: &Machine, name: &str, report: &mut Report) -> bool {
+    let own_name = name.replace('-', "_");
+    let unlisted = || {
+        machine
+            .files()
+            .iter()
+            .find(|file| module_name(file) == own_name)
+    };
+    if let Some(listed) = machine.index.lookup(name) {
+        match Subject::read(machine, machine.root(), &listed.path) {
+            Ok(subject) => examine(machine, &subject, report),
+            Err(error) => {
+                unreadable(machine, &listed.name, &error, report);
+                let loads = (!error.is_denied()).then_some(false);
+                report.verdict(
+                    listed.path.display(),
+                    loads,
+                    format!("The file of {own_name} cannot be read."),
+                );
+            }
+        }
+    } else if machine.index.is_builtin(name) {
+        report.verdict(
+            name,
+            Some(true),
+            format!("{own_name} is built into the kernel."),
+        );
+    } else if let Some(file) = unlisted() {
+        report.add([not_indexed(machine, file)]);
+        report.verdict(
+            file.display(),
+            Some(false),
+            format!("modprobe will not find {own_name}."),
+        );
+    } else if machine.loaded.contains_key(&own_name) {
+        let summary = format!("{own_name} is loaded but not installed; give the path of its file.");
+        report.verdict(name, None, summary);
+    } else {
+        return presence::for_other_kernels(machine, &own_name, report);
+    }
+    true
+}
+
+/// Judges a module and gives the verdict.
+pub(crate) fn examine(machine: &Machine, subject: &Subject, report: &mut Report) {
+    let module = &subject.module;
+    let before = report.findings.len();
+    let refusal = check(machine, subject, report);
+    let (name, release) = (&module.name, &machine.kernel.release);
+    let passes = format!("passes the loader's checks in kernel {release}");
+    let outcome = match refusal {
+        Some(errno) => format!("will not load into kernel {release} ({errno})"),
+        None if report.findings.len() > before => passes + ", but see below",
+        None => passes,
+    };
+    let mut summary = format!("{name} ({}) {outcome}.", module.path.display());
+    if uses_rdma(module) {
+        summary.extend(
+            machine
+                .stack_of(module)
+                .map(|stack| format!(" Built for: {stack}.")),
+        );
+        summary += &format!(" Live: {}.", machine.live_stack());
+    }
+    if machine.loaded.contains_key(name) {
+        report.note(format!("A module named {name} is loaded already."));
+    }
+    report.verdict(module.path.display(), Some(refusal.is_none()), summary);
+}
+
+/// Reports the faults of a module and of what it needs, and returns the error of loading it.
+pub(crate) fn check(
+    machine: &Machine,
+    subject: &Subject,
+    report: &mut Report,
+) -> Option<&'static str> {
+    let case = Case {
+        machine,
+        module: &subject.module,
+        home: &subject.home,
+        is_installed: subject.is_installed,
+        name: &subject.module.name,
+    };
+    let (findings, needs) = case.findings();
+    let own_refusal = findings.iter().find_map(|finding| finding.errno);
+    report.add(findings);
+    let refusals: Vec<_> = needs
+        .iter()
+        .map(|name| check_dependency(machine, name, report))
+        .collect();
+    let first_refusal = refusals.into_iter().flatten().next();
+    // modprobe stops at a dependency that fails; insmod never tries one.
+    if subject.is_installed {
+        first_refusal.or(own_refusal)
+    } else {
+        own_refusal.or(first_refusal)
+    }
+}
+
+fn check_dependency(machine: &Machine, name: &str, report: &mut Report) -> Option<&'static str> {
+    if let Some(loaded) = machine.loaded.get(name) {
+        report.add(presence::stale(machine, name));
+        report.add(presence::busy(loaded));
+        return None;
+    }
+    if let Some(&known) = machine.judged.borrow().get(name) {
+        return known;
+    }
+    // Entered first, so that modules which need each other do not recurse for ever.
+    machine.judged.borrow_mut().insert(name.to_owned(), None);
+    let refusal = match Subject::read(machine, machine.root(), &machine.index.get(name)?.path) {
+        Ok(subject) => check(machine, &subject, report),
+        Err(error) => {
+            unreadable(machine, name, &error, report);
+            (!error.is_denied()).then_some("ENOENT")
+        }
+    };
+    machine.judged.borrow_mut().insert(name.to_owned(), refusal);
+    refusal
+}
+
+impl Case<'_> {
+    /// The module's own faults, and the modules that it needs.
+    fn findings(&self) -> (Vec<Finding>, BTreeSet<String>) {
+        let mut findings = Vec::from_iter(self.compression());
+        findings.extend(self.signature());
+        // After either of these every symbol would be reported too, for no fault of its own.
+        if let Some(finding) = self.stripped().or_else(|| self.wrong_kernel()) {
+            findings.push(finding);
+            return (findings, BTreeSet::new());
+        }
+        let imports = self.resolve_imports();
+        findings.extend(self.import_faults(&imports));
+        findings.extend(self.duplicate_exports());
+        findings.extend(self.foreign_btf());
+        // Where the CRCs differ, wrong headers are the same fault.
+        if findings.iter().all(|finding| finding.id != Id::CrcMismatch) {
+            findings.extend(self.mixed_headers(&imports));
+        }
+        findings.extend(self.stub());
+        let mut needs = imports.owners();
+        if self.is_installed {
+            findings.extend(presence::stale(self.machine, self.name));
+            let listed = self.machine.index.get(self.name);
+            needs.extend(
+                listed
+                    .into_iter()
+                    .flat_map(|listed| listed.dependencies.clone()),
+            );
+        }
+        (findings, needs)
+    }
+}

@@ -1,0 +1,221 @@
+//! Faults in what is loaded and installed, as opposed to how a module was built.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use rdmalat_host::kernel::installed_releases;
+use rdmalat_host::loaded::LoadedModule;
+use rdmalat_host::{Error, Kernel, Module, module_name};
+
+use super::Case;
+use super::remedy::as_root;
+use crate::finding::{Finding, Fix, Id, word, words};
+use crate::machine::Machine;
+use crate::{Report, lore};
+
+pub(super) const PEER_MEMORY: &str = "ib_register_peer_memory_client";
+
+/// Built where it found no peer memory support, NVIDIA's module keeps only an init that fails.
+pub(super) fn is_hollow_peer_memory(module: &Module) -> bool {
+    module.name == "nvidia_peermem"
+        && !module
+            .imports
+            .iter()
+            .any(|import| import.name.ends_with("_peer_memory_client"))
+}
+
+impl Case<'_> {
+    pub(super) fn stub(&self) -> Option<Finding> {
+        let (name, path) = (self.name, self.module.path.display());
+        if is_hollow_peer_memory(self.module) {
+            let cause = format!(
+                "{name} was built before a stack with peer memory was installed, so it is an \
+                 empty shell that fails without a log line."
+            );
+            let fix =
+                self.rebuild("Build the NVIDIA driver again, with the vendor's stack installed.");
+            let evidence = format!("{path} does not import {PEER_MEMORY}");
+            return Some(
+                Finding::new(Id::Stub, name, cause, fix)
+                    .evidence([evidence])
+                    .refused("EINVAL"),
+            );
+        }
+        let description = self
+            .module
+            .info("description")
+            .filter(|_| self.module.is_stub())?;
+        let cause =
+            format!("{name} is a vendor's placeholder: it loads without error and does nothing.");
+        let fix = self.rebuild(&lore::in_tree_remedies(name));
+        Some(
+            Finding::new(Id::Stub, name, cause, fix)
+                .evidence([format!("{path} describes itself as '{description}'")]),
+        )
+    }
+
+    pub(super) fn duplicate_exports(&self) -> Option<Finding> {
+        let taken = self.module.exports.iter().filter_map(|export| {
+            let supply = self.machine.live_supply(&export.name)?;
+            (supply.owner != self.name).then_some((&export.name, supply))
+        });
+        let (symbols, supplies): (Vec<_>, Vec<_>) = taken.unzip();
+        let first = supplies.first()?;
+        let (owner, fix) = if first.is_kernel() {
+            let fix = Fix::new(
+                "That code is built into this kernel and cannot be replaced: do without this \
+                 module, or boot a kernel that has it as a module. This shows the stacks:",
+            );
+            ("the kernel itself", fix.run("rdmalat stacks"))
+        } else {
+            let unload = as_root(format!(
+                "rmmod {}",
+                words(unload_order(self.machine, &first.owner))
+            ));
+            (
+                first.owner.as_str(),
+                Fix::new("Only one of the two can be loaded. To use this one:").run(unload),
+            )
+        };
+        let cause = format!(
+            "{} exports symbols that {owner} exports already.",
+            self.name
+        );
+        let evidence = format!("{} is owned by {}", symbols[0], first.place());
+        Some(
+            Finding::new(Id::DuplicateExport, self.name, cause, fix)
+                .symbols(&symbols)
+                .evidence([evidence])
+                .refused("ENOEXEC"),
+        )
+    }
+}
+
+/// Reports a loaded module that is not the installed one. Those that use it and are stale too are
+/// the same fault, so each is reported under the lowest stale module that it rests on.
+pub(super) fn stale(machine: &Machine, name: &str) -> Option<Finding> {
+    let difference = |name: &str| machine.running(name)?.difference;
+    difference(name)?;
+    let below = machine
+        .loaded
+        .keys()
+        .map(|other| (other, unload_order(machine, other)));
+    let below = below.filter(|(other, stack)| stack.contains(&name) && difference(other).is_some());
+    let (lowest, stack) = below.max_by_key(|(_, stack)| stack.len())?;
+    let cause = format!(
+        "The loaded {lowest} is not the one installed on disk, so what loads now and what loads \
+         after a restart differ."
+    );
+    let evidence = stack.into_iter().rev().filter_map(difference);
+    Some(Finding::new(Id::StaleModule, lowest, cause, reload(machine, lowest)).evidence(evidence))
+}
+
+/// Reports a dependency that has not finished loading.
+pub(super) fn busy(loaded: &LoadedModule) -> Option<Finding> {
+    let name = &loaded.name;
+    (loaded.state == "Loading").then(|| {
+        let cause =
+            format!("{name} is still in its init function, and its users wait 30 s at most.");
+        Finding::new(Id::DependencyBusy, name, cause, lore::await_init(name))
+            .evidence(["/proc/modules shows it as Loading"])
+    })
+}
+
+/// Replaces the loaded module `name` by the installed one.
+pub(super) fn reload(machine: &Machine, name: &str) -> Fix {
+    let order = unload_order(machine, name);
+    let installed = order
+        .iter()
+        .rev()
+        .filter(|name| machine.index.get(name).is_some());
+    Fix::new(
+        "Reload it, which interrupts all that uses it, or reboot. If the old one is back after a \
+         reboot it comes from the initramfs: run update-initramfs -u or dracut -f.",
+    )
+    .run(as_root(format!("rmmod {}", words(&order))))
+    .run(as_root(format!("modprobe -a {}", words(installed))))
+}
+
+/// The loaded module `name` and all that use it, users first.
+fn unload_order<'a>(machine: &'a Machine, name: &'a str) -> Vec<&'a str> {
+    fn visit<'a>(
+        machine: &'a Machine,
+        name: &'a str,
+        seen: &mut BTreeSet<&'a str>,
+        order: &mut Vec<&'a str>,
+    ) {
+        if seen.insert(name) {
+            for user in machine
+                .loaded
+                .get(name)
+                .into_iter()
+                .flat_map(|module| &module.users)
+            {
+                visit(machine, user, seen, order);
+            }
+            order.push(name);
+        }
+    }
+    let mut order = Vec::new();
+    visit(machine, name, &mut BTreeSet::new(), &mut order);
+    order
+}
+
+pub(super) fn depmod(machine: &Machine) -> String {
+    as_root(format!("depmod {}", word(&machine.kernel.release)))
+}
+
+/// Reports a module's file that `modules.dep` does not list.
+pub(crate) fn not_indexed(machine: &Machine, file: &Path) -> Finding {
+    let name = module_name(file);
+    let cause =
+        format!("modprobe does not know {name}: depmod has not run since it was installed.");
+    let fix = Fix::new("Index the modules again:").run(depmod(machine));
+    let evidence = format!("{} is not in modules.dep", file.display());
+    Finding::new(Id::StaleIndex, &name, cause, fix)
+        .evidence([evidence])
+        .refused("ENOENT")
+}
+
+/// Reports an installed module whose file cannot be used.
+pub(crate) fn unreadable(machine: &Machine, name: &str, error: &Error, report: &mut Report) {
+    let (id, state, advice) = match error {
+        _ if error.is_denied() => return report.note(format!("Not checked: {error}.")),
+        Error::Malformed { .. } => (Id::Corrupt, "damaged", "Reinstall or rebuild it, then:"),
+        _ => (
+            Id::StaleIndex,
+            "gone, or is a link that leads nowhere",
+            "Reinstall it or remove the link, then:",
+        ),
+    };
+    let cause = format!("The file of {name} is {state}.");
+    let fix = Fix::new(advice).run(depmod(machine));
+    report.add([Finding::new(id, name, cause, fix).evidence([error.to_string()])]);
+}
+
+/// Reports a module that only other kernels have. False if none has it.
+pub(super) fn for_other_kernels(machine: &Machine, name: &str, report: &mut Report) -> bool {
+    let file_in = |release: &String| {
+        let index = Kernel::select(machine.root(), Some(release))
+            .ok()?
+            .index()
+            .ok()?;
+        Some(format!("there is {}", index.get(name)?.path.display()))
+    };
+    let files: Vec<_> = installed_releases(machine.root())
+        .iter()
+        .filter_map(file_in)
+        .collect();
+    if files.is_empty() {
+        return false;
+    }
+    let release = &machine.kernel.release;
+    let cause = format!("{name} is installed for other kernels only, not for {release}.");
+    let fix = Fix::new("Build and install it for this kernel. If DKMS manages it:")
+        .run(as_root(format!("dkms autoinstall -k {}", word(release))));
+    report.add([Finding::new(Id::WrongKernel, name, cause, fix)
+        .evidence(files)
+        .refused("ENOENT")]);
+    report.verdict(name, Some(false), format!("modprobe will not find {name}."));
+    true
+}
