@@ -123,7 +123,7 @@ fn greet<C: Connection>(
     plan: &mut Plan,
     shape: &Shape,
 ) -> Result<Remote, Fault> {
-    channel.register_buffers(shape.inbound)?;
+    channel.register_buffers(shape)?;
     channel.send(Message::Hello(channel.link.exposed()))?;
     let Message::Welcome(remote, notify) = channel.receive_greeting()? else {
         return Err(OUT_OF_TURN);

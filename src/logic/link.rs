@@ -157,7 +157,8 @@ pub enum Grant {
 /// The queues and buffers that one end of a test needs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Shape {
-    /// Whether the queue pair is UD.
+    /// Whether the queue pair is UD. Its test buffers are never registered, and may be the control
+    /// buffers themselves.
     pub datagram: bool,
     /// Entries of the send queue.
     pub sends: u32,

@@ -71,7 +71,7 @@ fn greet<C: Connection>(
     if shape.readable && plan.verify {
         fill_read_source(&mut channel.link, shape.outbound)?;
     }
-    channel.register_buffers(shape.inbound)?;
+    channel.register_buffers(shape)?;
     channel.keep_receiving(plan.receive_area())?;
     channel.send(Message::Welcome(channel.link.exposed(), plan.notify))?;
     Ok(remote)

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::logic::{
     fault::{Fault, Refusal},
-    link::{Area, Link, Request},
+    link::{Area, Link, Request, Shape},
     options::Poll,
     plan::Plan,
     units::{MICROSECOND, MILLISECOND, SECOND},
@@ -33,10 +33,13 @@ impl<L: Link> Channel<L> {
         self.patience.limit_run(self.link.now(), limit);
     }
 
-    /// Registers both test buffers, which needs a connected queue pair.
-    pub fn register_buffers(&mut self, inbound: u32) -> Result<(), Fault> {
+    /// Registers both test buffers, which needs a connected queue pair. Datagrams go without.
+    pub fn register_buffers(&mut self, shape: &Shape) -> Result<(), Fault> {
+        if shape.datagram {
+            return Ok(());
+        }
         self.post_signalled(Request::RegisterOutbound)?;
-        self.post_signalled(Request::RegisterInbound(inbound))?;
+        self.post_signalled(Request::RegisterInbound(shape.inbound))?;
         self.flush()
     }
 

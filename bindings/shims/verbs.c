@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: GPL-2.0
+
+#include <rdma/ib_cm.h>
+#include <rdma/ib_verbs.h>
+#include <rdma/rdma_cm.h>
+
+/* Devices */
+const char *shim_ib_device_name(struct ib_device *dev) { return dev->name; }
+const struct ib_device_attr *shim_ib_device_attrs(struct ib_device *dev) { return &dev->attrs; }
+u8 shim_ib_device_node_type(struct ib_device *dev) { return dev->node_type; }
+int shim_ibdev_to_node(struct ib_device *dev) { return ibdev_to_node(dev); }
+bool shim_ib_uses_virt_dma(struct ib_device *dev) { return ib_uses_virt_dma(dev); }
+u32 shim_rdma_start_port(struct ib_device *dev) { return rdma_start_port(dev); }
+u32 shim_rdma_end_port(struct ib_device *dev) { return rdma_end_port(dev); }
+bool shim_rdma_protocol_iwarp(struct ib_device *dev, u32 port) { return rdma_protocol_iwarp(dev, port); }
+int shim_ib_mtu_enum_to_int(enum ib_mtu mtu) { return ib_mtu_enum_to_int(mtu); }
+
+/* Port counters */
+bool shim_ib_has_hw_stats(struct ib_device *dev) { return dev->ops.alloc_hw_port_stats && dev->ops.get_hw_stats; }
+struct rdma_hw_stats *shim_ib_alloc_hw_stats(struct ib_device *dev, u32 port) { return dev->ops.alloc_hw_port_stats(dev, port); }
+int shim_ib_get_hw_stats(struct ib_device *dev, struct rdma_hw_stats *stats, u32 port) { return dev->ops.get_hw_stats(dev, stats, port, 0); }
+
+/* Objects */
+struct ib_pd *shim_ib_alloc_pd(struct ib_device *dev) { return ib_alloc_pd(dev, 0); }
+void shim_ib_dealloc_pd(struct ib_pd *pd) { ib_dealloc_pd(pd); }
+struct ib_cq *shim_ib_alloc_cq_any(struct ib_device *dev, void *context, int entries, enum ib_poll_context poller) { return ib_alloc_cq_any(dev, context, entries, poller); }
+struct ib_qp *shim_ib_create_qp(struct ib_pd *pd, struct ib_qp_init_attr *attr) { return ib_create_qp(pd, attr); }
+int shim_ib_destroy_qp(struct ib_qp *qp) { return ib_destroy_qp(qp); }
+int shim_ib_dereg_mr(struct ib_mr *mr) { return ib_dereg_mr(mr); }
+void shim_ib_update_fast_reg_key(struct ib_mr *mr, u8 key) { ib_update_fast_reg_key(mr, key); }
+void shim_rdma_destroy_ah(struct ib_ah *ah) { rdma_destroy_ah(ah, RDMA_DESTROY_AH_SLEEPABLE); }
+struct ib_ah *shim_rdma_create_ah(struct ib_pd *pd, struct rdma_ah_attr *attr) { return rdma_create_ah(pd, attr, RDMA_CREATE_AH_SLEEPABLE); }
+
+/* The data path */
+int shim_ib_post_send(struct ib_qp *qp, const struct ib_send_wr *wr) { return ib_post_send(qp, wr, NULL); }
+int shim_ib_post_recv(struct ib_qp *qp, const struct ib_recv_wr *wr) { return ib_post_recv(qp, wr, NULL); }
+
+/* DMA */
+u64 shim_ib_dma_map_page(struct ib_device *dev, struct page *page, size_t len, enum dma_data_direction dir) { return ib_dma_map_page(dev, page, 0, len, dir); }
+int shim_ib_dma_mapping_error(struct ib_device *dev, u64 addr) { return ib_dma_mapping_error(dev, addr); }
+void shim_ib_dma_unmap_page(struct ib_device *dev, u64 addr, size_t len, enum dma_data_direction dir) { ib_dma_unmap_page(dev, addr, len, dir); }
+void shim_ib_dma_sync_single_for_cpu(struct ib_device *dev, u64 addr, size_t len, enum dma_data_direction dir) { ib_dma_sync_single_for_cpu(dev, addr, len, dir); }
+void shim_ib_dma_sync_single_for_device(struct ib_device *dev, u64 addr, size_t len, enum dma_data_direction dir) { ib_dma_sync_single_for_device(dev, addr, len, dir); }
+void shim_sg_set_page(struct scatterlist *sg, struct page *page, unsigned int len) { sg_set_page(sg, page, len, 0); }
+void shim_sg_set_dma_address(struct scatterlist *sg, u64 addr) { sg_dma_address(sg) = addr; }
+void shim_sg_set_dma_len(struct scatterlist *sg, unsigned int len) { sg_dma_len(sg) = len; }
+
+/* The connection manager */
+struct rdma_cm_id *shim_rdma_create_id(rdma_cm_event_handler handler, void *context) { return rdma_create_id(&init_net, handler, context, RDMA_PS_TCP, IB_QPT_RC); }
+#ifdef HAVE_RDMA_RESTRICT_NODE_TYPE
+int shim_rdma_restrict_node_type(struct rdma_cm_id *id, u8 node_type) { return rdma_restrict_node_type(id, node_type); }
+#else
+int shim_rdma_restrict_node_type(struct rdma_cm_id *id, u8 node_type) { return 0; }
+#endif

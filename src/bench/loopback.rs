@@ -1,0 +1,97 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Both ends of a test on one host, each on a thread of its own.
+
+use core::{
+    net::{IpAddr, SocketAddr},
+    sync::atomic::{AtomicBool, Ordering},
+};
+
+use super::{cpus::Placement, network::End, run::Run, server};
+use crate::{
+    logic::{
+        fault::{During, Failure, Fault, Stage},
+        options::{Poll, Role},
+        server::Gate,
+    },
+    os::thread,
+    rdma::{Lease, Listener},
+};
+
+/// Measures through `address`, and chooses one if there is none.
+pub(super) fn measure(run: &Run, address: &mut Option<IpAddr>) -> Result<(), Failure> {
+    let scout = End::new(run, run.placement());
+    let own = address
+        .or(run.options.src_ip)
+        .map_or_else(|| scout.own_address(), Ok)
+        .during(Stage::Listen)?;
+    *address = Some(own);
+    let (for_client, for_server) = placements(run, &scout.device_at(own).during(Stage::Listen)?);
+    let listener = server::listen(run, Some(own)).during(Stage::Listen)?;
+
+    let client_is_done = AtomicBool::new(false);
+    let mut served = Ok(());
+    let server_end = End {
+        dismissed: Some(&client_is_done),
+        ..End::new(run, for_server)
+    };
+    let measured = thread::beside(
+        c"rdmalat-serve",
+        || served = serve_one(server_end, listener, run.options.src_ip.unwrap_or(own)),
+        || {
+            let measured = End::new(run, for_client)
+                .measure(SocketAddr::new(own, run.options.port), Role::Loopback);
+            client_is_done.store(true, Ordering::Release);
+            run.bell.ring();
+            measured
+        },
+    );
+    // One line for one failure: that of the end which knows the cause.
+    let knows_cause =
+        |failure: &Failure| !failure.fault.is_peer_loss() && failure.fault != Fault::Stopped;
+    measured
+        .map_err(Fault::from)
+        .during(Stage::Setup)?
+        .map_err(|ours| match served {
+            Err(theirs) if ours.fault.is_peer_loss() && knows_cause(&theirs) => theirs,
+            _ => ours,
+        })
+}
+
+/// A software provider needs a CPU for its own workers more than the two ends need one each: they
+/// take turns anyway.
+fn placements(run: &Run, device: &Lease) -> (Placement, Placement) {
+    let (options, cpus) = (&run.options, &run.host.cpus);
+    let client = options
+        .cpu
+        .unwrap_or_else(|| cpus.suggest(device.node(), None));
+    let together = device.is_software() && options.poll != Poll::Spin;
+    let server = options.loopback_cpu.unwrap_or_else(|| {
+        if together {
+            client
+        } else {
+            cpus.suggest(device.node(), Some(client))
+        }
+    });
+    let place = |cpu| Placement {
+        cpu: Some(cpu),
+        shared: client == server,
+    };
+    (place(client), place(server))
+}
+
+/// Serves the first request from `client`, and listens no longer than that takes to come.
+fn serve_one(end: End<'_>, mut listener: Listener, client: IpAddr) -> Result<(), Failure> {
+    let request = end.await_event(&end.run.bell, u64::MAX, || {
+        if listener.is_lost() {
+            return Err(Fault::DeviceRemoved);
+        }
+        Ok(listener
+            .take_requests()
+            .find(|request| request.id.peer() == Some(client)))
+    });
+    drop(listener);
+    let mut request = request.during(Stage::Listen)?;
+    let ticket = server::admit(end.run, &mut Gate::default(), &mut request, client)?;
+    server::attend(end, request.id, client, ticket.plan).map(drop)
+}

@@ -1,0 +1,138 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A lock and two ways to wait, each on the heap so that its users need no pinning.
+//!
+//! Lock order: there is none. No code holds two of these locks, or calls into the RDMA stack with
+//! one held. They share one lockdep class, so lockdep reports any that does.
+
+use core::sync::atomic::{AtomicBool, Ordering};
+
+use kernel::{prelude::*, sync::new_mutex, types::Opaque};
+
+use super::{
+    memory::{shared, Arc},
+    Error, Result,
+};
+use crate::sys;
+
+/// A sleeping lock.
+pub(crate) struct Mutex<T>(Pin<KBox<kernel::sync::Mutex<T>>>);
+
+impl<T: Unpin> Mutex<T> {
+    pub(crate) fn new(value: T) -> Result<Self> {
+        let mutex = KBox::pin_init(new_mutex!(value, "ib_rdma_lat"), GFP_KERNEL);
+        mutex.map(Self).map_err(|_| Error::no_memory("kmalloc"))
+    }
+
+    /// Runs `action` with the lock held.
+    pub(crate) fn with<R>(&self, action: impl FnOnce(&mut T) -> R) -> R {
+        action(&mut self.0.lock())
+    }
+}
+
+/// Wakes a thread so that it looks again at whatever it waits for. Clones ring the same bell.
+#[derive(Clone)]
+pub(crate) struct Doorbell(Arc<Bell>);
+
+/// # Invariants
+///
+/// `queue` is initialised, and never moves.
+struct Bell {
+    queue: Opaque<sys::wait_queue_head>,
+    rung: AtomicBool,
+}
+
+// SAFETY: A wait queue has its own lock, and belongs to no thread.
+unsafe impl Send for Bell {}
+// SAFETY: As above.
+unsafe impl Sync for Bell {}
+
+impl Doorbell {
+    pub(crate) fn new() -> Result<Self> {
+        let bell = shared(Bell {
+            queue: Opaque::uninit(),
+            rung: AtomicBool::new(false),
+        })?;
+        // SAFETY: The queue is at its final address, and nobody else has it yet.
+        unsafe { sys::shim_init_waitqueue_head(bell.queue.get()) };
+        Ok(Self(bell))
+    }
+
+    /// May be called in any context.
+    pub(crate) fn ring(&self) {
+        self.0.rung.store(true, Ordering::Release);
+        // SAFETY: The queue is initialised, by the invariant.
+        unsafe { sys::shim_wake_up(self.queue()) };
+    }
+
+    /// Sleeps until a ring since the last wait, a signal, or the end of `nanoseconds`.
+    pub(crate) fn wait(&self, nanoseconds: u64) {
+        // SAFETY: The queue is initialised, and C reads the flag only with `READ_ONCE`.
+        unsafe { sys::shim_wait_flag(self.queue(), self.0.rung.as_ptr(), nanoseconds) };
+        // A swap, so that what was written before a ring that this erases is visible afterwards.
+        self.0.rung.swap(false, Ordering::AcqRel);
+    }
+
+    pub(super) fn queue(&self) -> *mut sys::wait_queue_head {
+        self.0.queue.get()
+    }
+}
+
+/// Something that happens once. Clones are the same event.
+#[derive(Clone)]
+pub(crate) struct Event(Arc<Completion>);
+
+/// # Invariants
+///
+/// The completion is initialised, and never moves.
+struct Completion(Opaque<sys::completion>);
+
+// SAFETY: A completion has its own lock, and belongs to no thread.
+unsafe impl Send for Completion {}
+// SAFETY: As above.
+unsafe impl Sync for Completion {}
+
+impl Event {
+    pub(crate) fn new() -> Result<Self> {
+        let completion = shared(Completion(Opaque::uninit()))?;
+        // SAFETY: The completion is at its final address, and nobody else has it yet.
+        unsafe { sys::shim_init_completion(completion.0.get()) };
+        Ok(Self(completion))
+    }
+
+    fn raw(&self) -> *mut sys::completion {
+        let Completion(completion) = &*self.0;
+        completion.get()
+    }
+
+    pub(crate) fn announce(&self) {
+        // SAFETY: The completion is initialised, by the invariant.
+        unsafe { sys::complete_all(self.raw()) }
+    }
+
+    pub(crate) fn has_happened(&self) -> bool {
+        // SAFETY: As in `announce`.
+        unsafe { sys::completion_done(self.raw()) }
+    }
+
+    /// For events that a bounded wait elsewhere is sure to bring about.
+    pub(crate) fn wait(&self) {
+        // SAFETY: As in `announce`.
+        unsafe { sys::wait_for_completion(self.raw()) }
+    }
+
+    /// Returns whether it happened within `milliseconds`.
+    pub(crate) fn wait_for(&self, milliseconds: u32) -> bool {
+        // SAFETY: As in `announce`; the conversion has no preconditions.
+        unsafe {
+            sys::wait_for_completion_timeout(self.raw(), sys::shim_msecs_to_jiffies(milliseconds))
+                != 0
+        }
+    }
+
+    /// Returns whether it happened before a signal came.
+    pub(crate) fn wait_interruptible(&self) -> bool {
+        // SAFETY: As in `announce`.
+        unsafe { sys::wait_for_completion_interruptible(self.raw()) == 0 }
+    }
+}

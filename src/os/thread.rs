@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Kernel threads that are always joined.
+
+use core::{ffi::CStr, ptr::NonNull};
+
+use kernel::{
+    alloc::{flags::GFP_KERNEL, KBox},
+    ffi::{c_int, c_void},
+};
+
+use super::{check_pointer, sync::Event, Result};
+use crate::sys;
+
+struct Job<F> {
+    body: Option<F>,
+    finished: Event,
+}
+
+/// A running thread. Dropping it waits for the thread's end, so first tell its body to return.
+///
+/// # Invariants
+///
+/// We hold a reference on `task`. `job` is the `KBox<Job<F>>` that `free` frees, and only the
+/// thread touches it until it has been stopped.
+pub(crate) struct Thread {
+    task: NonNull<sys::task_struct>,
+    job: *mut c_void,
+    free: unsafe fn(*mut c_void),
+    finished: Event,
+    /// Whether `drop` sends the thread a signal, where it would otherwise wait.
+    interrupt: bool,
+}
+
+// SAFETY: Any thread may stop a kthread, and the job's body is `Send`.
+unsafe impl Send for Thread {}
+// SAFETY: A shared reference reaches only `finished`, which is `Sync`.
+unsafe impl Sync for Thread {}
+
+impl Thread {
+    pub(crate) fn spawn(name: &CStr, body: impl FnOnce() + Send + 'static) -> Result<Self> {
+        // SAFETY: The body borrows nothing.
+        unsafe { Self::spawn_borrowing(name, body) }
+    }
+
+    /// # Safety
+    ///
+    /// The result must be dropped before anything that `body` borrows.
+    unsafe fn spawn_borrowing<F: FnOnce() + Send>(name: &CStr, body: F) -> Result<Self> {
+        let finished = Event::new()?;
+        let job = KBox::new(
+            Job {
+                body: Some(body),
+                finished: finished.clone(),
+            },
+            GFP_KERNEL,
+        )?;
+        let job = KBox::into_raw(job).cast();
+        // SAFETY: `job` is what `enter::<F>` expects, and the name is copied.
+        let task = unsafe {
+            sys::shim_kthread_create(
+                Some(enter::<F>),
+                job,
+                name.to_bytes_with_nul().as_ptr().cast(),
+            )
+        };
+        let task = check_pointer("kthread_create", task).inspect_err(|_| {
+            // SAFETY: Without a thread, nothing else has the job.
+            unsafe { free::<F>(job) }
+        })?;
+        // SAFETY: The task cannot exit before it is woken; the reference then keeps it for `drop`.
+        unsafe {
+            sys::shim_get_task_struct(task.as_ptr());
+            sys::wake_up_process(task.as_ptr());
+        }
+        Ok(Self {
+            task,
+            job,
+            free: free::<F>,
+            finished,
+            interrupt: false,
+        })
+    }
+
+    /// Whether the body has returned and dropped all that it owned.
+    pub(crate) fn is_finished(&self) -> bool {
+        self.finished.has_happened()
+    }
+}
+
+impl Drop for Thread {
+    fn drop(&mut self) {
+        // `kthread_stop` makes the thread's interruptible sleeps return, and would spoil its teardown.
+        if !self.interrupt {
+            self.finished.wait();
+        }
+        // SAFETY: This gives up our reference. Afterwards the thread has left our code, or never
+        // entered it, so the job is ours again.
+        unsafe {
+            sys::kthread_stop_put(self.task.as_ptr());
+            (self.free)(self.job);
+        }
+    }
+}
+
+/// # Safety
+///
+/// `job` must point to a `Job<F>` that nothing else uses until this returns.
+unsafe extern "C" fn enter<F: FnOnce()>(job: *mut c_void) -> c_int {
+    // SAFETY: By this function's contract.
+    let job = unsafe { &mut *job.cast::<Job<F>>() };
+    if let Some(body) = job.body.take() {
+        body();
+    }
+    job.finished.announce();
+    0
+}
+
+/// # Safety
+///
+/// `job` must come from a `KBox<Job<F>>`, and have no other user.
+unsafe fn free<F>(job: *mut c_void) {
+    // SAFETY: By this function's contract.
+    drop(unsafe { KBox::from_raw(job.cast::<Job<F>>()) });
+}
+
+/// Runs `other` on a new thread and `this` here, and returns when both have.
+pub(crate) fn beside<R>(
+    name: &CStr,
+    other: impl FnOnce() + Send,
+    this: impl FnOnce() -> R,
+) -> Result<R> {
+    // SAFETY: The thread is dropped before this returns.
+    let _thread = unsafe { Thread::spawn_borrowing(name, other) }?;
+    Ok(this())
+}
+
+/// Runs a call that only a signal can cut short, and sends it one when `give_up` says so.
+///
+/// Returns `None` if it gave up before the call began.
+pub(crate) fn interruptible<R: Send>(
+    name: &CStr,
+    call: impl FnOnce() -> R + Send,
+    mut give_up: impl FnMut() -> bool,
+) -> Result<Option<R>> {
+    let mut result = None;
+    // SAFETY: The thread is dropped below, and nothing in between can return.
+    let mut thread = unsafe { Thread::spawn_borrowing(name, || result = Some(call())) }?;
+    thread.interrupt = true;
+    while !thread.finished.wait_for(20) && !give_up() {}
+    drop(thread);
+    Ok(result)
+}

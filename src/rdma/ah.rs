@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Address handles: where a datagram goes.
+
+use core::ptr::NonNull;
+
+use super::{pd::Pd, CmId};
+use crate::{
+    os::{check, check_pointer, memory::Arc, Result},
+    sys,
+};
+
+/// The path to a peer, and its queue pair there.
+///
+/// # Invariants
+///
+/// `raw` is a handle in `_pd`, and ours.
+pub(super) struct Ah {
+    raw: NonNull<sys::ib_ah>,
+    pub(super) remote_qpn: u32,
+    _pd: Arc<Pd>,
+}
+
+impl Ah {
+    /// Takes both from what the connection manager has learnt of `id`'s peer, which must be on
+    /// `pd`'s device.
+    pub(super) fn to_peer_of(id: &CmId, pd: &Arc<Pd>) -> Result<Self> {
+        let mut attr = sys::ib_qp_attr {
+            qp_state: sys::IB_QPS_RTR,
+            ..Default::default()
+        };
+        // SAFETY: The id is valid. The path's GID entry is the id's, which outlives both calls.
+        let raw = unsafe {
+            check(
+                "rdma_init_qp_attr",
+                sys::rdma_init_qp_attr(id.raw(), &mut attr, &mut 0),
+            )?;
+            sys::shim_rdma_create_ah(pd.raw(), &mut attr.ah_attr)
+        };
+        Ok(Self {
+            raw: check_pointer("rdma_create_ah", raw)?,
+            remote_qpn: attr.dest_qp_num,
+            _pd: pd.clone(),
+        })
+    }
+
+    #[inline(always)]
+    pub(super) fn raw(&self) -> *mut sys::ib_ah {
+        self.raw.as_ptr()
+    }
+}
+
+impl Drop for Ah {
+    fn drop(&mut self) {
+        // SAFETY: The handle is ours, and the QP that owned it is destroyed.
+        unsafe { sys::shim_rdma_destroy_ah(self.raw()) }
+    }
+}

@@ -1,0 +1,216 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Fast-registered memory regions.
+
+use core::ptr::NonNull;
+
+use super::{
+    buffer::{page_shift, Buffer, Inbound, Outbound},
+    pd::Pd,
+};
+use crate::{
+    os::{
+        check, check_pointer,
+        memory::{filled, Arc, LargeVec},
+        Error, Result,
+    },
+    sys,
+};
+
+/// Where every region appears to start. Its real address would show a peer the kernel's layout.
+const BASE_ADDRESS: u64 = 1 << 32;
+
+/// What a peer may do to an inbound region.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum PeerAccess {
+    None,
+    Write,
+    Atomic,
+}
+
+/// A region as a peer names it.
+#[derive(Clone, Copy)]
+pub(crate) struct RemoteBuffer {
+    pub(crate) address: u64,
+    pub(crate) rkey: u32,
+}
+
+/// A region with the buffer that it covers, so that the buffer cannot go first.
+///
+/// # Invariants
+///
+/// `raw` is a region in `_pd`, and ours. `list` describes the chunks of `buffer`.
+pub(super) struct Mr<D> {
+    raw: NonNull<sys::ib_mr>,
+    access: u32,
+    page_size: u32,
+    list: LargeVec<sys::scatterlist>,
+    buffer: Buffer<D>,
+    _pd: Arc<Pd>,
+}
+
+impl Mr<Outbound> {
+    pub(super) fn outbound(pd: &Arc<Pd>, len: u32, peer_reads: bool) -> Result<Self> {
+        let buffer = Buffer::outbound(
+            pd.device(),
+            len,
+            pd.device().attrs().max_fast_reg_page_list_len,
+        )?;
+        Self::new(
+            pd,
+            buffer,
+            if peer_reads {
+                sys::IB_ACCESS_REMOTE_READ
+            } else {
+                0
+            },
+        )
+    }
+
+    pub(super) fn store(&mut self, offset: u32, bytes: &[u8]) -> Result {
+        self.buffer.store(offset, bytes)
+    }
+
+    #[inline(always)]
+    pub(super) fn set_marker(&mut self, value: u8) {
+        self.buffer.set_marker(value);
+    }
+}
+
+impl Mr<Inbound> {
+    pub(super) fn inbound(pd: &Arc<Pd>, len: u32, peer: PeerAccess) -> Result<Self> {
+        let max_chunks = pd.device().attrs().max_fast_reg_page_list_len;
+        let buffer = Buffer::inbound(pd.device(), len, max_chunks, peer == PeerAccess::Atomic)?;
+        let remote = match peer {
+            PeerAccess::None => 0,
+            PeerAccess::Write => sys::IB_ACCESS_REMOTE_WRITE,
+            PeerAccess::Atomic => sys::IB_ACCESS_REMOTE_ATOMIC,
+        };
+        Self::new(pd, buffer, sys::IB_ACCESS_LOCAL_WRITE | remote)
+    }
+}
+
+impl<D> Mr<D> {
+    fn new(pd: &Arc<Pd>, buffer: Buffer<D>, access: u32) -> Result<Self> {
+        let chunks = buffer.chunks();
+        let mut list = filled(chunks.len(), sys::scatterlist::default)?;
+        // SAFETY: The list has that many entries, and a buffer has at least one chunk.
+        unsafe { sys::sg_init_table(list.as_mut_ptr(), chunks.len() as u32) };
+        for (entry, chunk) in list.iter_mut().zip(chunks) {
+            // SAFETY: The entry is initialised, and the chunk is mapped for as long as the list lives.
+            unsafe {
+                sys::shim_sg_set_page(entry, chunk.page.as_ptr(), chunk.len);
+                sys::shim_sg_set_dma_address(entry, chunk.start.dma.0);
+                sys::shim_sg_set_dma_len(entry, chunk.len);
+            }
+        }
+        // Chunks outgrow a page only when the page list is too short. siw knows no larger page, but
+        // counts entries rather than pages; a device that does neither fails in `map`.
+        let has_larger_pages =
+            pd.device().attrs().page_size_cap & u64::from(buffer.chunk_size()) != 0;
+        let page_size = if has_larger_pages {
+            buffer.chunk_size()
+        } else {
+            1 << page_shift()
+        };
+        // SAFETY: The domain is valid.
+        let raw =
+            unsafe { sys::ib_alloc_mr(pd.raw(), sys::IB_MR_TYPE_MEM_REG, chunks.len() as u32) };
+        let raw = check_pointer("ib_alloc_mr", raw)?;
+        // SAFETY: The region is new, and ours. A random key is harder to guess than an earlier run's.
+        unsafe { sys::shim_ib_update_fast_reg_key(raw.as_ptr(), sys::shim_get_random_u8()) };
+        Ok(Self {
+            raw,
+            access,
+            page_size,
+            list,
+            buffer,
+            _pd: pd.clone(),
+        })
+    }
+
+    /// Points the region at the chunks that hold its first `len` bytes, under the next key, and
+    /// gives the request that makes it so.
+    ///
+    /// # Safety
+    ///
+    /// The region must not be registered, and no request about it may be in flight: the driver
+    /// rewrites a page list that the device reads.
+    pub(super) unsafe fn map(&mut self, len: u32) -> Result<sys::ib_reg_wr> {
+        let entries = len
+            .min(self.buffer.len())
+            .div_ceil(self.buffer.chunk_size()) as i32;
+        let mr = self.raw.as_ptr();
+        // SAFETY: The list has that many entries, and the caller vouches for the region's state.
+        let mapped = unsafe {
+            sys::ib_map_mr_sg(
+                mr,
+                self.list.as_mut_ptr(),
+                entries,
+                core::ptr::null_mut(),
+                self.page_size,
+            )
+        };
+        check("ib_map_mr_sg", mapped.min(0))?;
+        if mapped != entries {
+            return Err(Error::no_memory("ib_map_mr_sg"));
+        }
+        // SAFETY: The region is ours alone until the request is posted. Only the offset in the
+        // page must agree with the page list.
+        unsafe {
+            (*mr).iova = BASE_ADDRESS | ((*mr).iova & u64::from(self.page_size - 1));
+            sys::shim_ib_update_fast_reg_key(mr, (self.rkey() as u8).wrapping_add(1));
+        }
+        Ok(sys::ib_reg_wr {
+            mr,
+            key: self.rkey(),
+            access: self.access as i32,
+            ..Default::default()
+        })
+    }
+
+    #[inline(always)]
+    pub(super) fn buffer(&self) -> &Buffer<D> {
+        &self.buffer
+    }
+
+    pub(super) fn place_marker(&mut self, offset: u32) -> Result {
+        self.buffer.place_marker(offset)
+    }
+
+    pub(super) fn rkey(&self) -> u32 {
+        // SAFETY: The region is valid, and only `map` changes its key.
+        unsafe { (*self.raw.as_ptr()).rkey }
+    }
+
+    /// What to tell the peer; `None` if it has no right to the region.
+    pub(super) fn for_peer(&self) -> Option<RemoteBuffer> {
+        let address = self.sge(0).addr;
+        (self.access & !sys::IB_ACCESS_LOCAL_WRITE != 0).then(|| RemoteBuffer {
+            address,
+            rkey: self.rkey(),
+        })
+    }
+
+    /// Names the first `len` bytes. The device checks them against what is registered.
+    #[inline(always)]
+    pub(super) fn sge(&self, len: u32) -> sys::ib_sge {
+        let mr = self.raw.as_ptr();
+        // SAFETY: The region is valid, and only `map` changes its address and key.
+        unsafe {
+            sys::ib_sge {
+                addr: (*mr).iova,
+                length: len,
+                lkey: (*mr).lkey,
+            }
+        }
+    }
+}
+
+impl<D> Drop for Mr<D> {
+    fn drop(&mut self) {
+        // SAFETY: The region is ours. The buffer and the domain are fields, so they go after it.
+        // Drivers do not fail this for a kernel region without memory windows.
+        unsafe { sys::shim_ib_dereg_mr(self.raw.as_ptr()) };
+    }
+}

@@ -1,0 +1,286 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Queue pairs: making one, and taking it down.
+
+mod connect;
+mod post;
+
+use core::ptr::NonNull;
+
+pub(crate) use post::Slot;
+
+use super::{
+    ah::Ah,
+    buffer::{Buffer, Inbound, Outbound},
+    cq::Cq,
+    mr::Mr,
+    pd::Pd,
+    CmId, Lease, PeerAccess, Poller,
+};
+use crate::{
+    os::{check, check_pointer, log, memory::Arc, time, Error, Result},
+    sys,
+};
+
+/// The global routing header, which leads every received datagram.
+const GRH_LEN: u32 = 40;
+/// Both ends of a datagram test use this Q_Key, rdma_cm's own for UD.
+const QKEY: u32 = 0x0123_4567;
+/// How long teardown waits for flushed requests. `ib_drain_qp` would wait for ever.
+const DRAIN_NS: u64 = 500_000_000;
+
+/// What a [`Qp`] is made with.
+pub(crate) struct QpConfig {
+    /// UD, to the id's peer alone, in place of RC. It cannot register, so it has only plain buffers.
+    pub(crate) datagram: bool,
+    pub(crate) sends: u32,
+    pub(crate) receives: u32,
+    pub(crate) poller: Poller,
+    /// Bytes of each plain buffer, which is physically contiguous.
+    pub(crate) plain_len: u32,
+    pub(crate) outbound_len: u32,
+    pub(crate) peer_reads_outbound: bool,
+    pub(crate) inbound_len: u32,
+    pub(crate) inbound_access: PeerAccess,
+    /// Reads and atomics in flight, in each direction.
+    pub(crate) reads: u8,
+}
+
+/// Whether a region's page list may be rewritten.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Registration {
+    Free,
+    Live,
+    /// Free once this many signalled requests have succeeded.
+    FreeAfter(u32),
+}
+
+/// A queue pair, with its completion queue and all the memory that its requests can name.
+///
+/// # Invariants
+///
+/// `raw` is a QP in `pd` that completes to `cq`, on `id`'s device, and ours. It is `id`'s own QP
+/// unless `datagram`. `drop` destroys it before any field, and the fields go in the order that the
+/// verbs require.
+pub(crate) struct Qp<'id> {
+    raw: NonNull<sys::ib_qp>,
+    datagram: bool,
+    inline: u32,
+    reads: u8,
+    local_dma_lkey: u32,
+    connected: bool,
+    /// Signalled requests and receives posted, modulo 2^32.
+    signalled: u32,
+    receives: u32,
+    outbound_state: Registration,
+    inbound_state: Registration,
+    destination: Option<Ah>,
+    outbound: Mr<Outbound>,
+    inbound: Mr<Inbound>,
+    plain_outbound: Buffer<Outbound>,
+    plain_inbound: Buffer<Inbound>,
+    cq: Cq,
+    pd: Arc<Pd>,
+    id: &'id mut CmId,
+}
+
+impl<'id> Qp<'id> {
+    /// Builds a QP on `device`, which must be `id`'s, with the first of `inline_limits` that it takes.
+    pub(crate) fn new(
+        id: &'id mut CmId,
+        device: &Lease,
+        config: &QpConfig,
+        inline_limits: impl Iterator<Item = u32>,
+    ) -> Result<Self> {
+        // SAFETY: The id is valid, and its QP changes only through a `Qp`, which borrows it.
+        if id.raw_device() != Some(device.raw()) || !unsafe { (*id.raw()).qp }.is_null() {
+            return Err(Error::invalid("rdma_create_qp"));
+        }
+        let header = if config.datagram { GRH_LEN } else { 0 };
+        let pd = Pd::new(device)?;
+        let cq = Cq::new(
+            device,
+            config.sends,
+            config.receives,
+            config.poller,
+            id.bell(),
+        )?;
+        let plain_inbound =
+            Buffer::inbound(device, config.plain_len.saturating_add(header), 1, false)?;
+        let plain_outbound = Buffer::outbound(device, config.plain_len, 1)?;
+        let inbound = Mr::inbound(&pd, config.inbound_len, config.inbound_access)?;
+        let outbound = Mr::outbound(&pd, config.outbound_len, config.peer_reads_outbound)?;
+
+        let mut created = Err(Error::invalid("rdma_create_qp"));
+        for inline in inline_limits {
+            // SAFETY: All three are on one device, and go into `Self` with the QP.
+            created = unsafe { create(id, &pd, &cq, config, inline) };
+            if created.is_ok() {
+                break;
+            }
+        }
+        let (raw, inline) = created?;
+        let mut qp = Self {
+            raw,
+            datagram: config.datagram,
+            inline,
+            reads: config.reads,
+            local_dma_lkey: pd.local_dma_lkey(),
+            connected: false,
+            signalled: 0,
+            receives: 0,
+            outbound_state: Registration::Free,
+            inbound_state: Registration::Free,
+            destination: None,
+            outbound,
+            inbound,
+            plain_outbound,
+            plain_inbound,
+            cq,
+            pd,
+            id,
+        };
+        if qp.datagram {
+            qp.ready_for_datagrams()?;
+        }
+        Ok(qp)
+    }
+
+    /// The longest payload that is sent inline.
+    pub(crate) fn inline_limit(&self) -> u32 {
+        self.inline
+    }
+
+    #[inline(always)]
+    pub(crate) fn id(&self) -> &CmId {
+        self.id
+    }
+
+    fn ready_for_datagrams(&mut self) -> Result {
+        let mut attr = sys::ib_qp_attr {
+            qp_state: sys::IB_QPS_INIT,
+            ..Default::default()
+        };
+        // SAFETY: The id is valid and has a device. This gives its port and P_Key.
+        check("rdma_init_qp_attr", unsafe {
+            sys::rdma_init_qp_attr(self.id.raw(), &mut attr, &mut 0)
+        })?;
+        attr.qkey = QKEY;
+        self.move_to(
+            sys::IB_QPS_INIT,
+            &mut attr,
+            sys::IB_QP_PKEY_INDEX | sys::IB_QP_PORT | sys::IB_QP_QKEY,
+        )?;
+        self.move_to(sys::IB_QPS_RTR, &mut attr, 0)?;
+        self.move_to(sys::IB_QPS_RTS, &mut attr, sys::IB_QP_SQ_PSN)
+    }
+
+    /// `attr` must hold no path with a GID entry that is gone.
+    fn move_to(
+        &mut self,
+        state: sys::ib_qp_state,
+        attr: &mut sys::ib_qp_attr,
+        mask: sys::ib_qp_attr_mask,
+    ) -> Result {
+        attr.qp_state = state;
+        // SAFETY: The QP is valid, and the driver checks the transition.
+        check("ib_modify_qp", unsafe {
+            sys::ib_modify_qp(self.raw.as_ptr(), attr, (mask | sys::IB_QP_STATE) as i32)
+        })
+    }
+
+    /// Flushes the queues and waits, within bounds, for what was in them. Returns what is left.
+    fn drain(&mut self) -> u32 {
+        let flushing = self
+            .move_to(sys::IB_QPS_ERR, &mut sys::ib_qp_attr::default(), 0)
+            .is_ok();
+        let deadline = time::now().saturating_add(DRAIN_NS);
+        loop {
+            let before = self.cq.finished();
+            self.cq.poll();
+            let finished = self.cq.finished();
+            let left = self
+                .signalled
+                .wrapping_add(self.receives)
+                .wrapping_sub(finished);
+            if left == 0 || !flushing || time::now() >= deadline {
+                return left;
+            }
+            if finished == before {
+                time::sleep(100);
+            }
+        }
+    }
+}
+
+/// Gives the QP and the inline limit that the device granted, if no higher than the one asked for.
+///
+/// # Safety
+///
+/// `pd` and `cq` must be on `id`'s device and outlive the QP, and `id` must have no QP.
+unsafe fn create(
+    id: &CmId,
+    pd: &Pd,
+    cq: &Cq,
+    config: &QpConfig,
+    inline: u32,
+) -> Result<(NonNull<sys::ib_qp>, u32)> {
+    let mut attr = sys::ib_qp_init_attr {
+        send_cq: cq.raw(),
+        recv_cq: cq.raw(),
+        cap: sys::ib_qp_cap {
+            max_send_wr: config.sends,
+            max_recv_wr: config.receives,
+            max_send_sge: 1,
+            max_recv_sge: 1,
+            max_inline_data: inline,
+            ..Default::default()
+        },
+        sq_sig_type: sys::IB_SIGNAL_REQ_WR,
+        qp_type: if config.datagram {
+            sys::IB_QPT_UD
+        } else {
+            sys::IB_QPT_RC
+        },
+        ..Default::default()
+    };
+    // SAFETY: By this function's contract.
+    let raw = unsafe {
+        if config.datagram {
+            attr.port_num = (*id.raw()).port_num;
+            sys::shim_ib_create_qp(pd.raw(), &mut attr)
+        } else {
+            check(
+                "rdma_create_qp",
+                sys::rdma_create_qp(id.raw(), pd.raw(), &mut attr),
+            )?;
+            (*id.raw()).qp
+        }
+    };
+    Ok((
+        check_pointer("ib_create_qp", raw)?,
+        attr.cap.max_inline_data.min(inline),
+    ))
+}
+
+impl Drop for Qp<'_> {
+    fn drop(&mut self) {
+        if self.connected {
+            // SAFETY: The id is valid. It fails harmlessly if the peer has disconnected first.
+            unsafe { sys::rdma_disconnect(self.id.raw()) };
+        }
+        let left = self.drain();
+        if left != 0 {
+            log::warn(format_args!("notice msg=\"{left} work requests were not flushed in time; destroying their queue pair\""));
+        }
+        // SAFETY: The QP is ours, and is freed the way it was made. That is what stops the device
+        // from touching the buffers, drained or not.
+        unsafe {
+            if self.datagram {
+                sys::shim_ib_destroy_qp(self.raw.as_ptr());
+            } else {
+                sys::rdma_destroy_qp(self.id.raw());
+            }
+        }
+    }
+}

@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Connecting a queue pair through its id.
+//!
+//! A datagram QP goes through the same exchange, which itself travels in datagrams. That gives it
+//! its peer's path and QP number, and tells it when the peer leaves.
+
+use super::Qp;
+use crate::{
+    os::{check, thread, Error, Result},
+    rdma::{ah::Ah, Reply},
+    sys,
+};
+
+/// The most that the transport allows. For receiver-not-ready it means without end.
+const RETRIES: u8 = 7;
+
+/// Lets `rdma_connect` run on another thread while its owner waits.
+struct Attempt(*mut sys::rdma_cm_id, sys::rdma_conn_param);
+
+// SAFETY: An id belongs to no thread, and the private data is only read.
+unsafe impl Send for Attempt {}
+
+impl Attempt {
+    /// # Safety
+    ///
+    /// The id and the private data must still be valid.
+    unsafe fn run(mut self) -> Result {
+        // SAFETY: By this function's contract; the core checks the id's state.
+        check("rdma_connect", unsafe {
+            sys::rdma_connect(self.0, &mut self.1)
+        })
+    }
+}
+
+impl Qp<'_> {
+    fn parameters(&self, call: &'static str, private_data: &[u8]) -> Result<sys::rdma_conn_param> {
+        Ok(sys::rdma_conn_param {
+            private_data: private_data.as_ptr().cast(),
+            private_data_len: private_data
+                .len()
+                .try_into()
+                .map_err(|_| Error::invalid(call))?,
+            responder_resources: self.reads,
+            initiator_depth: self.reads,
+            retry_count: RETRIES,
+            rnr_retry_count: RETRIES,
+            // SAFETY: The QP is valid, and its number never changes.
+            qp_num: unsafe { (*self.raw.as_ptr()).qp_num },
+            ..Default::default()
+        })
+    }
+
+    /// Asks the peer to connect. Its answer comes from [`Qp::take_answer`].
+    ///
+    /// siw blocks in its TCP connect, which only a signal ends. So on iWARP the call gets a thread,
+    /// and fails once `give_up` says so.
+    pub(crate) fn connect(&mut self, private_data: &[u8], give_up: impl FnMut() -> bool) -> Result {
+        let attempt = Attempt(
+            self.id.raw(),
+            self.parameters("rdma_connect", private_data)?,
+        );
+        // SAFETY: The id is valid and bound to a port of this device.
+        let may_block = unsafe {
+            sys::shim_rdma_protocol_iwarp(self.pd.device().raw(), (*self.id.raw()).port_num)
+        };
+        // SAFETY: Either way the call is over before this returns, and so within both borrows.
+        let call = move || unsafe { attempt.run() };
+        if !may_block {
+            return call();
+        }
+        let outcome = thread::interruptible(c"rdmalat-connect", call, give_up)?;
+        outcome.unwrap_or(Err(Error::new("rdma_connect", kernel::error::code::EINTR)))
+    }
+
+    /// The answer to [`Qp::connect`], once there is one.
+    pub(crate) fn take_answer(&mut self) -> Result<Option<Reply>> {
+        let reply = self.id.take_reply();
+        if matches!(reply, Some(Reply::Accepted(_))) && !self.connected {
+            if self.datagram {
+                // An id without a QP of its own leaves the last step of the exchange to us.
+                self.address_peer()?;
+                self.confirm(None)?;
+            }
+            self.connected = true;
+        }
+        Ok(reply)
+    }
+
+    /// Accepts the request that the id came with. The peer must send first, as iWARP requires.
+    pub(crate) fn accept(&mut self, private_data: &[u8]) -> Result {
+        if self.datagram {
+            self.address_peer()?;
+        }
+        self.confirm(Some(private_data))?;
+        self.connected = true;
+        Ok(())
+    }
+
+    /// Once only: a request in flight may be using the handle.
+    fn address_peer(&mut self) -> Result {
+        if self.destination.is_none() {
+            self.destination = Some(Ah::to_peer_of(self.id, &self.pd)?);
+        }
+        Ok(())
+    }
+
+    fn confirm(&mut self, private_data: Option<&[u8]>) -> Result {
+        let mut parameters = private_data
+            .map(|data| self.parameters("rdma_accept", data))
+            .transpose()?;
+        let parameters = parameters
+            .as_mut()
+            .map_or(core::ptr::null_mut(), core::ptr::from_mut);
+        let id = self.id.raw();
+        // SAFETY: The id is valid, `rdma_accept` needs its handler's mutex and checks its state, and
+        // the parameters are null or outlive the call.
+        check("rdma_accept", unsafe {
+            sys::rdma_lock_handler(id);
+            let status = sys::rdma_accept(id, parameters);
+            sys::rdma_unlock_handler(id);
+            status
+        })
+    }
+}

@@ -1,0 +1,346 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The data path. A request can name only the QP's own buffers, from their start.
+
+use super::{Qp, Registration, GRH_LEN, QKEY};
+use crate::{
+    os::{check, Error, Result},
+    rdma::{cq::Kind, RemoteBuffer},
+    sys,
+};
+
+/// Which of a direction's two buffers.
+#[derive(Clone, Copy)]
+pub(crate) enum Slot {
+    /// The one that is never registered: usable from the start, and out of any peer's reach.
+    Plain,
+    /// The region, usable once its registration has completed.
+    Registered,
+}
+
+const MISUSE: &str = "ib_post_send";
+
+/// A request's payload, and its flags so far.
+struct Payload(sys::ib_sge, sys::ib_send_flags);
+
+impl Qp<'_> {
+    #[inline(always)]
+    fn payload(&self, slot: Slot, len: u32) -> Result<Payload> {
+        let buffer = match slot {
+            Slot::Plain => &self.plain_outbound,
+            Slot::Registered => self.outbound.buffer(),
+        };
+        let (start, contiguous) = buffer.locate(0)?;
+        let sge = |addr| sys::ib_sge {
+            addr,
+            length: len,
+            lkey: self.local_dma_lkey,
+        };
+        // siw refuses an empty inline send.
+        if len != 0 && len <= self.inline.min(contiguous) {
+            return Ok(Payload(
+                sge(start.cpu.for_inline_sge()),
+                sys::IB_SEND_INLINE,
+            ));
+        }
+        match slot {
+            Slot::Plain if len <= contiguous => Ok(Payload(sge(start.dma.0), 0)),
+            Slot::Registered if len <= buffer.len() => Ok(Payload(self.outbound.sge(len), 0)),
+            _ => Err(Error::invalid(MISUSE)),
+        }
+    }
+
+    #[inline(always)]
+    fn sink(&self, len: u32) -> Result<Payload> {
+        (len <= self.inbound.buffer().len())
+            .then(|| Payload(self.inbound.sge(len), 0))
+            .ok_or(Error::invalid(MISUSE))
+    }
+
+    /// Fills in the common part of a request, and posts it.
+    ///
+    /// # Safety
+    ///
+    /// `request` must be the type that `opcode` needs on this kind of QP, which begins with an
+    /// `ib_send_wr`. All that it and the payload name must belong to `self`.
+    #[inline(always)]
+    unsafe fn post<W>(
+        &mut self,
+        mut request: W,
+        opcode: sys::ib_wr_opcode,
+        payload: Option<Payload>,
+        signalled: bool,
+    ) -> Result {
+        let Payload(mut sge, flags) = payload.unwrap_or(Payload(sys::ib_sge::default(), 0));
+        let (kind, signal) = if signalled {
+            (Kind::Signalled, sys::IB_SEND_SIGNALED)
+        } else {
+            (Kind::Unsignalled, 0)
+        };
+        let header = core::ptr::from_mut(&mut request).cast::<sys::ib_send_wr>();
+        // SAFETY: By this function's contract. The driver copies the request, the SGE and an inline
+        // payload before it returns; the rest lives until the QP is destroyed.
+        check("ib_post_send", unsafe {
+            (*header).__bindgen_anon_1.wr_cqe = self.cq.cqe(kind);
+            (*header).sg_list = &mut sge;
+            // Some adapters take an SGE of length 0 for one of 2 GiB.
+            (*header).num_sge = (sge.length != 0).into();
+            (*header).opcode = opcode;
+            (*header).send_flags = flags | signal;
+            sys::shim_ib_post_send(self.raw.as_ptr(), header)
+        })?;
+        self.signalled = self.signalled.wrapping_add(signalled.into());
+        Ok(())
+    }
+
+    /// A driver would read any other request on a UD QP as an `ib_ud_wr`.
+    #[inline(always)]
+    fn require_connected_service(&self) -> Result {
+        if self.datagram {
+            Err(Error::invalid(MISUSE))
+        } else {
+            Ok(())
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn send(&mut self, slot: Slot, len: u32, signalled: bool) -> Result {
+        let payload = Some(self.payload(slot, len)?);
+        if let Some(destination) = &self.destination {
+            let request = sys::ib_ud_wr {
+                ah: destination.raw(),
+                remote_qpn: destination.remote_qpn,
+                remote_qkey: QKEY,
+                ..Default::default()
+            };
+            // SAFETY: Only a UD QP has a destination, and it and the payload are ours.
+            return unsafe { self.post(request, sys::IB_WR_SEND, payload, signalled) };
+        }
+        self.require_connected_service()?;
+        // SAFETY: An RC send needs no more than the header, and the payload is ours.
+        unsafe {
+            self.post(
+                sys::ib_send_wr::default(),
+                sys::IB_WR_SEND,
+                payload,
+                signalled,
+            )
+        }
+    }
+
+    /// Writes the outbound region's first `len` bytes. The immediate data, if any, is zero.
+    #[inline(always)]
+    pub(crate) fn write(
+        &mut self,
+        len: u32,
+        to: RemoteBuffer,
+        immediate: bool,
+        signalled: bool,
+    ) -> Result {
+        let opcode = if immediate {
+            sys::IB_WR_RDMA_WRITE_WITH_IMM
+        } else {
+            sys::IB_WR_RDMA_WRITE
+        };
+        self.require_connected_service()?;
+        let payload = self.payload(Slot::Registered, len)?;
+        // SAFETY: The type fits the opcode, and the payload is ours.
+        unsafe { self.post(rdma_request(to), opcode, Some(payload), signalled) }
+    }
+
+    /// Reads into the inbound region. On iWARP the peer must be allowed to write that.
+    #[inline(always)]
+    pub(crate) fn read(&mut self, len: u32, from: RemoteBuffer, signalled: bool) -> Result {
+        self.require_connected_service()?;
+        let sink = self.sink(len)?;
+        // SAFETY: The type fits the opcode, and the sink is ours.
+        unsafe {
+            self.post(
+                rdma_request(from),
+                sys::IB_WR_RDMA_READ,
+                Some(sink),
+                signalled,
+            )
+        }
+    }
+
+    /// Adds `operand` to a remote word or, given `swap`, stores that if the word equals `operand`.
+    /// The old value lands in the inbound region.
+    #[inline(always)]
+    pub(crate) fn atomic(
+        &mut self,
+        word: RemoteBuffer,
+        operand: u64,
+        swap: Option<u64>,
+        signalled: bool,
+    ) -> Result {
+        let opcode = if swap.is_some() {
+            sys::IB_WR_ATOMIC_CMP_AND_SWP
+        } else {
+            sys::IB_WR_ATOMIC_FETCH_AND_ADD
+        };
+        let request = sys::ib_atomic_wr {
+            remote_addr: word.address,
+            rkey: word.rkey,
+            compare_add: operand,
+            swap: swap.unwrap_or(0),
+            ..Default::default()
+        };
+        self.require_connected_service()?;
+        let sink = self.sink(8)?;
+        // SAFETY: The type fits the opcode, and the sink is ours.
+        unsafe { self.post(request, opcode, Some(sink), signalled) }
+    }
+
+    /// Registers the outbound region, once.
+    pub(crate) fn register_outbound(&mut self, signalled: bool) -> Result {
+        self.require_connected_service()?;
+        if self.outbound_state != Registration::Free {
+            return Err(Error::invalid("ib_map_mr_sg"));
+        }
+        self.outbound_state = Registration::Live;
+        // SAFETY: The region was free. The type fits the opcode, and the region is ours.
+        unsafe {
+            let request = self.outbound.map(u32::MAX)?;
+            self.post(request, sys::IB_WR_REG_MR, None, signalled)
+        }
+    }
+
+    /// Registers the pages of the inbound region's first `len` bytes. It must be new, or its
+    /// invalidation must have completed.
+    pub(crate) fn register_inbound(&mut self, len: u32, signalled: bool) -> Result {
+        self.require_connected_service()?;
+        if ![Registration::Free, Registration::FreeAfter(self.cq.sends())]
+            .contains(&self.inbound_state)
+        {
+            return Err(Error::invalid("ib_map_mr_sg"));
+        }
+        self.inbound_state = Registration::Live;
+        // SAFETY: The region was free. The type fits the opcode, and the region is ours.
+        unsafe {
+            let request = self.inbound.map(len)?;
+            self.post(request, sys::IB_WR_REG_MR, None, signalled)
+        }
+    }
+
+    /// Invalidates the inbound region's key. This request is always signalled.
+    pub(crate) fn invalidate_inbound(&mut self) -> Result {
+        self.require_connected_service()?;
+        let mut request = sys::ib_send_wr::default();
+        request.ex.invalidate_rkey = self.inbound.rkey();
+        // SAFETY: An invalidation needs no more than the header, and the key is ours.
+        unsafe { self.post(request, sys::IB_WR_LOCAL_INV, None, true) }?;
+        self.inbound_state = Registration::FreeAfter(self.signalled);
+        Ok(())
+    }
+
+    /// Posts a receive for the whole of an inbound buffer.
+    #[inline(always)]
+    pub(crate) fn post_receive(&mut self, slot: Slot) -> Result {
+        let mut sge = match slot {
+            Slot::Plain => {
+                let (start, length) = self.plain_inbound.locate(0)?;
+                sys::ib_sge {
+                    addr: start.dma.0,
+                    length,
+                    lkey: self.local_dma_lkey,
+                }
+            }
+            Slot::Registered => self.inbound.sge(self.inbound.buffer().len()),
+        };
+        let mut request = sys::ib_recv_wr {
+            sg_list: &mut sge,
+            num_sge: 1,
+            ..Default::default()
+        };
+        request.__bindgen_anon_1.wr_cqe = self.cq.cqe(Kind::Receive);
+        // SAFETY: The driver copies the request and the SGE. The buffer and the `ib_cqe` live until
+        // the QP is destroyed.
+        check("ib_post_recv", unsafe {
+            sys::shim_ib_post_recv(self.raw.as_ptr(), &request)
+        })?;
+        self.receives = self.receives.wrapping_add(1);
+        Ok(())
+    }
+
+    /// Handles completions, if that is the owner's job. Once one has failed, gives its `ib_wc_status`.
+    #[inline(always)]
+    pub(crate) fn poll(&mut self) -> Option<u32> {
+        self.cq.poll()
+    }
+
+    /// How many signalled requests have succeeded since the last call.
+    #[inline(always)]
+    pub(crate) fn take_completed(&mut self) -> u32 {
+        self.cq.take_sends()
+    }
+
+    /// The payload length of the oldest receive not yet taken.
+    #[inline(always)]
+    pub(crate) fn take_received(&mut self) -> Option<u32> {
+        Some(self.cq.take_receive()?.saturating_sub(self.header_len()))
+    }
+
+    #[inline(always)]
+    fn header_len(&self) -> u32 {
+        if self.datagram {
+            GRH_LEN
+        } else {
+            0
+        }
+    }
+
+    pub(crate) fn store(&mut self, slot: Slot, offset: u32, bytes: &[u8]) -> Result {
+        match slot {
+            Slot::Plain => self.plain_outbound.store(offset, bytes),
+            Slot::Registered => self.outbound.store(offset, bytes),
+        }
+    }
+
+    /// Copies out of an inbound buffer. Offsets skip a datagram's routing header.
+    pub(crate) fn load(&self, slot: Slot, offset: u32, bytes: &mut [u8]) -> Result {
+        let buffer = match slot {
+            Slot::Plain => &self.plain_inbound,
+            Slot::Registered => self.inbound.buffer(),
+        };
+        buffer.load(offset.saturating_add(self.header_len()), bytes)
+    }
+
+    /// Chooses the byte of both regions that `set_marker` and `marker` use.
+    pub(crate) fn place_marker(&mut self, offset: u32) -> Result {
+        self.outbound.place_marker(offset)?;
+        self.inbound.place_marker(offset)
+    }
+
+    #[inline(always)]
+    pub(crate) fn set_marker(&mut self, value: u8) {
+        self.outbound.set_marker(value);
+    }
+
+    #[inline(always)]
+    pub(crate) fn marker(&self) -> u8 {
+        self.inbound.buffer().marker()
+    }
+
+    /// The registered region that the peer has a right to; of two, the outbound one.
+    pub(crate) fn exposed(&self) -> Option<RemoteBuffer> {
+        let outbound = self
+            .outbound
+            .for_peer()
+            .filter(|_| self.outbound_state == Registration::Live);
+        outbound.or_else(|| {
+            self.inbound
+                .for_peer()
+                .filter(|_| self.inbound_state == Registration::Live)
+        })
+    }
+}
+
+#[inline(always)]
+fn rdma_request(remote: RemoteBuffer) -> sys::ib_rdma_wr {
+    sys::ib_rdma_wr {
+        remote_addr: remote.address,
+        rkey: remote.rkey,
+        ..Default::default()
+    }
+}
