@@ -140,7 +140,7 @@ const TEMPLATES: &[(&str, Kind)] = &[
     ("could not insert '{m}': ", Kind::ToolFailed),
     ("error inserting '{m}': -1 ", Kind::ToolFailed),
     ("Error inserting {m} ({t}): ", Kind::ToolFailed),
-    ("stage=stack errno={w}", Kind::OwnStackCheck),
+    ("error stage=stack errno={w}", Kind::OwnStackCheck),
     ("dummy kernel module", Kind::Stub),
     ("/dev/nvme-fabrics: Invalid argument", Kind::FabricsRefused),
     ("modpost: \"{s}\" [{m}] undefined!", Kind::Undefined),
