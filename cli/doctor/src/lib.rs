@@ -18,7 +18,7 @@ mod report;
 mod symvers;
 mod target;
 
-pub use command::DoctorArgs;
+pub use command::{DoctorArgs, examine};
 pub use finding::{Finding, Fix, Id};
 pub use program::Linking;
 pub use report::{Fact, Report, Verdict};

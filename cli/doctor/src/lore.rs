@@ -125,7 +125,7 @@ pub(crate) fn in_tree_remedies(module: &str) -> String {
         None => "Rebuild".to_owned(),
     };
     format!(
-        "{package} {module} from the kernel's source against the vendor's tree, or uninstall the \
+        "{package} {module} from the kernel's source with `rdmalat build`, or uninstall the \
          vendor's stack to return to inbox."
     )
 }

@@ -113,7 +113,7 @@ fn modules(machine: &Machine, report: &mut Report) {
     );
     report.fact(
         "Modules",
-        format!("{installed} installed, {checked} of them for RDMA, {faulty} with a fault"),
+        format!("{installed} in all, {checked} of them for RDMA, {faulty} with a fault"),
     );
 }
 

@@ -62,9 +62,19 @@ impl Machine {
             .iter()
             .find(|import| lore::is_vendor_marker(&import.name))
         {
+            let exported = self
+                .supply(&marker.name, module)
+                .and_then(|supply| supply.crc());
+            let takes_from_core = core.is_some_and(|core| {
+                module
+                    .imports
+                    .iter()
+                    .any(|i| core.export(&i.name).is_some())
+            });
             return Some(match marker.crc {
-                Some(_) => "a build of MLNX_OFED whose tree is not on this machine".to_owned(),
-                None => "MLNX_OFED".to_owned(),
+                None => "a vendor's OFED".to_owned(),
+                crc if crc == exported && !takes_from_core => self.live_stack(),
+                _ => "a build of OFED whose tree is not on this machine".to_owned(),
             });
         }
         let fits_inbox = || {

@@ -47,7 +47,7 @@ impl Case<'_> {
             .filter(|_| self.module.is_stub())?;
         let cause =
             format!("{name} is a vendor's placeholder: it loads without error and does nothing.");
-        let fix = self.rebuild(&lore::in_tree_remedies(name));
+        let fix = self.replace_in_tree();
         Some(
             Finding::new(Id::Stub, name, cause, fix)
                 .evidence([format!("{path} describes itself as '{description}'")]),

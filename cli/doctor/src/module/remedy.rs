@@ -12,6 +12,13 @@ use super::presence::depmod;
 use crate::finding::{Fix, word};
 use crate::lore;
 
+/// Signs that NVIDIA's stack was installed from its packages.
+const VENDOR_PACKAGES: [&str; 3] = [
+    "/usr/bin/ofed_info",
+    "/var/lib/dkms/mlnx-ofed-kernel",
+    "/var/lib/dkms/mlnx-ofa_kernel",
+];
+
 /// `command`, with `sudo` unless we are root.
 pub(crate) fn as_root(command: impl Into<String>) -> String {
     let sudo = if rustix::process::geteuid().is_root() {
@@ -40,12 +47,30 @@ impl Case<'_> {
     /// The fix for a module that was built for another stack.
     pub(super) fn rebuild_for_stack(&self) -> Fix {
         if self.is_displaced() {
-            return self.rebuild(&lore::in_tree_remedies(self.name));
+            return self.replace_in_tree();
         }
         let live = self.machine.live_stack();
         self.rebuild(&format!(
             "Rebuild it with the headers and the Module.symvers of {live}."
         ))
+    }
+
+    /// The fix for one of the kernel's modules, or its placeholder, under a vendor's stack. The
+    /// vendor's package comes first: the kernel's source often fails to compile against its tree.
+    pub(super) fn replace_in_tree(&self) -> Fix {
+        let advice = lore::in_tree_remedies(self.name);
+        let has = |path: &str| self.machine.root().exists(path);
+        let build = lore::vendor_build(self.name).filter(|_| VENDOR_PACKAGES.into_iter().any(has));
+        let Some((package, _)) = build else {
+            return self.rebuild(&advice);
+        };
+        Fix::new(advice).run(as_root(if has("/etc/debian_version") {
+            format!("apt install {package}-dkms")
+        } else if has("/etc/zypp") {
+            format!("zypper install {package}-kmp-default")
+        } else {
+            format!("dnf install kmod-{package}")
+        }))
     }
 
     /// As [`Self::rebuild`], where `make` could take the faulty file for up to date.

@@ -71,13 +71,21 @@ a.c:9:2: error: too few arguments to function 'kmalloc'
 /// What a kernel of the 2.6 days logs for a module that was built for another stack.
 fn old_syslog() -> String {
     let prefix = "Mar  3 10:15:01 node1 kernel: rdma_lat:";
-    let lines = VERBS.map(|verb| format!("{prefix} disagrees about version of symbol {verb}\n{prefix} Unknown symbol {verb}\n"));
+    let lines = VERBS.map(|verb| {
+        format!(
+            "{prefix} disagrees about version of symbol {verb}\n{prefix} Unknown symbol {verb}\n"
+        )
+    });
     lines.concat()
 }
 
 #[track_caller]
 fn assert_is_the_one_mismatch(report: Report) {
-    let finding = only(report, "crc-mismatch", &["A log alone cannot tell", "12 symbols"]);
+    let finding = only(
+        report,
+        "crc-mismatch",
+        &["A log alone cannot tell", "12 symbols"],
+    );
     assert_eq!(finding.module.as_deref(), Some("rdma_lat"));
     assert_eq!(finding.symbols, VERBS);
 }
@@ -86,7 +94,11 @@ fn assert_is_the_one_mismatch(report: Report) {
 fn every_message_gives_its_one_finding() {
     for (log, id, module, phrase) in TABLE {
         let finding = only(explain(format!("[   70.100000] {log}")), id, &[phrase]);
-        assert_eq!(finding.module.as_deref().unwrap_or_default(), *module, "{log}");
+        assert_eq!(
+            finding.module.as_deref().unwrap_or_default(),
+            *module,
+            "{log}"
+        );
     }
 }
 
@@ -111,7 +123,8 @@ fn interleaved_modules_are_told_apart() {
 #[test]
 fn a_log_reads_alike_however_it_was_saved() {
     let log = old_syslog();
-    let utf16 = |text: &str, order: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(order).collect();
+    let utf16 =
+        |text: &str, order: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(order).collect();
     let copies: [Vec<u8>; 12] = [
         log.replace('\n', "\r\n").into(),
         log.replace('\n', "\r").into(),
@@ -119,7 +132,9 @@ fn a_log_reads_alike_however_it_was_saved() {
         log.replace(" symbol", "\n> > symbol").into(),
         log.replace("agrees", "ag=\nrees").into(),
         log.replace(' ', "\u{a0}").into(),
-        log.replace("rdma_lat: ", "\x1b[33mrdma_lat: \x1b[0m").replace("grees", "\x1b[01;31m\x1b[Kgrees").into(),
+        log.replace("rdma_lat: ", "\x1b[33mrdma_lat: \x1b[0m")
+            .replace("grees", "\x1b[01;31m\x1b[Kgrees")
+            .into(),
         log.replace("Unknown", "#033[31mUnknown#033[0m").into(),
         format!("{}{log}", "\0".repeat(5000)).into(),
         utf16(&format!("\u{feff}{log}"), u16::to_be_bytes),
@@ -135,8 +150,14 @@ fn a_log_reads_alike_however_it_was_saved() {
 fn a_message_is_found_wherever_a_buffer_ends() {
     let symbols: Vec<_> = (0..3000).map(|number| format!("ib_{number:04}")).collect();
     for separator in ["\n", " "] {
-        let lines = symbols.iter().map(|symbol| format!("m: Unknown symbol {symbol} (err -22)"));
-        let finding = only(explain(Vec::from_iter(lines).join(separator)), "crc-mismatch", &[]);
+        let lines = symbols
+            .iter()
+            .map(|symbol| format!("m: Unknown symbol {symbol} (err -22)"));
+        let finding = only(
+            explain(Vec::from_iter(lines).join(separator)),
+            "crc-mismatch",
+            &[],
+        );
         assert_eq!(finding.symbols, symbols);
     }
 }
@@ -151,8 +172,14 @@ fn what_is_kept_of_an_endless_variety_is_bounded() {
 
 #[test]
 fn binary_input_is_refused_with_the_way_to_text() {
-    let noise: Vec<_> = (0..4000u32).map(|index| (index.wrapping_mul(2_654_435_761) >> 24) as u8).collect();
-    for (bytes, advice) in [(&b"LPKSHHRH\0\0"[..], "journalctl"), (&noise, "binary"), (&[0; 999], "binary")] {
+    let noise: Vec<_> = (0..4000u32)
+        .map(|index| (index.wrapping_mul(2_654_435_761) >> 24) as u8)
+        .collect();
+    for (bytes, advice) in [
+        (&b"LPKSHHRH\0\0"[..], "journalctl"),
+        (&noise, "binary"),
+        (&[0; 999], "binary"),
+    ] {
         let error = rdmalat_doctor::log::examine("log", bytes, &mut Report::default()).unwrap_err();
         assert!(error.to_string().contains(advice), "{error}");
     }

@@ -12,8 +12,18 @@ pub const VENDOR: u32 = 0x2222_2222;
 pub const KERNEL: u32 = 0x9999_9999;
 
 pub const VERBS: [&str; 12] = [
-    "__ib_alloc_pd", "ib_create_cq", "ib_create_qp", "ib_dealloc_pd", "ib_dereg_mr", "ib_destroy_cq",
-    "ib_destroy_qp", "ib_get_dma_mr", "ib_modify_qp", "ib_query_port", "ib_register_client", "ib_unregister_client",
+    "__ib_alloc_pd",
+    "ib_create_cq",
+    "ib_create_qp",
+    "ib_dealloc_pd",
+    "ib_dereg_mr",
+    "ib_destroy_cq",
+    "ib_destroy_qp",
+    "ib_get_dma_mr",
+    "ib_modify_qp",
+    "ib_query_port",
+    "ib_register_client",
+    "ib_unregister_client",
 ];
 
 #[derive(Parser)]
@@ -24,7 +34,9 @@ struct Command {
 
 pub fn try_doctor(machine: &FakeMachine, arguments: &[&str]) -> anyhow::Result<Report> {
     let start = ["doctor", "--root", machine.dir().to_str().unwrap()];
-    Command::parse_from([&start[..], arguments].concat()).doctor.examine()
+    Command::parse_from([&start[..], arguments].concat())
+        .doctor
+        .examine()
 }
 
 pub fn doctor(machine: &FakeMachine, arguments: &[&str]) -> Report {
@@ -38,7 +50,11 @@ pub fn explain(log: impl AsRef<[u8]>) -> Report {
 }
 
 pub fn ids(report: &Report) -> Vec<&'static str> {
-    report.findings.iter().map(|finding| finding.id.name()).collect()
+    report
+        .findings
+        .iter()
+        .map(|finding| finding.id.name())
+        .collect()
 }
 
 pub fn text(report: &Report) -> String {
@@ -72,12 +88,16 @@ pub fn assert_clean(report: &Report) {
 
 /// A module that fits the kernel.
 pub fn module(name: &str) -> FakeModule {
-    FakeModule::new(name).import("module_layout", KERNEL).import("kfree", KERNEL)
+    FakeModule::new(name)
+        .import("module_layout", KERNEL)
+        .import("kfree", KERNEL)
 }
 
 /// A module that was built for the stack whose CRCs are `crc`.
 pub fn client(name: &str, crc: u32) -> FakeModule {
-    VERBS.iter().fold(module(name), |module, verb| module.import(verb, crc))
+    VERBS
+        .iter()
+        .fold(module(name), |module, verb| module.import(verb, crc))
 }
 
 pub fn inbox_core() -> FakeModule {
@@ -86,16 +106,26 @@ pub fn inbox_core() -> FakeModule {
 
 pub fn vendor_core() -> FakeModule {
     let core = core(VENDOR).export("__rdma_create_id", VENDOR);
-    core.import("mlx_backport_dependency_symbol", 1).info("depends", "mlx_compat")
+    core.import("mlx_backport_dependency_symbol", 1)
+        .info("depends", "mlx_compat")
 }
 
 pub fn core(crc: u32) -> FakeModule {
-    VERBS.iter().fold(module("ib_core"), |module, verb| module.export(verb, crc))
+    VERBS
+        .iter()
+        .fold(module("ib_core"), |module, verb| module.export(verb, crc))
 }
 
 fn vmlinux() -> FakeModule {
-    let kernel = FakeModule::new("vmlinux").export("module_layout", KERNEL).export("kfree", KERNEL);
-    kernel.export_as("ktime_get", KERNEL, true, None).export_as("dma_buf_get", KERNEL, false, Some("DMA_BUF"))
+    let kernel = FakeModule::new("vmlinux")
+        .export("module_layout", KERNEL)
+        .export("kfree", KERNEL);
+    kernel.export_as("ktime_get", KERNEL, true, None).export_as(
+        "dma_buf_get",
+        KERNEL,
+        false,
+        Some("DMA_BUF"),
+    )
 }
 
 /// A machine that is switched off, with the kernel's headers and the inbox stack.
@@ -103,10 +133,19 @@ pub fn inbox_machine() -> FakeMachine {
     let machine = FakeMachine::new(RELEASE);
     let build = machine.modules_dir().join("build");
     machine
-        .install("kernel/drivers/infiniband/core/ib_core.ko.xz", &inbox_core())
-        .write(build.join("Module.symvers"), vmlinux().symvers() + &inbox_core().symvers())
+        .install(
+            "kernel/drivers/infiniband/core/ib_core.ko.xz",
+            &inbox_core(),
+        )
+        .write(
+            build.join("Module.symvers"),
+            vmlinux().symvers() + &inbox_core().symvers(),
+        )
         .write(build.join("include/rdma/ib_verbs.h"), "inbox")
-        .write(build.join(".config"), "CONFIG_MODVERSIONS=y\nCONFIG_RUST=y\n")
+        .write(
+            build.join(".config"),
+            "CONFIG_MODVERSIONS=y\nCONFIG_RUST=y\n",
+        )
         .depmod();
     machine
 }
@@ -115,7 +154,10 @@ pub fn inbox_machine() -> FakeMachine {
 pub fn vendor_modules() -> FakeMachine {
     let machine = inbox_machine();
     let compat = module("mlx_compat").export("mlx_backport_dependency_symbol", 1);
-    machine.install("updates/dkms/mlx_compat.ko", &compat).install("updates/dkms/ib_core.ko", &vendor_core()).depmod();
+    machine
+        .install("updates/dkms/mlx_compat.ko", &compat)
+        .install("updates/dkms/ib_core.ko", &vendor_core())
+        .depmod();
     machine
 }
 
@@ -135,11 +177,18 @@ pub fn add_tree(machine: &FakeMachine, tree: &str, core: &FakeModule) {
 
 /// doctor's report on `module`, as a file in its build directory `/src`.
 pub fn judge(machine: &FakeMachine, module: &FakeModule) -> Report {
-    machine.write("/src/Makefile", "").install("/src/demo.ko", module);
+    machine
+        .write("/src/Makefile", "")
+        .install("/src/demo.ko", module);
     doctor(machine, &["/src/demo.ko"])
 }
 
 /// The finding's commands, whoever runs the test.
 pub fn commands(finding: &Finding) -> Vec<String> {
-    finding.fix.commands.iter().map(|command| command.replace("sudo ", "")).collect()
+    finding
+        .fix
+        .commands
+        .iter()
+        .map(|command| command.replace("sudo ", ""))
+        .collect()
 }
