@@ -20,7 +20,7 @@ use crate::{files, step};
 /// Warnings and worse reach the console, where the host looks for splats. The clock options keep
 /// a guest that a busy host starves from distrusting its timers.
 const KERNEL_ARGUMENTS: &str = "console=ttyS0 loglevel=5 oops=panic log_buf_len=4M mitigations=off nokaslr \
-    tsc=reliable no_timer_check cryptomgr.notests net.ifnames=0 rdinit=/init";
+    tsc=reliable no_timer_check 8250.nr_uarts=1 cryptomgr.notests net.ifnames=0 rdinit=/init";
 /// Wider vector units are slow to emulate, and guests gain nothing from them.
 const EMULATED_CPU: &str = "Nehalem,+rdrand,+rdtscp";
 const CABLE_ON_STDIN: &str = "dgram,id=eth,local.type=fd,local.str=0";
@@ -196,9 +196,12 @@ fn qemu(lab: &Lab, guest: &Guest, dir: &Path, number: usize) -> Result<Command> 
     qemu.args(["-nodefaults", "-no-user-config", "-display", "none"])
         .args([
             "-machine",
-            "q35,sata=off,smbus=off,i8042=off,smm=off,graphics=off",
+            "pc,i8042=off,smm=off,graphics=off",
         ])
         .args(["-bios", "qboot.rom"])
+        // Small ACPI tables: parsing them is a large share of an emulated boot.
+        .args(["-global", "PIIX4_PM.acpi-root-pci-hotplug=off"])
+        .args(["-global", "PIIX4_PM.acpi-pci-hotplug-with-bridge-support=off"])
         .args(accelerator)
         .args([
             "-smp",
