@@ -9,4 +9,5 @@
 
 #include "params.h"
 #include "shims/os.c"
+#include "shims/tcp.c"
 #include "shims/verbs.c"

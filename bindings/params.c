@@ -51,4 +51,7 @@
 
 PARAMETERS(DECLARE)
 
+/* Lets rdmalat and the packages make the stack check without loading the module. */
+MODULE_INFO(ib_core_build_id, IB_CORE_BUILD_ID);
+
 const struct shim_parameter shim_parameters[] = { PARAMETERS(LIST) {} };

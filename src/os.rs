@@ -14,6 +14,7 @@ pub(crate) mod misc;
 pub(crate) mod net;
 pub(crate) mod parameters;
 pub(crate) mod sync;
+pub(crate) mod tcp;
 pub(crate) mod thread;
 pub(crate) mod time;
 

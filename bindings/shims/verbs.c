@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
+#include <rdma/ib_cache.h>
 #include <rdma/ib_cm.h>
 #include <rdma/ib_verbs.h>
 #include <rdma/rdma_cm.h>
@@ -30,6 +31,8 @@ int shim_ib_dereg_mr(struct ib_mr *mr) { return ib_dereg_mr(mr); }
 void shim_ib_update_fast_reg_key(struct ib_mr *mr, u8 key) { ib_update_fast_reg_key(mr, key); }
 void shim_rdma_destroy_ah(struct ib_ah *ah) { rdma_destroy_ah(ah, RDMA_DESTROY_AH_SLEEPABLE); }
 struct ib_ah *shim_rdma_create_ah(struct ib_pd *pd, struct rdma_ah_attr *attr) { return rdma_create_ah(pd, attr, RDMA_CREATE_AH_SLEEPABLE); }
+enum rdma_ah_attr_type shim_rdma_ah_find_type(struct ib_device *dev, u32 port) { return rdma_ah_find_type(dev, port); }
+void shim_rdma_ah_set_dlid(struct rdma_ah_attr *attr, u32 lid) { rdma_ah_set_dlid(attr, lid); }
 
 /* The data path */
 int shim_ib_post_send(struct ib_qp *qp, const struct ib_send_wr *wr) { return ib_post_send(qp, wr, NULL); }

@@ -11,7 +11,7 @@ use crate::{
         name::Name,
     },
     os::{self, time},
-    rdma::{Hangup, Lease, PortCounters, Qp, RemoteBuffer, Reply, Slot},
+    rdma::{Hangup, Lease, PortCounters, Qp, RemoteBuffer, Reply, Route, Slot},
 };
 
 pub(super) struct Verbs<'a> {
@@ -20,7 +20,7 @@ pub(super) struct Verbs<'a> {
     data_slot: Slot,
     setting: Setting,
     marked: Option<PortCounters>,
-    seat: Seat<'a>,
+    seat: Option<Seat<'a>>,
     device: &'a Lease,
     end: End<'a>,
 }
@@ -30,7 +30,7 @@ impl<'a> Verbs<'a> {
         qp: Qp<'a>,
         shape: &Shape,
         setting: Setting,
-        seat: Seat<'a>,
+        seat: Option<Seat<'a>>,
         device: &'a Lease,
         end: End<'a>,
     ) -> Self {
@@ -48,6 +48,14 @@ impl<'a> Verbs<'a> {
             device,
             end,
         }
+    }
+
+    pub(super) fn qp_number(&self) -> u32 {
+        self.qp.number()
+    }
+
+    pub(super) fn connect_by_hand(&mut self, route: &Route) -> Result<(), Fault> {
+        Ok(self.qp.connect_by_hand(route)?)
     }
 
     #[inline(always)]
@@ -81,7 +89,7 @@ fn buffer(remote: Remote) -> RemoteBuffer {
     }
 }
 
-fn check_device(device: &Lease) -> Result<(), Fault> {
+pub(super) fn check_device(device: &Lease) -> Result<(), Fault> {
     if device.is_revoked() {
         Err(Fault::DeviceRemoved)
     } else {
@@ -113,7 +121,7 @@ impl Clock for Verbs<'_> {
     fn check(&self) -> Result<(), Fault> {
         self.end.check()?;
         check_device(self.device)?;
-        self.seat.check()?;
+        self.seat.as_ref().map_or(Ok(()), Seat::check)?;
         match self.qp.id().hangup() {
             None => Ok(()),
             Some(Hangup::Disconnected) => Err(Fault::Disconnected),

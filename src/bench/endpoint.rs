@@ -13,7 +13,7 @@ use crate::{
         options::CqMode,
     },
     os::cpu,
-    rdma::{Client, CmId, Lease, PeerAccess, Poller, Qp, QpConfig},
+    rdma::{Client, CmId, Lease, PeerAccess, Poller, Port, Qp, QpConfig, Service},
 };
 
 pub(super) struct Path<'a> {
@@ -22,21 +22,26 @@ pub(super) struct Path<'a> {
     device: Lease,
     port: PortFacts,
     peer: IpAddr,
+    /// The id has no part in connecting the queue pair.
+    by_hand: bool,
 }
 
 /// The device and port that `id` is bound to.
 pub(super) fn port_of(id: &CmId, client: &Client) -> Result<(Lease, PortFacts), Fault> {
     let (device, number) = id.device(client).ok_or(Fault::NotCarried)?;
-    let port = device.port(number)?;
-    let facts = PortFacts {
+    let facts = facts_of(&device, &device.port(number)?);
+    Ok((device, facts))
+}
+
+pub(super) fn facts_of(device: &Lease, port: &Port) -> PortFacts {
+    PortFacts {
         device: Name::new(&device.name()),
-        port: number,
+        port: port.number,
         mtu: port.mtu,
         iwarp: port.iwarp,
         atomics: device.has_atomics(),
         reads: device.max_reads(),
-    };
-    Ok((device, facts))
+    }
 }
 
 impl<'a> Path<'a> {
@@ -48,7 +53,29 @@ impl<'a> Path<'a> {
             device,
             port,
             peer,
+            by_hand: false,
         })
+    }
+
+    /// For a queue pair that is connected without rdma_cm.
+    pub(super) fn by_hand(
+        end: End<'a>,
+        device: Lease,
+        port: PortFacts,
+        peer: IpAddr,
+    ) -> Result<Self, Fault> {
+        Ok(Self {
+            end,
+            id: CmId::new(None)?,
+            device,
+            port,
+            peer,
+            by_hand: true,
+        })
+    }
+
+    pub(super) fn id(&self) -> &CmId {
+        &self.id
     }
 
     pub(super) fn device(&self) -> &Lease {
@@ -56,7 +83,7 @@ impl<'a> Path<'a> {
     }
 }
 
-fn qp_config(shape: &Shape, cq: CqMode) -> QpConfig {
+fn qp_config(shape: &Shape, service: Service, cq: CqMode) -> QpConfig {
     // Datagrams cannot use registered memory, so their plain buffers carry the test as well.
     let (plain_len, outbound_len, inbound_len) = if shape.datagram {
         (
@@ -68,7 +95,7 @@ fn qp_config(shape: &Shape, cq: CqMode) -> QpConfig {
         (CONTROL_CAPACITY, shape.outbound, shape.inbound)
     };
     QpConfig {
-        datagram: shape.datagram,
+        service,
         sends: shape.sends,
         receives: shape.receives,
         poller: match cq {
@@ -102,24 +129,36 @@ impl Endpoint for Path<'_> {
     fn open(&mut self, shape: &Shape) -> Result<Verbs<'_>, Fault> {
         let options = &self.end.run.options;
         // First, so that what the driver allocates is on this CPU's node too.
-        let seat = self
-            .end
-            .run
-            .host
-            .cpus
-            .seat(self.end.placement, self.device.node())?;
+        let seat = || {
+            self.end
+                .run
+                .host
+                .cpus
+                .seat(self.end.placement, self.device.node())
+        };
+        let seat = self.end.pins.then(seat).transpose()?;
+        let (cpu, shared) = seat
+            .as_ref()
+            .map_or((cpu::current(), true), |seat| (seat.cpu, seat.shared));
+        let service = match (self.by_hand, shape.datagram) {
+            (true, _) => Service::Manual {
+                port: self.port.port,
+            },
+            (false, true) => Service::Datagram,
+            (false, false) => Service::Connected,
+        };
         let qp = Qp::new(
             &mut self.id,
             &self.device,
-            &qp_config(shape, options.cq),
+            &qp_config(shape, service, options.cq),
             inline_attempts(options.inline),
         )?;
         let setting = Setting {
             port: self.port,
             peer: self.peer,
-            poll: options.poll.settled(self.device.is_software(), seat.shared),
+            poll: options.poll.settled(self.device.is_software(), shared),
             cq: options.cq,
-            cpu: seat.cpu,
+            cpu,
             cpus: cpu::online_count(),
             inline: qp.inline_limit(),
         };

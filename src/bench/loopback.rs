@@ -7,7 +7,7 @@ use core::{
     sync::atomic::{AtomicBool, Ordering},
 };
 
-use super::{cpus::Placement, network::End, run::Run, server};
+use super::{cpus::Placement, listening::listen, network::End, run::Run, server};
 use crate::{
     logic::{
         fault::{During, Failure, Fault, Stage},
@@ -27,7 +27,7 @@ pub(super) fn measure(run: &Run, address: &mut Option<IpAddr>) -> Result<(), Fai
         .during(Stage::Listen)?;
     *address = Some(own);
     let (for_client, for_server) = placements(run, &scout.device_at(own).during(Stage::Listen)?);
-    let listener = server::listen(run, Some(own)).during(Stage::Listen)?;
+    let listener = listen(run, Some(own)).during(Stage::Listen)?;
 
     let client_is_done = AtomicBool::new(false);
     let mut served = Ok(());

@@ -31,6 +31,8 @@ const RECHECK: u64 = 20 * MILLISECOND;
 pub(super) struct End<'a> {
     pub(super) run: &'a Run,
     pub(super) placement: Placement,
+    /// False for a second connection of a thread that its first one pins.
+    pub(super) pins: bool,
     /// Stops this end alone: a loopback's server, when its client is done.
     pub(super) dismissed: Option<&'a AtomicBool>,
 }
@@ -40,6 +42,7 @@ impl<'a> End<'a> {
         Self {
             run,
             placement,
+            pins: true,
             dismissed: None,
         }
     }
@@ -119,7 +122,11 @@ impl<'a> End<'a> {
         Err(verdict)
     }
 
-    fn resolve_from(&self, source: Option<IpAddr>, peer: SocketAddr) -> Result<Path<'a>, Fault> {
+    pub(super) fn resolve_from(
+        &self,
+        source: Option<IpAddr>,
+        peer: SocketAddr,
+    ) -> Result<Path<'a>, Fault> {
         let mut id = self.new_id(source)?;
         if let Some(tos) = self.run.options.tos {
             id.set_tos(tos);

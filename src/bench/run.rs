@@ -8,7 +8,7 @@ use core::{
     sync::atomic::{AtomicBool, AtomicI32, Ordering},
 };
 
-use super::{cpus::Placement, feed::Feed, host::Host, loopback, network::End, server};
+use super::{cpus::Placement, feed::Feed, host::Host, loopback, network::End, perftest, server};
 use crate::{
     logic::{
         errno::Errno,
@@ -124,7 +124,7 @@ fn play(run: &Arc<Run>, address: &mut Option<IpAddr>) -> Result<(), Failure> {
         return Err(Fault::NoDevice.at(Stage::Device));
     }
     if run.options.protocol != Protocol::Native {
-        return Err(Fault::Unsupported("this protocol is not built yet").at(Stage::Options));
+        return perftest::play(run, run.role);
     }
     match (run.role, *address) {
         (Role::Server, _) => server::serve(run),

@@ -2,11 +2,12 @@
 
 //! The native server: a listener, and a thread for each client.
 
-use core::net::{IpAddr, Ipv6Addr, SocketAddr};
+use core::net::IpAddr;
 
 use super::{
     endpoint::{port_of, Path},
-    network::{bind_fault, End},
+    listening::Listening,
+    network::End,
     run::Run,
 };
 use crate::{
@@ -15,69 +16,29 @@ use crate::{
         link::Setting,
         plan::Plan,
         server::{self, Gate, Ticket},
-        units::MILLISECOND,
     },
     os::{
         memory::{Arc, Slots},
         thread::Thread,
     },
-    rdma::{CmId, Listener, Request},
+    rdma::{CmId, Request},
 };
-
-/// How often an idle server looks for finished clients, or for its device to come back.
-const HOUSEKEEPING: u64 = 250 * MILLISECOND;
 
 /// Serves client after client until the run is stopped.
 pub(super) fn serve(run: &Arc<Run>) -> Result<(), Failure> {
-    let address = SocketAddr::new(
-        run.options
-            .server_ip
-            .unwrap_or(Ipv6Addr::UNSPECIFIED.into()),
-        run.options.port,
-    );
     let mut clients = Clients {
         gate: Gate::default(),
         threads: Slots::new(),
     };
-    let mut listener = Some(listen(run, run.options.server_ip).during(Stage::Listen)?);
-    run.announce_listening(address);
+    let mut listening = Listening::start(run)?;
     while !run.is_stopped() {
-        match &mut listener {
-            Some(lost) if lost.is_lost() => {
-                listener = None;
-                run.reporter().error(
-                    Fault::DeviceRemoved.at(Stage::Listen),
-                    run.options.server_ip,
-                );
-            }
-            Some(listener) => listener
-                .take_requests()
-                .for_each(|request| clients.take(run, request)),
-            None => {
-                listener = listen(run, run.options.server_ip)
-                    .ok()
-                    .inspect(|_| run.announce_listening(address))
-            }
-        }
+        listening
+            .take_requests()
+            .for_each(|request| clients.take(run, request));
         clients.reap();
-        run.bell.wait(HOUSEKEEPING);
+        listening.wait();
     }
     Ok(())
-}
-
-/// Listens on `address`, or on all. Its news rings the run's bell.
-pub(super) fn listen(run: &Run, address: Option<IpAddr>) -> Result<Listener, Fault> {
-    let end = End::new(run, run.placement());
-    if let Some(address) = address {
-        end.device_at(address)?;
-    }
-    Listener::new(
-        address,
-        run.options.port,
-        end.named_device()?.as_ref(),
-        &run.bell,
-    )
-    .map_err(bind_fault)
 }
 
 /// Puts a request before `gate`, and tells the client if it is refused.

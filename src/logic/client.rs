@@ -8,14 +8,13 @@ use core::net::SocketAddr;
 
 use crate::logic::{
     channel::{Channel, OUT_OF_TURN},
-    errno::Errno,
     fault::{During, Failure, Fault, Refusal, Stage},
-    link::{Answer, Connection, Endpoint, Network, Remote, Shape},
+    link::{Answer, Clock, Connection, Endpoint, Network, Remote, Shape},
     measure::Samples,
+    meter::Meter,
     options::Role,
     plan::{Plan, Side},
     report::{Conditions, Reporter},
-    stats::Histogram,
     units::{seconds, MILLISECOND, SECOND},
     wire::{is_acceptance, Message},
 };
@@ -32,14 +31,23 @@ pub fn run(
     reporter: Reporter<'_>,
     counts: &mut [u64],
 ) -> Result<(), Failure> {
-    let histogram = Histogram::new(counts).ok_or(Fault::Call("the histogram", Errno::EINVAL));
-    let mut samples = Samples::new(histogram.during(Stage::Setup)?);
-    let began = network.now();
+    let mut samples = Samples::in_memory(counts).during(Stage::Setup)?;
+    retrying(network, || {
+        attempt(network, peer, role, reporter, &mut samples)
+    })
+}
+
+/// Repeats `attempt` for a short while if the server is not ready for it.
+pub fn retrying<T>(
+    clock: &impl Clock,
+    mut attempt: impl FnMut() -> Result<T, Failure>,
+) -> Result<T, Failure> {
+    let began = clock.now();
     loop {
-        match attempt(network, peer, role, reporter, &mut samples) {
-            Err(failure) if network.now().saturating_sub(began) < retry_window(failure) => {
-                network.sleep(RETRY_PAUSE);
-                network.check().during(Stage::Connect)?;
+        match attempt() {
+            Err(failure) if clock.now().saturating_sub(began) < retry_window(failure) => {
+                clock.sleep(RETRY_PAUSE);
+                clock.check().during(Stage::Connect)?;
             }
             outcome => return outcome,
         }
@@ -87,16 +95,17 @@ fn attempt(
         plan,
         setting,
     };
-    let mut session = size::Session {
-        channel: &mut channel,
-        conditions: &conditions,
-        reporter,
-        remote,
-        atomics: 0,
-    };
+    let mut atomics = 0;
     let mut sizes = options.sizes.iter().filter(|&size| size <= plan.largest);
     sizes
-        .try_for_each(|size| session.measure(size, samples))
+        .try_for_each(|size| {
+            size::measure(
+                &mut Meter::new(&mut channel, &conditions, reporter, size),
+                remote,
+                &mut atomics,
+                samples,
+            )
+        })
         .map_err(|fault| channel.with_peers_reason(fault).at(Stage::Measure))?;
 
     // Every result is out. The server may hang up before this completes.

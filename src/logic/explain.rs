@@ -7,7 +7,9 @@ use core::{fmt, net::IpAddr};
 use crate::logic::{
     errno::Errno,
     fault::{Corruption, Failure, Fault, Refusal, Stage},
+    measure::Goal,
     options::Options,
+    perftest::wire::Version,
 };
 
 impl Fault {
@@ -22,7 +24,8 @@ impl Fault {
             Self::Bind(errno) | Self::Unreachable(errno) | Self::Call(_, errno) => errno,
             Self::NotListening => Errno::ECONNREFUSED,
             Self::Refused(refusal) | Self::Declined(refusal) => refusal.errno(),
-            Self::Silent => Errno::ETIMEDOUT,
+            Self::Silent | Self::PerftestMismatch => Errno::ETIMEDOUT,
+            Self::PerftestVersion(_) => Errno::EPROTONOSUPPORT,
             Self::Disconnected => Errno::ECONNRESET,
             Self::Interrupted | Self::Protocol(_) => Errno::EPROTO,
             Self::Completion(status) => completion(status).0,
@@ -168,6 +171,18 @@ impl fmt::Display for Explanation<'_> {
             Fault::Call(call, errno) => write!(f, "{call} failed with {errno}; see what the device's driver logged"),
             Fault::Corrupt(corruption) => corruption.fmt(f),
             Fault::OverMtu(mtu) => write!(f, "a datagram holds at most {mtu} bytes here; give a smaller size or qp=rc"),
+            Fault::PerftestVersion(theirs) => write!(
+                f,
+                "perftest on {host} speaks version {} and this end {}; use a perftest from 4.5 to 25.10, or from 26.04 on without -R",
+                Version(theirs),
+                Version::OURS,
+            ),
+            Fault::PerftestMismatch => {
+                let Options { op, test, sizes, length, .. } = self.options;
+                let iters = Goal::from(*length).rounds;
+                write!(f, "perftest on {host} stalled or left; it never says what it runs, so check that its tool, -s and -n match op={op} test={test} ")?;
+                if sizes.is_all() { write!(f, "size=all iters={iters}") } else { write!(f, "size={} iters={iters}", sizes.largest()) }
+            }
             Fault::Unsupported(reason) => f.write_str(reason),
         }
     }

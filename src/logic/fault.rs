@@ -126,6 +126,10 @@ pub enum Fault {
     Corrupt(Corruption),
     /// A datagram would be longer than this MTU.
     OverMtu(u32),
+    /// perftest announced this version, in hundredths, which we cannot talk to.
+    PerftestVersion(u32),
+    /// perftest stalled or left in mid-test, as it does when the two ends' settings differ.
+    PerftestMismatch,
     /// The test cannot run here, for the reason described.
     Unsupported(&'static str),
 }
@@ -141,6 +145,14 @@ impl Fault {
             _ => stage,
         };
         Failure { stage, fault: self }
+    }
+
+    /// Whether the peer simply stopped taking part: 12 and 13 are the statuses of retries run out.
+    pub fn is_silence(self) -> bool {
+        matches!(
+            self,
+            Self::Silent | Self::Disconnected | Self::FLUSHED | Self::Completion(12 | 13)
+        )
     }
 
     /// Whether the other end may know the real cause.

@@ -18,7 +18,7 @@ use crate::logic::{
     explain::Explanation,
     fault::{Failure, Stage},
     link::Setting,
-    options::{Length, Options},
+    options::{Length, Options, Role},
     plan::Plan,
     record::{Commas, Quoted},
     stats::Histogram,
@@ -131,13 +131,16 @@ impl Reporter<'_> {
 
     /// A client has had its run.
     pub fn served(&self, plan: &Plan, setting: &Setting) {
-        let Plan {
-            test,
-            op,
-            qp,
-            largest,
-            ..
-        } = plan;
+        self.served_with(plan, setting, format_args!("size={}", plan.largest));
+    }
+
+    /// A perftest client has had its run, of this size and count.
+    pub fn served_perftest(&self, plan: &Plan, setting: &Setting, size: u64, iters: u64) {
+        self.served_with(plan, setting, format_args!("size={size} iters={iters}"));
+    }
+
+    fn served_with(&self, plan: &Plan, setting: &Setting, amount: fmt::Arguments<'_>) {
+        let Plan { test, op, qp, .. } = plan;
         let Setting {
             peer,
             port,
@@ -149,7 +152,7 @@ impl Reporter<'_> {
         self.output.emit(
             Audience::LogThrottled,
             format_args!(
-                "served run={} peer={peer} test={test} op={op} qp={qp} size={largest} dev={} poll={poll} cq={cq} cpu={cpu}",
+                "served run={} peer={peer} test={test} op={op} qp={qp} {amount} dev={} poll={poll} cq={cq} cpu={cpu}",
                 self.run, port.device,
             ),
         );
@@ -200,13 +203,14 @@ impl Reporter<'_> {
     ///
     /// The log never gets a partial result, so that a script cannot take it for a whole one.
     pub fn result(&self, outcome: &Outcome<'_>) {
-        if let (Figures::Latency(samples), true) = (outcome.figures, self.output.is_watched()) {
+        let is_wanted = self.output.is_watched() && outcome.conditions.role != Role::Server;
+        if let (Figures::Latency(samples), true) = (outcome.figures, is_wanted) {
             self.histogram(outcome.size, &samples.histogram);
         }
-        let audience = if outcome.partial {
-            Audience::Watcher
-        } else {
-            Audience::Log
+        let audience = match outcome.conditions.role {
+            _ if outcome.partial => Audience::Watcher,
+            Role::Server => Audience::LogThrottled,
+            Role::Client | Role::Loopback => Audience::Log,
         };
         self.output
             .emit(audience, format_args!("result run={} {outcome}", self.run));

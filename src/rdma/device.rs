@@ -52,6 +52,8 @@ pub(crate) struct Port {
     /// The active MTU, in bytes.
     pub(crate) mtu: u32,
     pub(crate) iwarp: bool,
+    /// Zero except on InfiniBand.
+    pub(crate) lid: u16,
 }
 
 impl Lease {
@@ -166,6 +168,7 @@ impl Lease {
             link_layer,
             mtu: u32::try_from(mtu).unwrap_or(0),
             iwarp,
+            lid: attr.lid as u16,
         })
     }
 }

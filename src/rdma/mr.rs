@@ -183,10 +183,15 @@ impl<D> Mr<D> {
         unsafe { (*self.raw.as_ptr()).rkey }
     }
 
+    /// The `ib_access_flags` that a peer has.
+    pub(super) fn peer_rights(&self) -> u32 {
+        self.access & !sys::IB_ACCESS_LOCAL_WRITE
+    }
+
     /// What to tell the peer; `None` if it has no right to the region.
     pub(super) fn for_peer(&self) -> Option<RemoteBuffer> {
         let address = self.sge(0).addr;
-        (self.access & !sys::IB_ACCESS_LOCAL_WRITE != 0).then(|| RemoteBuffer {
+        (self.peer_rights() != 0).then(|| RemoteBuffer {
             address,
             rkey: self.rkey(),
         })

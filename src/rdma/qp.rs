@@ -3,10 +3,12 @@
 //! Queue pairs: making one, and taking it down.
 
 mod connect;
+mod manual;
 mod post;
 
 use core::ptr::NonNull;
 
+pub(crate) use manual::Route;
 pub(crate) use post::Slot;
 
 use super::{
@@ -29,10 +31,32 @@ const QKEY: u32 = 0x0123_4567;
 /// How long teardown waits for flushed requests. `ib_drain_qp` would wait for ever.
 const DRAIN_NS: u64 = 500_000_000;
 
+/// What kind of queue pair, and who connects it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Service {
+    /// RC, whose states the connection manager sets.
+    Connected,
+    /// UD, to the id's peer alone. It cannot register memory, so it uses only its plain buffers.
+    Datagram,
+    /// RC on this port, for [`Qp::connect_by_hand`]. The id need not be bound.
+    Manual { port: u32 },
+}
+
+impl Service {
+    /// The bytes that precede the payload in a receive buffer.
+    #[inline(always)]
+    fn header_len(self) -> u32 {
+        if self == Self::Datagram {
+            GRH_LEN
+        } else {
+            0
+        }
+    }
+}
+
 /// What a [`Qp`] is made with.
 pub(crate) struct QpConfig {
-    /// UD, to the id's peer alone, in place of RC. It cannot register, so it has only plain buffers.
-    pub(crate) datagram: bool,
+    pub(crate) service: Service,
     pub(crate) sends: u32,
     pub(crate) receives: u32,
     pub(crate) poller: Poller,
@@ -59,12 +83,12 @@ enum Registration {
 ///
 /// # Invariants
 ///
-/// `raw` is a QP in `pd` that completes to `cq`, on `id`'s device, and ours. It is `id`'s own QP
-/// unless `datagram`. `drop` destroys it before any field, and the fields go in the order that the
+/// `raw` is a QP in `pd` that completes to `cq`, and ours. It is `id`'s own QP if `service` is
+/// `Connected`. `drop` destroys it before any field, and the fields go in the order that the
 /// verbs require.
 pub(crate) struct Qp<'id> {
     raw: NonNull<sys::ib_qp>,
-    datagram: bool,
+    service: Service,
     inline: u32,
     reads: u8,
     local_dma_lkey: u32,
@@ -92,11 +116,17 @@ impl<'id> Qp<'id> {
         config: &QpConfig,
         inline_limits: impl Iterator<Item = u32>,
     ) -> Result<Self> {
+        let is_on_device = match config.service {
+            Service::Manual { port } => {
+                id.raw_device().is_none() && device.port_numbers().contains(&port)
+            }
+            _ => id.raw_device() == Some(device.raw()),
+        };
         // SAFETY: The id is valid, and its QP changes only through a `Qp`, which borrows it.
-        if id.raw_device() != Some(device.raw()) || !unsafe { (*id.raw()).qp }.is_null() {
+        if !is_on_device || !unsafe { (*id.raw()).qp }.is_null() {
             return Err(Error::invalid("rdma_create_qp"));
         }
-        let header = if config.datagram { GRH_LEN } else { 0 };
+        let header = config.service.header_len();
         let pd = Pd::new(device)?;
         let cq = Cq::new(
             device,
@@ -122,7 +152,7 @@ impl<'id> Qp<'id> {
         let (raw, inline) = created?;
         let mut qp = Self {
             raw,
-            datagram: config.datagram,
+            service: config.service,
             inline,
             reads: config.reads,
             local_dma_lkey: pd.local_dma_lkey(),
@@ -140,7 +170,7 @@ impl<'id> Qp<'id> {
             pd,
             id,
         };
-        if qp.datagram {
+        if qp.service == Service::Datagram {
             qp.ready_for_datagrams()?;
         }
         Ok(qp)
@@ -237,7 +267,7 @@ unsafe fn create(
             ..Default::default()
         },
         sq_sig_type: sys::IB_SIGNAL_REQ_WR,
-        qp_type: if config.datagram {
+        qp_type: if config.service == Service::Datagram {
             sys::IB_QPT_UD
         } else {
             sys::IB_QPT_RC
@@ -246,15 +276,19 @@ unsafe fn create(
     };
     // SAFETY: By this function's contract.
     let raw = unsafe {
-        if config.datagram {
-            attr.port_num = (*id.raw()).port_num;
-            sys::shim_ib_create_qp(pd.raw(), &mut attr)
+        attr.port_num = if let Service::Manual { port } = config.service {
+            port
         } else {
+            (*id.raw()).port_num
+        };
+        if config.service == Service::Connected {
             check(
                 "rdma_create_qp",
                 sys::rdma_create_qp(id.raw(), pd.raw(), &mut attr),
             )?;
             (*id.raw()).qp
+        } else {
+            sys::shim_ib_create_qp(pd.raw(), &mut attr)
         }
     };
     Ok((
@@ -276,10 +310,10 @@ impl Drop for Qp<'_> {
         // SAFETY: The QP is ours, and is freed the way it was made. That is what stops the device
         // from touching the buffers, drained or not.
         unsafe {
-            if self.datagram {
-                sys::shim_ib_destroy_qp(self.raw.as_ptr());
-            } else {
+            if self.service == Service::Connected {
                 sys::rdma_destroy_qp(self.id.raw());
+            } else {
+                sys::shim_ib_destroy_qp(self.raw.as_ptr());
             }
         }
     }

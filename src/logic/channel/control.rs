@@ -67,7 +67,8 @@ impl<L: Link> Channel<L> {
         self.flush()
     }
 
-    fn flush(&mut self) -> Result<(), Fault> {
+    /// Waits, outside the timed path, until every signalled request has completed.
+    pub fn flush(&mut self) -> Result<(), Fault> {
         self.idle(1, |channel| Ok(channel.pending == 0))
     }
 
@@ -126,8 +127,9 @@ impl<L: Link> Channel<L> {
         }
     }
 
-    /// A wait outside the timed path: it sleeps, the longer the longer it has waited.
-    fn idle(
+    /// A wait outside the timed path: it sleeps, the longer the longer it has waited. It lasts
+    /// at most `timeouts` times the timeout.
+    pub fn idle(
         &mut self,
         timeouts: u64,
         mut done: impl FnMut(&mut Self) -> Result<bool, Fault>,

@@ -5,6 +5,7 @@
 use super::{Goal, Round, STRETCH};
 use crate::logic::{
     channel::Channel,
+    errno::Errno,
     fault::Fault,
     link::Link,
     stats::{Histogram, SlowRound, Slowest},
@@ -21,13 +22,15 @@ pub struct Samples<'a> {
 }
 
 impl<'a> Samples<'a> {
-    /// No samples yet, in `histogram`'s memory.
-    pub fn new(histogram: Histogram<'a>) -> Self {
-        Self {
+    /// No samples yet. `counts` is the histogram's memory.
+    pub fn in_memory(counts: &'a mut [u64]) -> Result<Self, Fault> {
+        let histogram =
+            Histogram::new(counts).ok_or(Fault::Call("making the histogram", Errno::EINVAL))?;
+        Ok(Self {
             histogram,
             slowest: Slowest::default(),
             elapsed: 0,
-        }
+        })
     }
 
     /// Forgets everything.

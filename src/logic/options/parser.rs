@@ -192,6 +192,14 @@ fn conflict(options: &Options) -> Option<&'static str> {
     let native = options.protocol == Protocol::Native;
     let families = options.server_ip.zip(options.src_ip);
     let by_hand = options.gid_index.is_some() || options.mtu.is_some() || options.sl.is_some();
+    let is_perftest_tool = options.qp == QpKind::Rc
+        && !options.bidir
+        && if bandwidth {
+            options.op == Op::Write
+        } else {
+            !matches!(options.op, Op::WriteImm | Op::Reg)
+        };
+    let is_perftest_size = options.sizes.is_all() || options.sizes.iter().count() == 1;
     let rules = [
         (
             options.role == Some(Role::Client) && options.server_ip.is_none(),
@@ -231,7 +239,20 @@ fn conflict(options: &Options) -> Option<&'static str> {
             !native && options.role == Some(Role::Loopback),
             "role=loopback has no perftest end; give role=client or role=server",
         ),
-        (!native && options.verify, "perftest does not fill its payloads; verify=1 needs protocol=native"),
+        (
+            !native && !is_perftest_tool,
+            "perftest's protocol covers op=write, send, read, fetch_add and cmp_swap with test=lat, and op=write with test=bw, all on qp=rc and one way",
+        ),
+        (
+            !native && (!matches!(options.length, Length::Iters(5..)) || !is_perftest_size),
+            "perftest runs one size or size=all, for iters of at least 5; give the same as its -s or -a and -n",
+        ),
+        (
+            !native && options.op == Op::Write && !bandwidth && options.poll == Poll::Event,
+            "perftest's writes bring no completion to wake on; leave out poll=event",
+        ),
+        (
+            !native && options.verify, "perftest does not fill its payloads; verify=1 needs protocol=native"),
     ];
     rules.iter().find(|rule| rule.0).map(|rule| rule.1)
 }

@@ -5,15 +5,12 @@
 //! A datagram QP goes through the same exchange, which itself travels in datagrams. That gives it
 //! its peer's path and QP number, and tells it when the peer leaves.
 
-use super::Qp;
+use super::{manual::RETRIES, Qp, Service};
 use crate::{
     os::{check, thread, Error, Result},
     rdma::{ah::Ah, Reply},
     sys,
 };
-
-/// The most that the transport allows. For receiver-not-ready it means without end.
-const RETRIES: u8 = 7;
 
 /// Lets `rdma_connect` run on another thread while its owner waits.
 struct Attempt(*mut sys::rdma_cm_id, sys::rdma_conn_param);
@@ -35,6 +32,9 @@ impl Attempt {
 
 impl Qp<'_> {
     fn parameters(&self, call: &'static str, private_data: &[u8]) -> Result<sys::rdma_conn_param> {
+        if matches!(self.service, Service::Manual { .. }) {
+            return Err(Error::invalid(call));
+        }
         Ok(sys::rdma_conn_param {
             private_data: private_data.as_ptr().cast(),
             private_data_len: private_data
@@ -45,8 +45,7 @@ impl Qp<'_> {
             initiator_depth: self.reads,
             retry_count: RETRIES,
             rnr_retry_count: RETRIES,
-            // SAFETY: The QP is valid, and its number never changes.
-            qp_num: unsafe { (*self.raw.as_ptr()).qp_num },
+            qp_num: self.number(),
             ..Default::default()
         })
     }
@@ -77,7 +76,7 @@ impl Qp<'_> {
     pub(crate) fn take_answer(&mut self) -> Result<Option<Reply>> {
         let reply = self.id.take_reply();
         if matches!(reply, Some(Reply::Accepted(_))) && !self.connected {
-            if self.datagram {
+            if self.service == Service::Datagram {
                 // An id without a QP of its own leaves the last step of the exchange to us.
                 self.address_peer()?;
                 self.confirm(None)?;
@@ -89,7 +88,7 @@ impl Qp<'_> {
 
     /// Accepts the request that the id came with. The peer must send first, as iWARP requires.
     pub(crate) fn accept(&mut self, private_data: &[u8]) -> Result {
-        if self.datagram {
+        if self.service == Service::Datagram {
             self.address_peer()?;
         }
         self.confirm(Some(private_data))?;

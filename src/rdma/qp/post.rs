@@ -2,7 +2,7 @@
 
 //! The data path. A request can name only the QP's own buffers, from their start.
 
-use super::{Qp, Registration, GRH_LEN, QKEY};
+use super::{Qp, Registration, Service, QKEY};
 use crate::{
     os::{check, Error, Result},
     rdma::{cq::Kind, RemoteBuffer},
@@ -96,7 +96,7 @@ impl Qp<'_> {
     /// A driver would read any other request on a UD QP as an `ib_ud_wr`.
     #[inline(always)]
     fn require_connected_service(&self) -> Result {
-        if self.datagram {
+        if self.service == Service::Datagram {
             Err(Error::invalid(MISUSE))
         } else {
             Ok(())
@@ -278,16 +278,11 @@ impl Qp<'_> {
     /// The payload length of the oldest receive not yet taken.
     #[inline(always)]
     pub(crate) fn take_received(&mut self) -> Option<u32> {
-        Some(self.cq.take_receive()?.saturating_sub(self.header_len()))
-    }
-
-    #[inline(always)]
-    fn header_len(&self) -> u32 {
-        if self.datagram {
-            GRH_LEN
-        } else {
-            0
-        }
+        Some(
+            self.cq
+                .take_receive()?
+                .saturating_sub(self.service.header_len()),
+        )
     }
 
     pub(crate) fn store(&mut self, slot: Slot, offset: u32, bytes: &[u8]) -> Result {
@@ -303,7 +298,7 @@ impl Qp<'_> {
             Slot::Plain => &self.plain_inbound,
             Slot::Registered => self.inbound.buffer(),
         };
-        buffer.load(offset.saturating_add(self.header_len()), bytes)
+        buffer.load(offset.saturating_add(self.service.header_len()), bytes)
     }
 
     /// Chooses the byte of both regions that `set_marker` and `marker` use.
