@@ -68,6 +68,7 @@ if [[ ! -f $own/script ]]; then
 fi
 
 barrier lab-start
+tell_host start
 status=0
 "$own/script" || status=$?
 dmesg >"$own/dmesg"

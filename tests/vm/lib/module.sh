@@ -40,8 +40,7 @@ unload() {
 start_run() {
 	echo "run $*"
 	exec {RUN}<>/dev/ib_rdma_lat
-	# Bad options fail the write, and the reason is still there to read.
-	echo "$*" >&"$RUN" || true
+	echo "$*" >&"$RUN"
 }
 
 # await_line KIND [DESCRIPTOR]: reads a run's lines up to the first of that kind, left in $LINE.

@@ -12,8 +12,8 @@ after_case() {
 
 an_idle_load_lists_the_devices() {
 	load
-	assert_matches "$LOG" 'rxe0.*port=1'
-	assert_matches "${LOG,,}" 'active.*ethernet.*1024'
+	assert_line device dev=rxe0 ib_port=1 mtu=1024
+	assert_contains "${LINE,,}" state=active link_layer=ethernet
 	assert_lacks "$LOG" result
 }
 

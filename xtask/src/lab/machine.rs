@@ -21,8 +21,9 @@ use crate::{files, step};
 /// a guest that a busy host starves from distrusting its timers.
 const KERNEL_ARGUMENTS: &str = "console=ttyS0 loglevel=5 oops=panic log_buf_len=4M mitigations=off nokaslr \
     tsc=reliable no_timer_check 8250.nr_uarts=1 cryptomgr.notests net.ifnames=0 rdinit=/init";
-/// Wider vector units are slow to emulate, and guests gain nothing from them.
-const EMULATED_CPU: &str = "Nehalem,+rdrand,+rdtscp";
+/// Wider vector units are slow to emulate, and guests gain nothing from them. With `arat`
+/// each CPU keeps to its own timer.
+const EMULATED_CPU: &str = "Nehalem,+rdrand,+rdtscp,+arat";
 const CABLE_ON_STDIN: &str = "dgram,id=eth,local.type=fd,local.str=0";
 /// Sending to a socket that is not there loses the frame and keeps the link up.
 const NO_CABLE: &str =
@@ -194,14 +195,14 @@ fn qemu(lab: &Lab, guest: &Guest, dir: &Path, number: usize) -> Result<Command> 
 
     let mut qemu = sandbox.command("qemu-system-x86_64");
     qemu.args(["-nodefaults", "-no-user-config", "-display", "none"])
-        .args([
-            "-machine",
-            "pc,i8042=off,smm=off,graphics=off",
-        ])
+        .args(["-machine", "pc,i8042=off,smm=off,graphics=off"])
         .args(["-bios", "qboot.rom"])
         // Small ACPI tables: parsing them is a large share of an emulated boot.
         .args(["-global", "PIIX4_PM.acpi-root-pci-hotplug=off"])
-        .args(["-global", "PIIX4_PM.acpi-pci-hotplug-with-bridge-support=off"])
+        .args([
+            "-global",
+            "PIIX4_PM.acpi-pci-hotplug-with-bridge-support=off",
+        ])
         .args(accelerator)
         .args([
             "-smp",

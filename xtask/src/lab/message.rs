@@ -32,6 +32,8 @@ impl Action {
 pub enum Message<'a> {
     /// The guest has booted.
     Up,
+    /// Every guest is up, and its script starts.
+    Start,
     /// Its script ended with this status.
     Exit(u8),
     /// A case starts.
@@ -72,6 +74,7 @@ fn parse(text: &str) -> Option<Message<'_>> {
     };
     match word {
         "up" => Some(Message::Up),
+        "start" => Some(Message::Start),
         "exit" => rest.parse().ok().map(Message::Exit),
         "begin" => Some(Message::Begin(rest)),
         "pass" => Some(Message::End(Verdict::Passed, rest)),

@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::machine::{Guest, Machine};
 use super::message::{self, Action, Message, Verdict};
@@ -16,6 +16,8 @@ use crate::{files, step};
 
 /// The addresses of a /24.
 const MAX_GUESTS: usize = 254;
+const BOOT_LIMIT: Duration = Duration::from_secs(400);
+const BOOT_ATTEMPTS: usize = 3;
 /// The silence after which a kernel's report counts as complete.
 const REPORT_PAUSE: Duration = Duration::from_secs(2);
 const CONSOLE_LINES_SHOWN: usize = 120;
@@ -25,7 +27,7 @@ pub struct Plan {
     /// Names the folder of its logs, see [`Lab::session_dir`].
     pub name: String,
     pub guests: Vec<Guest>,
-    /// Counted from the boot.
+    /// Counted from the start of the scripts.
     pub deadline: Duration,
 }
 
@@ -59,6 +61,24 @@ impl Lab {
             (1..=MAX_GUESTS).contains(&count),
             "the lab takes 1 to {MAX_GUESTS} guests"
         );
+        let mut attempt = 1;
+        loop {
+            let mut session = self.boot(plan)?;
+            match session.watch(plan.deadline, &mut observe) {
+                Ok(()) => return Ok(()),
+                // On a busy host an emulated kernel can lose its timer while it boots. No script
+                // has run by then, so the product has no part in it.
+                Err(error) if session.started.is_none() && attempt < BOOT_ATTEMPTS => {
+                    eprintln!("booting again, because {error:#}");
+                    attempt += 1;
+                }
+                Err(error) => bail!("{error:#}\nlogs: {}", session.dir.display()),
+            }
+        }
+    }
+
+    fn boot(&self, plan: &Plan) -> Result<Session> {
+        let count = plan.guests.len();
         let dir = self.new_session_dir(&plan.name)?;
         let (sender, inputs) = mpsc::channel();
         let mut watched = Vec::new();
@@ -78,14 +98,12 @@ impl Lab {
             });
             watched.push(Watched::new(machine, &dir, index + 1)?);
         }
-        let mut session = Session {
-            dir: &dir,
+        Ok(Session {
+            dir,
             guests: watched,
             inputs,
-        };
-        session
-            .watch(plan.deadline, &mut observe)
-            .map_err(|error| anyhow!("{error:#}\nlogs: {}", dir.display()))
+            started: None,
+        })
     }
 
     /// Boots `guest` with a prompt on the terminal, until the user leaves it.
@@ -142,22 +160,26 @@ impl Watched {
     }
 }
 
-struct Session<'a> {
-    dir: &'a Path,
+struct Session {
+    dir: PathBuf,
+    /// When the first script started.
+    started: Option<Instant>,
     guests: Vec<Watched>,
     inputs: Receiver<(usize, Input)>,
 }
 
-impl Session<'_> {
+impl Session {
     fn watch(&mut self, limit: Duration, observe: &mut impl FnMut(usize, Event)) -> Result<()> {
-        let deadline = Instant::now() + limit;
+        let booted = Instant::now();
         while let Some(awaited) = self.guests.iter().position(Watched::is_awaited) {
-            let left = deadline.checked_duration_since(Instant::now());
-            let Some((index, input)) = left.and_then(|left| self.inputs.recv_timeout(left).ok())
-            else {
+            let (since, limit, goal) = match self.started {
+                Some(started) => (started, limit, "finish"),
+                None => (booted, BOOT_LIMIT, "start"),
+            };
+            let Some((index, input)) = self.input_before(since + limit) else {
                 let (number, seconds) = (awaited + 1, limit.as_secs());
                 bail!(
-                    "guest {number} did not finish within {seconds} s{}",
+                    "guest {number} did not {goal} within {seconds} s{}",
                     self.console_tail(awaited)
                 );
             };
@@ -165,12 +187,15 @@ impl Session<'_> {
         }
         // The console is a separate stream, and may be a moment behind the last script.
         let deadline = Instant::now() + Duration::from_millis(200);
-        while let Some(left) = deadline.checked_duration_since(Instant::now()) {
-            if let Ok((index, input)) = self.inputs.recv_timeout(left) {
-                self.handle(index, input, observe)?;
-            }
+        while let Some((index, input)) = self.input_before(deadline) {
+            self.handle(index, input, observe)?;
         }
         Ok(())
+    }
+
+    fn input_before(&self, deadline: Instant) -> Option<(usize, Input)> {
+        let left = deadline.checked_duration_since(Instant::now())?;
+        self.inputs.recv_timeout(left).ok()
     }
 
     fn handle(
@@ -222,6 +247,7 @@ impl Session<'_> {
                 );
                 self.guests[index].state = State::Running;
             }
+            Message::Start => self.started = self.started.or(Some(Instant::now())),
             Message::Exit(0) => self.guests[index].state = State::Done,
             Message::Exit(status) => bail!("guest {number}'s script failed with status {status}"),
             Message::Begin(name) => observe(number, Event::CaseBegins(name)),
@@ -248,16 +274,13 @@ impl Session<'_> {
     fn rest_of_report(&mut self, index: usize, first: String) -> String {
         let mut report = vec![first];
         let mut deadline = Instant::now() + REPORT_PAUSE;
-        while let Some(left) = deadline.checked_duration_since(Instant::now()) {
-            match self.inputs.recv_timeout(left) {
-                Ok((from, Input::Console(line))) if from == index => {
-                    writeln!(self.guests[index].console_log, "{line}").ok();
-                    if report.len() < CONSOLE_LINES_SHOWN {
-                        report.push(line);
-                        deadline = Instant::now() + REPORT_PAUSE;
-                    }
+        while let Some((from, input)) = self.input_before(deadline) {
+            if let (true, Input::Console(line)) = (from == index, input) {
+                writeln!(self.guests[index].console_log, "{line}").ok();
+                if report.len() < CONSOLE_LINES_SHOWN {
+                    report.push(line);
+                    deadline = Instant::now() + REPORT_PAUSE;
                 }
-                _ => {}
             }
         }
         report.join("\n")
