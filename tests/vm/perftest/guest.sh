@@ -185,7 +185,7 @@ check "gid_index and mtu override" overrides_are_used
 check "a version that we cannot talk to is named" another_version_is_named
 check "allow holds for perftest" keeps_others_out perftest
 check "allow holds for perftest -R" keeps_others_out perftest_cm
-if [[ -n $ALL && $KERNEL == checked ]]; then
+if ((ALL)) && [[ $KERNEL == checked ]]; then
 	in_both_roles rxe perftest cmp_swap
 	in_both_roles rxe perftest_cm send read fetch_add bw
 	for test in write send read bw; do
@@ -196,5 +196,5 @@ fi
 everywhere use_provider siw
 check "iWARP needs -R" iwarp_needs_rdma_cm
 in_both_roles siw perftest_cm write
-[[ -z $ALL ]] || in_both_roles siw perftest_cm send read bw
+((!ALL)) || in_both_roles siw perftest_cm send read bw
 check "no RDMA object outlives the module" assert_unloads_cleanly

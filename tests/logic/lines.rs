@@ -1,0 +1,58 @@
+use ib_rdma_lat::logic::{
+    errno::Errno,
+    fault::Stage,
+    record::Record,
+    report::{ErrorLine, Throttle},
+    units::{Thousandths, SECOND},
+};
+use proptest::prelude::*;
+
+use crate::seeded;
+
+#[test]
+fn a_log_line_is_read_behind_any_prefix() {
+    let record = Record::parse_log(
+        "Dec 1 host kernel: [ 3.1] ib_rdma_lat: result run=7 p50_us=1.302 msg=\"a b=c\"\r",
+    )
+    .unwrap();
+    assert_eq!(
+        (
+            record.kind,
+            record.number("run"),
+            record.thousandths("p50_us")
+        ),
+        ("result", Some(7), Some(1302))
+    );
+    assert_eq!((record.get("msg"), record.get("b")), (Some("a b=c"), None));
+    assert_eq!(
+        Record::parse_log("ib_rdma_lat: loading out-of-tree module taints kernel."),
+        None
+    );
+}
+
+#[test]
+fn a_flood_gets_a_burst_and_then_a_line_a_second() {
+    let mut throttle = Throttle::default();
+    assert_eq!((0..1000).filter_map(|_| throttle.admit(SECOND)).count(), 32);
+    assert_eq!(
+        (throttle.admit(2 * SECOND), throttle.admit(2 * SECOND)),
+        (Some(968), None)
+    );
+}
+
+proptest! {
+    #![proptest_config(seeded(500))]
+
+    #[test]
+    fn no_message_can_add_a_field_or_a_line(message in "[ -~\n\r\x1b\u{e9}]{0,40}") {
+        let line = ErrorLine { stage: Stage::Options, errno: Errno::EINVAL, run: 1, message }.to_string();
+        prop_assert!(line.bytes().all(|byte| (b' '..=b'~').contains(&byte)));
+        let keys: Vec<_> = Record::parse(&line).unwrap().fields().map(|field| field.0).collect();
+        prop_assert_eq!(keys, ["stage", "errno", "run", "msg"]);
+    }
+
+    #[test]
+    fn thousandths_read_back(value: u64) {
+        prop_assert_eq!(Thousandths::parse(&Thousandths(value).to_string()), Some(Thousandths(value)));
+    }
+}

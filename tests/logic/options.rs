@@ -1,0 +1,126 @@
+use ib_rdma_lat::logic::{
+    options::{CqMode, Length, Op, Options, Role, KEYS},
+    plan::Plan,
+};
+use proptest::prelude::*;
+
+use crate::{parse, roce_port, seeded};
+
+fn refusal(line: &str) -> String {
+    Options::parse(line).expect_err(line).to_string()
+}
+
+fn sizes(line: &str) -> Vec<u32> {
+    parse(line).sizes.iter().collect()
+}
+
+#[test]
+fn defaults_are_the_documented_ones() {
+    let options = parse("");
+    assert!(options.is_idle());
+    assert_eq!(
+        (options.port, options.op, options.length, options.timeout),
+        (18515, Op::Write, Length::Iters(1000), 10)
+    );
+    assert_eq!((sizes(""), sizes("op=cmp_swap")), (vec![2], vec![8]));
+    assert_eq!((options.depth, parse("test=bw").depth), (1, 128));
+    assert_eq!(
+        (options.cq, parse("poll=event").cq),
+        (CqMode::Direct, CqMode::Softirq)
+    );
+}
+
+#[test]
+fn sizes_take_units_lists_and_all() {
+    assert_eq!(sizes("size=1,4k,3K,8M"), [1, 4096, 3072, 8 << 20]);
+    assert_eq!(
+        sizes("size=all"),
+        (1..=23).map(|power| 1 << power).collect::<Vec<_>>()
+    );
+}
+
+#[test]
+fn the_owner_of_the_address_serves() {
+    let options = parse("server_ip=192.0.2.1");
+    assert_eq!(options.role_given(|_| true), Some(Role::Server));
+    assert_eq!(options.role_given(|_| false), Some(Role::Client));
+    assert_eq!(
+        parse("server_ip=192.0.2.1 role=client").role_given(|_| true),
+        Some(Role::Client)
+    );
+}
+
+#[test]
+fn a_refusal_names_the_cause_and_the_fix() {
+    for (line, parts) in [
+        ("port=0", ["port=0", "1 to 65535"]),
+        ("size=0", ["size=0", "1 to 8M"]),
+        ("size=8388609", ["size=8388609", "1 to 8M"]),
+        ("size=2,,4", ["size=2,,4", "list"]),
+        ("iters=+5", ["iters=+5", "whole number"]),
+        ("server_ip=node1", ["node1", "not a host name"]),
+        ("server_ip=fe80::1%eth0", ["fe80", "link-local"]),
+        ("server_ip=0.0.0.0", ["0.0.0.0", "role=server"]),
+        ("op=wirte", ["wirte", "write write_imm"]),
+        ("sise=4", ["sise", "modinfo"]),
+        ("allow=10.0.0.0/33", ["/33", "prefixes"]),
+        ("role=client", ["role=client", "server_ip"]),
+        ("iters=5 duration=1", ["iters", "give one"]),
+        ("qp=ud", ["qp=ud", "op=send"]),
+        ("op=fetch_add size=4", ["8 bytes", "leave out size"]),
+        ("poll=event cq=direct", ["poll=event", "cq=softirq"]),
+        ("protocol=perftest duration=3", ["perftest", "iters"]),
+    ] {
+        let message = refusal(line);
+        assert!(
+            parts.iter().all(|part| message.contains(part)),
+            "{line}: {message}"
+        );
+    }
+}
+
+#[test]
+fn the_module_declares_exactly_the_keys_that_are_parsed() {
+    let declared = include_str!("../../bindings/params.c").lines();
+    let declared =
+        declared.filter_map(|line| Some(line.trim().strip_prefix("X(")?.split_once(',')?.0));
+    assert_eq!(declared.collect::<Vec<_>>(), KEYS);
+    for key in KEYS {
+        assert!(
+            refusal(&format!("{key}=")).contains("is not valid"),
+            "{key}"
+        );
+    }
+}
+
+fn word() -> impl Strategy<Value = String> {
+    let values = "[0-9]{1,3}|[0-9]{1,22}[kM]?|all|send|read|reg|fetch_add|bw|ud|event|loopback|192.0.2.1|::1/64|[0-9,]{0,200}|\\PC{0,6}";
+    (prop::sample::select(KEYS), values).prop_map(|(key, value)| format!("{key}={value}"))
+}
+
+proptest! {
+    #![proptest_config(seeded(1000))]
+
+    #[test]
+    fn what_is_accepted_gives_a_plan_that_a_server_accepts(words in prop::collection::vec(word(), 0..3)) {
+        match Options::parse(&words.join(" ")) {
+            Ok(options) => {
+                if let Ok(plan) = Plan::new(&options, &roce_port()) {
+                    prop_assert_eq!(Plan::decode(&plan.encode()), Ok(plan));
+                    prop_assert!(options.sizes.iter().all(|size| size != u32::from(plan.control_len)));
+                }
+            }
+            Err(error) => prop_assert!(error.to_string().chars().count() < 300),
+        }
+    }
+
+    #[test]
+    fn allow_matches_by_prefix(network: u32, bits in 0u32..=32, flipped in 0u32..32) {
+        let address = std::net::Ipv4Addr::from_bits;
+        let allow = parse(&format!("allow=2001:db8::/32,{}/{bits}", address(network))).allow;
+        let peer = address(network ^ (1 << flipped));
+        prop_assert_eq!(allow.admits(peer.into()), flipped < 32 - bits);
+        prop_assert_eq!(allow.admits(peer.to_ipv6_mapped().into()), flipped < 32 - bits);
+        prop_assert!(allow.admits("2001:db8::7".parse().unwrap()) && !allow.admits("2001:db9::7".parse().unwrap()));
+    }
+}

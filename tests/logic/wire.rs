@@ -1,0 +1,98 @@
+use ib_rdma_lat::logic::{
+    errno::Errno,
+    fault::{Corruption, Refusal},
+    link::{private_data, Grant, Remote},
+    plan::{Plan, Side},
+    wire::{Message, Tally},
+};
+use proptest::prelude::*;
+
+use crate::{parse, roce_port, seeded};
+
+fn plan(line: &str) -> Plan {
+    Plan::new(&parse(line), &roce_port()).unwrap()
+}
+
+/// Servers of every later release must read this.
+#[test]
+fn version_1_of_a_request_is_fixed() {
+    let bytes =
+        private_data(b"RLAT\x01\x03\x01\x00\x01\x10\x41\x00\x80\x00\x00\x10\x00\x00\x00\x00\x06");
+    let plan = plan("op=read test=bw bidir=1 size=64,4k duration=3");
+    assert_eq!((plan.encode(), Plan::decode(&bytes)), (bytes, Ok(plan)));
+}
+
+#[test]
+fn another_version_is_told_ours() {
+    let mut request = plan("").encode();
+    request[4] = 2;
+    let refusal = Plan::decode(&request).unwrap_err();
+    assert_eq!(
+        Refusal::decode(&refusal.encode()),
+        Some(Refusal::Version(1))
+    );
+    assert_eq!(Refusal::decode(&[0; 32]), None);
+}
+
+#[test]
+fn a_server_grants_only_what_the_operation_needs() {
+    for (line, readable, grant) in [
+        ("op=write", false, Grant::Write),
+        ("op=send", false, Grant::Nothing),
+        ("op=read", true, Grant::Nothing),
+        ("op=cmp_swap", false, Grant::Atomic),
+        ("op=reg", false, Grant::Nothing),
+    ] {
+        let shape = plan(line).shape(Side::Server, &roce_port());
+        assert_eq!((shape.readable, shape.grant), (readable, grant), "{line}");
+    }
+}
+
+#[test]
+fn only_iwarp_opens_a_read_sink_to_the_peer() {
+    let mut port = roce_port();
+    assert_eq!(
+        plan("op=read").shape(Side::Client, &port).grant,
+        Grant::Nothing
+    );
+    port.iwarp = true;
+    assert_eq!(
+        plan("op=read").shape(Side::Client, &port).grant,
+        Grant::Write
+    );
+}
+
+proptest! {
+    #![proptest_config(seeded(2000))]
+
+    #[test]
+    fn no_request_asks_for_more_than_the_limits(changes in prop::collection::vec((5usize..21, prop_oneof![0u8..8, any::<u8>()]), 1..4)) {
+        let mut request = plan("op=send test=bw").encode();
+        changes.into_iter().for_each(|(index, byte)| request[index] = byte);
+        if let Ok(plan) = Plan::decode(&request) {
+            let shape = plan.shape(Side::Server, &roce_port());
+            prop_assert!([shape.inbound, shape.outbound].iter().all(|len| (1..=(8 << 20) + 8).contains(len)));
+            prop_assert!(shape.sends <= 4160 && shape.receives <= 16_448 && plan.batch(plan.largest) >= 1);
+            prop_assert_eq!(plan.encode(), request);
+        }
+    }
+
+    #[test]
+    fn messages_read_back(wide: u64, other: u64, word: u32, byte: u8, flag: bool) {
+        let remote = Remote { address: wide, key: word };
+        for message in [
+            Message::Hello(remote),
+            Message::Welcome(remote, flag),
+            Message::Begin { size: word, marker: byte, messages: wide },
+            Message::Ready(byte),
+            Message::End,
+            Message::Ended(Tally { sent: wide, received: other, atomic: word.into() }),
+            Message::Close,
+            Message::Abort(Refusal::Corrupt(Corruption { round: wide, offset: word })),
+            Message::Abort(Refusal::Failed(Errno(byte.into()))),
+            Message::Abort(Refusal::Memory(wide)),
+        ] {
+            prop_assert_eq!(Message::decode(&message.encode()), Some(message));
+        }
+    }
+}
