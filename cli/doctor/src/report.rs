@@ -1,5 +1,6 @@
 //! The whole answer, and how it is printed.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use rdmalat_host::devices::Device;
@@ -13,6 +14,8 @@ const WIDTH: usize = 100;
 const LABEL_WIDTH: usize = 12;
 /// How many symbols a finding lists in text; JSON has them all.
 const SYMBOLS_SHOWN: usize = 16;
+/// How many findings of one kind a whole-machine check spells out in text.
+const ALIKE_SHOWN: usize = 3;
 
 /// Everything that one call of doctor found.
 #[derive(Debug, Default, Serialize)]
@@ -87,9 +90,23 @@ impl Report {
         for verdict in &self.checked {
             writeln!(out, "{}", printable(&verdict.summary))?;
         }
-        for finding in &self.findings {
+        let mut abridged = BTreeMap::new();
+        for (index, finding) in self.findings.iter().enumerate() {
+            let earlier = self.findings[..index].iter().filter(|f| f.id == finding.id);
+            // A vendor's stack displaces dozens of modules, all for the same reason.
+            if self.facts.is_empty() || finding.module.is_none() || earlier.count() < ALIKE_SHOWN {
+                writeln!(out)?;
+                write_finding(out, finding)?;
+            } else {
+                let alike: &mut Vec<_> = abridged.entry(finding.id).or_default();
+                alike.extend(finding.module.as_deref());
+            }
+        }
+        for (id, modules) in abridged {
             writeln!(out)?;
-            write_finding(out, finding)?;
+            let list = modules.join(" ");
+            let text = format!("Also: {list}. `rdmalat doctor NAME` or --json has the details.");
+            wrapped(out, &format!("[{}] ", id.name()), &text)?;
         }
         if !self.notes.is_empty() {
             writeln!(out)?;

@@ -12,7 +12,7 @@ use rdmalat_host::{Kernel, Root, module_name, text};
 use crate::finding::{count, word};
 use crate::machine::Machine;
 use crate::module::{self, Subject};
-use crate::{Report, program, symvers};
+use crate::{Report, checkup, program, symvers};
 
 const PROGRAM_DIRS: [&str; 6] = [
     "/usr/local/bin",
@@ -106,6 +106,10 @@ impl<'a> Examiner<'a> {
         let mut paths = dirs.iter().map(|dir| dir.join(name));
         match paths.find(|path| self.root.is_file(path)) {
             Some(path) => self.examine_file(self.root, &path, report),
+            None if module_name(name) == "ib_rdma_lat" => bail!(
+                "ib_rdma_lat is not installed (`make && sudo make install` does that); {}",
+                checkup::buildability(self.machine()?)
+            ),
             None => bail!(
                 "{name} is no file, no program and no module installed for kernel {}; give the \
                  path of its .ko file",

@@ -96,6 +96,19 @@ impl Kernel {
 pub fn running_release(root: &Root) -> Option<String> {
     root.attribute("/proc/sys/kernel/osrelease")
         .or_else(|| root.is_system().then(own_release))
+        .or_else(|| {
+            Some(
+                root.attribute("/proc/version")?
+                    .split(' ')
+                    .nth(2)?
+                    .to_owned(),
+            )
+        })
+        .or_else(|| {
+            // Only a part of /proc or /sys was mounted or copied.
+            let shows_modules = root.exists("/proc/modules") || root.is_dir("/sys/module");
+            shows_modules.then(|| only_release(root).ok()).flatten()
+        })
 }
 
 /// The releases that have a module directory, sorted as text.

@@ -6,6 +6,8 @@ use std::path::Path;
 use crate::module::build_id_in_notes;
 use crate::{Module, Result, Root};
 
+const SYSFS: &str = "/sys/module";
+
 /// A line of `/proc/modules`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct LoadedModule {
@@ -19,9 +21,37 @@ pub struct LoadedModule {
     pub taints: String,
 }
 
-/// The loaded modules, by name. Fails where the root has no `/proc`.
+/// The loaded modules, by name. Fails where the root has neither `/proc` nor `/sys`.
 pub fn modules(root: &Root) -> Result<BTreeMap<String, LoadedModule>> {
-    Ok(parse_modules(&root.read_text("/proc/modules")?))
+    match root.read_text("/proc/modules") {
+        Ok(text) => Ok(parse_modules(&text)),
+        Err(_) if root.is_dir(SYSFS) => {
+            let found = root
+                .list(SYSFS)
+                .into_iter()
+                .filter_map(|name| from_sysfs(root, name));
+            Ok(found.map(|module| (module.name.clone(), module)).collect())
+        }
+        Err(error) => Err(error),
+    }
+}
+
+/// `None` for code that is built in, which has a directory there too.
+fn from_sysfs(root: &Root, name: String) -> Option<LoadedModule> {
+    let dir = Path::new(SYSFS).join(&name);
+    let signs = ["initstate", "notes", "srcversion"];
+    signs.iter().find(|file| root.exists(dir.join(file)))?;
+    let state = match root.attribute(dir.join("initstate")).as_deref() {
+        Some("coming") => "Loading",
+        Some("going") => "Unloading",
+        _ => "Live",
+    };
+    Some(LoadedModule {
+        name,
+        users: root.list(dir.join("holders")),
+        state: state.to_owned(),
+        taints: root.attribute(dir.join("taint")).unwrap_or_default(),
+    })
 }
 
 /// Parses `/proc/modules`.
@@ -76,7 +106,7 @@ impl Comparison {
 impl Identity {
     /// Reads the identity of the loaded module `name`.
     pub fn read(root: &Root, name: &str) -> Self {
-        let dir = Path::new("/sys/module").join(name);
+        let dir = Path::new(SYSFS).join(name);
         let notes = root.read(dir.join("notes/.note.gnu.build-id"));
         Self {
             build_id: notes.ok().and_then(|notes| build_id_in_notes(&notes)),

@@ -152,7 +152,8 @@ fn signing(machine: &Machine) -> String {
     }
 }
 
-fn buildability(machine: &Machine) -> String {
+/// Whether our own module can be built, as a clause.
+pub(crate) fn buildability(machine: &Machine) -> String {
     match machine.survey().map(|survey| survey.build_obstacle()) {
         None => "unknown, since the stack's files cannot be read".to_owned(),
         Some(Some(obstacle)) => format!(

@@ -50,15 +50,13 @@ impl Scanner {
         }
         append_words(&mut self.passage, line);
         self.lines_wanted -= 1;
-        if self.lines_wanted == 0 {
-            self.search_all();
-        } else if self.passage.len() > PASSAGE_LIMIT {
+        if self.passage.len() > PASSAGE_LIMIT {
             self.search_most();
         }
     }
 
     pub(super) fn finish(mut self) -> Tally {
-        self.search_all();
+        self.search_to(self.passage.len());
         self.tally
     }
 
@@ -77,22 +75,12 @@ impl Scanner {
         }
     }
 
-    /// Searches to the end, and keeps the last words: the next line may go on from them.
-    fn search_all(&mut self) {
-        self.search_to(self.passage.len());
-        self.forget_before(self.passage.len());
-    }
-
+    /// Leaves the end for later, since the next line may go on from it.
     fn search_most(&mut self) {
         let end = self.passage.len() - OVERLAP;
         self.search_to(end);
-        self.forget_before(end);
-    }
-
-    fn forget_before(&mut self, end: usize) {
-        let forgotten = end.saturating_sub(OVERLAP);
-        self.passage.drain(..forgotten);
-        self.searched = end - forgotten;
+        self.passage.drain(..end - OVERLAP);
+        self.searched = OVERLAP;
     }
 }
 

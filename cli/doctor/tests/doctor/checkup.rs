@@ -82,6 +82,24 @@ fn every_installed_rdma_user_is_judged() {
 }
 
 #[test]
+fn many_faults_of_one_kind_are_abridged_in_text_only() {
+    let machine = vendor_machine();
+    for name in ["a", "b", "c", "d", "e"] {
+        machine.install(&format!("kernel/{name}.ko"), &client(name, INBOX));
+    }
+    let report = doctor(machine.depmod(), &[]);
+    assert_eq!(report.findings.len(), 5);
+    assert_says(
+        &report,
+        &[
+            "c ships with",
+            "[crc-mismatch] Also: d e.",
+            "5 faults found",
+        ],
+    );
+}
+
+#[test]
 fn ports_that_cannot_carry_traffic() {
     let machine = inbox_machine();
     port(

@@ -102,3 +102,22 @@ fn proc_files_are_parsed() {
         [("kfree".into(), "vmlinux".into())]
     );
 }
+
+#[test]
+fn sysfs_alone_shows_what_is_loaded() {
+    let machine = FakeMachine::new("k");
+    machine.attributes(
+        "/sys/module/ib_core",
+        &[
+            ("initstate", "live"),
+            ("taint", "OE"),
+            ("holders/rdma_cm", ""),
+        ],
+    );
+    machine.attributes("/sys/module/printk", &[("uevent", "")]);
+    assert!(machine.kernel().is_running);
+    assert_eq!(
+        loaded::modules(&machine.root()).unwrap(),
+        loaded::parse_modules("ib_core 1 1 rdma_cm, Live 0x0 (OE)")
+    );
+}

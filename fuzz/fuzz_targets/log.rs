@@ -1,0 +1,28 @@
+//! `doctor --log`: no text of a log may reach a command or drive the terminal.
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|data: &[u8]| {
+    let mut report = rdmalat_doctor::Report::default();
+    if rdmalat_doctor::log::examine("log", data, &mut report).is_err() {
+        return;
+    }
+    let mut text = Vec::new();
+    report.write_text(&mut text).unwrap();
+    assert!(
+        text.iter()
+            .all(|&byte| byte == b'\n' || !byte.is_ascii_control())
+    );
+    for command in report
+        .findings
+        .iter()
+        .flat_map(|finding| &finding.fix.commands)
+    {
+        let command = command.strip_prefix("dmesg | ").unwrap_or(command);
+        assert!(
+            command
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || " _./-".contains(c))
+        );
+    }
+});

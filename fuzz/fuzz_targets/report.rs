@@ -1,0 +1,7 @@
+//! What `rdmalat report` reads: saved runs, kernel logs and perftest's output.
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    let _ = rdmalat_report::read::parse(text);
+});
