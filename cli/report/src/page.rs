@@ -1,7 +1,7 @@
 //! The HTML report: headline figures, plots, tables and the setting.
 
 use crate::html::{Page, escape};
-use crate::series::{Series, Source};
+use crate::series::{Repeats, Series, Source};
 use crate::table::Table;
 use crate::{Metric, plot, text, units};
 
@@ -22,9 +22,10 @@ pub(crate) fn report(sources: &[Source], all: &[Series]) -> String {
             escape(&names.join(", "))
         ))
         .section("Problems", &problems(sources));
-    if let [only] = all {
-        page = page.html(&tiles(only));
-    }
+    page = match all {
+        [only] => page.html(&tiles(only)),
+        several => page.section("At a glance", &overview(several)),
+    };
     for chart in plot::charts(all) {
         page = page.html(&format!(
             "<figure class=\"scroll\">\n{}</figure>\n",
@@ -47,36 +48,74 @@ fn problems(sources: &[Source]) -> String {
     html
 }
 
-/// The figures to read first: latency at the smallest size, bandwidth at the largest.
-fn tiles(series: &Series) -> String {
+/// The figures to read first.
+const HEADLINE: [Metric; 7] = [
+    Metric::Min,
+    Metric::P50,
+    Metric::P99,
+    Metric::P999,
+    Metric::Max,
+    Metric::Gbit,
+    Metric::Rate,
+];
+
+/// The size to read first: the smallest for latency and the largest for bandwidth.
+fn headline<'a>(series: &Series<'a>) -> Option<(u64, Repeats<'a>)> {
     let mut sizes = series.by_size();
-    let (chosen, metrics): (_, &[Metric]) = if series.is_latency() {
-        (
-            sizes.pop_first(),
-            &[
-                Metric::Min,
-                Metric::P50,
-                Metric::P99,
-                Metric::P999,
-                Metric::Max,
-            ],
-        )
+    if series.is_latency() {
+        sizes.pop_first()
     } else {
-        (sizes.pop_last(), &Metric::BANDWIDTH)
-    };
-    let Some((size, repeats)) = chosen else {
+        sizes.pop_last()
+    }
+}
+
+fn brief(metric: Metric, repeats: &Repeats) -> Option<String> {
+    let value = repeats.median(metric)?;
+    Some(if metric.is_latency() {
+        units::time(value)
+    } else {
+        format!("{} {}", units::rounded(value), metric.unit())
+    })
+}
+
+fn heading(series: &Series) -> String {
+    match series.label.as_str() {
+        "" => series.title(),
+        label => format!("{label}: {}", series.title()),
+    }
+}
+
+fn overview(all: &[Series]) -> String {
+    let columns = Table::new().text_column("").number_column("size");
+    let mut table = HEADLINE
+        .iter()
+        .fold(columns, |table, metric| table.number_column(metric.label()));
+    for series in all {
+        if let Some((size, repeats)) = headline(series) {
+            let figures = HEADLINE.map(|metric| brief(metric, &repeats).unwrap_or_default());
+            table.row(
+                [heading(series), units::bytes(size)]
+                    .into_iter()
+                    .chain(figures),
+            );
+        }
+    }
+    if table.is_empty() {
+        String::new()
+    } else {
+        table.html()
+    }
+}
+
+fn tiles(series: &Series) -> String {
+    let Some((size, repeats)) = headline(series) else {
         return String::new();
     };
     let (size, runs) = (units::bytes(size), repeats.results().len());
     let mut html = String::from("<dl class=\"tiles\">\n");
-    for &metric in metrics {
-        let Some(value) = repeats.median(metric) else {
+    for metric in HEADLINE {
+        let Some(value) = brief(metric, &repeats) else {
             continue;
-        };
-        let value = if metric.is_latency() {
-            units::time(value)
-        } else {
-            metric.with_unit(value)
         };
         html += &format!(
             "<div><dt>{} at {size}</dt><dd>{value}</dd></div>\n",
@@ -91,13 +130,9 @@ fn tiles(series: &Series) -> String {
 }
 
 fn results(series: &Series) -> String {
-    let heading = match series.label.as_str() {
-        "" => series.title(),
-        label => format!("{label}: {}", series.title()),
-    };
     let mut html = format!(
         "<h3>{}</h3>\n<p class=\"faint\">{}</p>\n{}",
-        escape(&heading),
+        escape(&heading(series)),
         escape(&series.conditions()),
         text::table(series).html()
     );

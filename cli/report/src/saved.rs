@@ -3,6 +3,7 @@
 use std::fmt;
 use std::time::SystemTime;
 
+use ib_rdma_lat::logic::options::Options;
 use serde::{Deserialize, Serialize};
 
 use crate::{Failure, Measurement, units};
@@ -71,6 +72,10 @@ impl SavedRun {
         ];
         items.extend(self.setting.items());
         items
+    }
+
+    pub(crate) fn parsed_options(&self) -> Option<Options> {
+        Options::parse(self.options.as_deref()?).ok()
     }
 
     pub(crate) fn start_time(&self) -> Option<SystemTime> {
@@ -165,6 +170,8 @@ setting! {
     ib_port: u32 => "port",
     /// The device's firmware version.
     firmware: String => "firmware",
+    /// `InfiniBand`, `RoCE` or `iWARP`.
+    transport: String => "transport",
     /// `InfiniBand` or `Ethernet`.
     link_layer: String => "link layer",
     /// The port's rate as sysfs gives it.

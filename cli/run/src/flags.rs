@@ -4,13 +4,11 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, ensure};
 use clap::builder::{BoolishValueParser, PossibleValuesParser};
-use ib_rdma_lat::logic::options::{
-    Choice, CqMode, KEYS, Op, Options, Poll, Protocol, QpKind, Test,
-};
+use ib_rdma_lat::logic::options::{Choice, CqMode, Op, Poll, Protocol, QpKind, Test};
 
-use crate::stderr::complain;
+use crate::stderr::{complain, say};
 use crate::{Engine, Loaded, Loader, OptionLine};
 
 fn words<C: Choice>() -> PossibleValuesParser {
@@ -186,10 +184,16 @@ impl EngineFlags {
                 file.display()
             );
         }
-        Ok(Engine::Kernel(Loader {
+        let loader = Loader {
             file: self.module.clone(),
             stack_check: self.stack_check.unwrap_or(true),
-        }))
+        };
+        if loader.is_outdated() {
+            say(
+                "using the ib_rdma_lat that is loaded, which is another build than --module; `rmmod ib_rdma_lat` changes that",
+            );
+        }
+        Ok(Engine::Kernel(loader))
     }
 
     /// Leaves the machine as the flags ask.
@@ -198,23 +202,4 @@ impl EngineFlags {
             complain(&failure);
         }
     }
-}
-
-/// What the engine will make of `line`, or a usage error.
-pub(crate) fn checked(line: &OptionLine) -> anyhow::Result<Options> {
-    line.parse()
-        .map_err(|failure| anyhow!(in_flags(&failure.msg)))
-}
-
-/// Respells each `ib_port=1` in a message about options as the flag `--ib-port=1`.
-pub(crate) fn in_flags(message: &str) -> String {
-    let respell = |word: &str| match word.split_once('=') {
-        Some((key, value)) if KEYS.contains(&key) => format!("--{}={value}", key.replace('_', "-")),
-        _ => word.to_owned(),
-    };
-    message
-        .split(' ')
-        .map(respell)
-        .collect::<Vec<_>>()
-        .join(" ")
 }

@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use ib_rdma_lat::logic::options::Options;
+use anyhow::anyhow;
+use ib_rdma_lat::logic::options::{KEYS, Options};
 use rdmalat_report::Failure;
 
 /// Options in the order given, each key once. The library's parser alone judges them.
@@ -64,4 +65,23 @@ impl fmt::Display for OptionLine {
             .collect();
         f.write_str(&words.join(" "))
     }
+}
+
+/// What the engine will make of `line`, or a usage error.
+pub(crate) fn checked(line: &OptionLine) -> anyhow::Result<Options> {
+    line.parse()
+        .map_err(|failure| anyhow!(in_flags(&failure.msg)))
+}
+
+/// Respells each `ib_port=1` in a message about options as the flag `--ib-port=1`.
+pub(crate) fn in_flags(message: &str) -> String {
+    let respell = |word: &str| match word.split_once('=') {
+        Some((key, value)) if KEYS.contains(&key) => format!("--{}={value}", key.replace('_', "-")),
+        _ => word.to_owned(),
+    };
+    message
+        .split(' ')
+        .map(respell)
+        .collect::<Vec<_>>()
+        .join(" ")
 }

@@ -11,7 +11,7 @@ use rdmalat_host::devices::Device;
 use rdmalat_report::Measurement;
 
 use crate::OptionLine;
-use crate::flags::checked;
+use crate::option_line::checked;
 
 /// What was asked of the path but is rdma_cm's to choose.
 #[derive(Debug, Default)]

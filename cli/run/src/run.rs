@@ -15,8 +15,9 @@ use rdmalat_report::{
 };
 use rdmalat_term::Outcome;
 
-use crate::flags::{EndFlags, EngineFlags, TestFlags, checked};
+use crate::flags::{EndFlags, EngineFlags, TestFlags};
 use crate::limits::LimitFlags;
+use crate::option_line::checked;
 use crate::progress::Bar;
 use crate::resolve::resolve_in_family;
 use crate::stderr::{complain, say};

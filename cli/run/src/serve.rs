@@ -11,7 +11,8 @@ use rdmalat_term::{Outcome, printable};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use crate::flags::{EndFlags, EngineFlags, TestFlags, checked, with_fields};
+use crate::flags::{EndFlags, EngineFlags, TestFlags, with_fields};
+use crate::option_line::checked;
 use crate::stderr::{complain, say};
 use crate::{Engine, Event, OptionLine, interrupt_flag, path_flags, resolve_host};
 

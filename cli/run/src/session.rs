@@ -215,7 +215,8 @@ mod tests {
 
     use super::*;
 
-    const RESULT: &str = "result run=2 test=lat op=write size=2 iters=4 p50_us=1.302 max_us=7.950";
+    const RESULT: &str =
+        "result run=2 test=lat op=write size=2 iters=4 p50_us=1.302 stdev_us=0.221";
 
     /// A stand-in engine that gives fixed lines, and waits for `stop` where one says so.
     struct Script(VecDeque<String>);

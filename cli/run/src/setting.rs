@@ -12,10 +12,18 @@ pub fn current_setting(device: Option<&str>, ib_port: Option<u32>) -> Setting {
         .into_iter()
         .find(|found| Some(found.name.as_str()) == device);
     let found = found.unwrap_or_default();
+    let is_iwarp = found.is_iwarp();
     let port = found
         .ports
         .into_iter()
         .find(|port| port.number == ib_port.unwrap_or(1));
+    let transport = port
+        .as_ref()
+        .map(|port| match (is_iwarp, port.is_ethernet()) {
+            (true, _) => "iWARP",
+            (false, true) => "RoCE",
+            (false, false) => "InfiniBand",
+        });
     let port = port.unwrap_or_default();
     Setting {
         host: root.attribute("/proc/sys/kernel/hostname"),
@@ -24,6 +32,7 @@ pub fn current_setting(device: Option<&str>, ib_port: Option<u32>) -> Setting {
         device: device.map(str::to_owned),
         ib_port,
         firmware: found.firmware.filter(|version| !version.is_empty()),
+        transport: transport.map(str::to_owned),
         link_layer: port.link_layer,
         rate: port.rate,
         mtu: port.mtu,

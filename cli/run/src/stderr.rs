@@ -4,7 +4,7 @@ use std::io::Write;
 
 use rdmalat_report::{Failure, Terminal};
 
-use crate::flags::in_flags;
+use crate::option_line::in_flags;
 
 /// Prints `text` after the program's name, with further lines indented.
 pub(crate) fn say(text: &str) {
@@ -15,10 +15,9 @@ pub(crate) fn say(text: &str) {
 
 /// Prints why a run failed, naming flags where the engine names options.
 pub(crate) fn complain(failure: &Failure) {
-    // No errno stands behind a load failure, and its text already says what failed.
-    say(&in_flags(&if failure.stage == "load" {
-        failure.msg.clone()
-    } else {
-        failure.to_string()
-    }));
+    match failure.stage.as_str() {
+        // Its text says what failed, and may hold commands, which must stay as they are.
+        "load" => say(&failure.msg),
+        _ => say(&in_flags(&failure.to_string())),
+    }
 }

@@ -39,8 +39,14 @@ pub struct CompareArgs {
     /// Short for --max-regression 5%
     #[arg(long, conflicts_with = "max_regression")]
     fail_on_regression: bool,
-    /// The figures to show and to judge [default: show all, judge p50,p99,gbit]
-    #[arg(long, value_name = "LIST", value_enum, value_delimiter = ',')]
+    /// Figures to show and judge, of min, p50, mean, p99, p999, max, stdev, gbit, rate [default: judge p50,p99,gbit]
+    #[arg(
+        long,
+        value_name = "LIST",
+        value_enum,
+        value_delimiter = ',',
+        hide_possible_values = true
+    )]
     metric: Vec<Metric>,
     /// Print one JSON document
     #[arg(long, conflicts_with = "csv")]
@@ -88,35 +94,47 @@ impl CompareArgs {
             comparison.mark_regressions(limit, judged);
             faults = self::faults(&comparison, limit);
         }
+        let printed = self.print(&comparison, limit, &faults);
+        // A reader that closed the pipe must not turn a regression into a pass.
+        if faults.is_empty() {
+            printed.map(|()| Outcome::Fine)
+        } else {
+            Ok(Outcome::Fault)
+        }
+    }
+
+    fn print(
+        &self,
+        comparison: &Comparison,
+        limit: Option<f64>,
+        faults: &[String],
+    ) -> anyhow::Result<()> {
         let passed = faults.is_empty();
         if self.json {
-            print_json(&Document {
-                comparison: &comparison,
+            return print_json(&Document {
+                comparison,
                 max_regression_percent: limit,
                 passed,
-            })?;
-        } else if self.csv {
-            std::io::stdout().write_all(comparison.csv().as_bytes())?;
-        } else {
-            let terminal = Terminal::stdout();
-            let verdict = match limit {
-                None => String::new(),
-                Some(limit) if passed => {
-                    format!("\n{}: no regression over {limit}%\n", terminal.good("PASS"))
-                }
-                Some(_) => format!(
-                    "\n{}: {}\n",
-                    terminal.bad("FAIL"),
-                    printable(&faults.join("; "))
-                ),
-            };
-            write!(std::io::stdout(), "{}{verdict}", comparison.text(&terminal))?;
+            });
         }
-        Ok(if passed {
-            Outcome::Fine
+        let terminal = Terminal::stdout();
+        let verdict = match limit {
+            None => String::new(),
+            Some(limit) if passed => {
+                format!("\n{}: no regression over {limit}%\n", terminal.good("PASS"))
+            }
+            Some(_) => format!(
+                "\n{}: {}\n",
+                terminal.bad("FAIL"),
+                printable(&faults.join("; "))
+            ),
+        };
+        let text = if self.csv {
+            comparison.csv()
         } else {
-            Outcome::Fault
-        })
+            comparison.text(&terminal) + &verdict
+        };
+        Ok(std::io::stdout().write_all(text.as_bytes())?)
     }
 }
 

@@ -27,8 +27,8 @@ pub enum Format {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Output")]
 pub struct OutputArgs {
-    /// What to print
-    #[arg(long, value_enum, default_value = "table", conflicts_with_all = ["json", "csv"])]
+    /// What to print: table, json, csv, or perftest for that tool's table
+    #[arg(long, value_enum, default_value = "table", hide_possible_values = true, conflicts_with_all = ["json", "csv"])]
     format: Format,
     /// Short for --format json
     #[arg(long, conflicts_with = "csv")]

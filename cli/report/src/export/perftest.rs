@@ -1,5 +1,6 @@
 //! Results in the layout of perftest's table and with the keys of its `--out_json`.
 
+use ib_rdma_lat::logic::options::{Length, Protocol};
 use rdmalat_term::printable;
 use serde_json::{Map, Value, json};
 
@@ -10,6 +11,8 @@ use crate::units::{BYTES_PER_GBIT, BYTES_PER_MIB};
 const RULE: &str =
     "---------------------------------------------------------------------------------------\n";
 const LATENCY_HEADER: &str = " #bytes #iterations    t_min[usec]    t_max[usec]  t_typical[usec]    t_avg[usec]    t_stdev[usec]   99% percentile[usec]   99.9% percentile[usec] \n";
+
+const TIMED_HEADER: &str = " #bytes        #iterations       t_avg[usec]    tps average\n";
 
 /// The unit of bandwidth.
 #[derive(Clone, Copy)]
@@ -22,6 +25,29 @@ pub(crate) enum Unit {
 
 /// A figure's JSON key, its value, and its decimals and width in the table.
 struct Figure(&'static str, f64, usize, usize);
+
+/// Whether perftest would give only a mean and a rate, as it does for latency with `-D`.
+fn is_timed(series: &Series) -> bool {
+    let has_duration = series
+        .source
+        .run
+        .parsed_options()
+        .is_some_and(|options| matches!(options.length, Length::Seconds(_)));
+    series.is_latency() && (has_duration || series.first().p50_us.is_none())
+}
+
+fn timed_figures(result: &Measurement) -> Vec<Figure> {
+    let mean = result.mean_us.unwrap_or(0.0);
+    let is_halved = result
+        .detail("measure")
+        .is_some_and(|measure| measure == "half_rtt");
+    let round_trip = if is_halved { 2.0 * mean } else { mean };
+    let rate = if mean > 0.0 { 1e6 / round_trip } else { 0.0 };
+    vec![
+        Figure("t_avg", mean, 2, 15),
+        Figure("tps_average", rate, 2, 8),
+    ]
+}
 
 /// The figures after size and count, in the order of perftest's columns.
 fn figures(result: &Measurement, unit: Unit) -> Vec<Figure> {
@@ -48,14 +74,17 @@ fn figures(result: &Measurement, unit: Unit) -> Vec<Figure> {
     } else {
         by_bandwidth
     };
-    let average = match unit {
-        Unit::Mebibytes => bytes / BYTES_PER_MIB,
-        Unit::Gigabits => bytes / BYTES_PER_GBIT,
+    let (average, decimals) = match unit {
+        Unit::Mebibytes => (bytes / BYTES_PER_MIB, 2),
+        Unit::Gigabits => (
+            bytes / BYTES_PER_GBIT,
+            if bytes < BYTES_PER_GBIT { 6 } else { 2 },
+        ),
     };
     vec![
         // No peak is measured; perftest's --noPeak prints 0 too.
         Figure("BW_peak", 0.0, 2, 20),
-        Figure("BW_average", average, 2, 22),
+        Figure("BW_average", average, decimals, 22),
         Figure("MsgRate", rate / 1e6, 6, 8),
     ]
 }
@@ -97,14 +126,17 @@ pub(crate) fn table(series: &Series, unit: Unit) -> String {
         Unit::Mebibytes => "MiB/sec",
         Unit::Gigabits => "Gb/sec",
     };
-    if series.is_latency() {
+    let is_timed = is_timed(series);
+    if is_timed {
+        text += TIMED_HEADER;
+    } else if series.is_latency() {
         text += LATENCY_HEADER;
     } else {
         text += &format!(
             " #bytes     #iterations    BW peak[{per_second}]    BW average[{per_second}]   MsgRate[Mpps]\n"
         );
     }
-    let (size_width, iters_width) = if series.is_latency() {
+    let (size_width, iters_width) = if series.is_latency() && !is_timed {
         (7, 13)
     } else {
         (10, 14)
@@ -114,7 +146,12 @@ pub(crate) fn table(series: &Series, unit: Unit) -> String {
             " {:<size_width$} {:<iters_width$} ",
             result.size, result.iters
         );
-        for Figure(_, value, decimals, width) in figures(result, unit) {
+        let figures = if is_timed {
+            timed_figures(result)
+        } else {
+            figures(result, unit)
+        };
+        for Figure(_, value, decimals, width) in figures {
             row += &format!("{value:<width$.decimals$} ", width = width - 1);
         }
         text.extend([row.trim_end(), "\n"]);
@@ -128,24 +165,33 @@ pub(crate) fn json(series: &Series, unit: Unit) -> Value {
         let mut object = Map::new();
         object.insert("MsgSize".into(), result.size.into());
         object.insert("n_iterations".into(), result.iters.into());
-        for Figure(key, value, decimals, _) in figures(result, unit) {
+        let all = (!result.is_latency() || result.p50_us.is_some()).then(|| figures(result, unit));
+        let timed = is_timed(series).then(|| timed_figures(result));
+        for Figure(key, value, decimals, _) in all.into_iter().chain(timed).flatten() {
             let scale = 10f64.powi(decimals as i32);
             object.insert(key.into(), ((value * scale).round() / scale).into());
         }
         object
     };
     let first = series.first();
+    let run = &series.source.run;
+    let uses_cm = run
+        .parsed_options()
+        .map(|options| options.protocol != Protocol::Perftest);
     let mut info = json!({
         "test": title(first).join("_"),
         "Dual_port": "OFF",
         "Device": first.details.get("dev"),
         "Number_of_qps": 1,
+        "Transport_type": run.setting.transport.as_ref().map(|name| if name == "iWARP" { "IW" } else { "IB" }),
         "Connection_type": first.qp.to_uppercase(),
         "Using_SRQ": "OFF",
         "TX_depth": first.details.get("depth").unwrap_or(&1.into()),
         "Mtu": first.details.get("mtu"),
-        "Link_type": series.source.run.setting.link_layer.as_ref().map(|name| name.replace("InfiniBand", "IB")),
+        "Link_type": run.setting.link_layer.as_ref().map(|name| name.replace("InfiniBand", "IB")),
         "Max_inline_data": first.details.get("inline"),
+        "rdma_cm_QPs": uses_cm.map(|yes| if yes { "ON" } else { "OFF" }),
+        "Data_ex_method": uses_cm.map(|yes| if yes { "rdma_cm" } else { "Ethernet" }),
     });
     if let Some(info) = info.as_object_mut() {
         info.retain(|_, value| !value.is_null());

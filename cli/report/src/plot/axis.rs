@@ -101,6 +101,10 @@ impl Axis {
             let decimals = nines.saturating_sub(2);
             ticks.push((one_in, format!("{:.decimals$}%", 100.0 - 100.0 / one_in)));
         }
+        // The label must have room beside the last percentile's.
+        if high.log10().fract() > 0.08 * high.log10() {
+            ticks.push((high, "max".to_owned()));
+        }
         // With this many nines the first two labels would touch.
         if high > 1e6 {
             ticks.remove(1);

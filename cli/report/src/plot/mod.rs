@@ -76,12 +76,18 @@ pub(crate) fn document(charts: &[Chart]) -> String {
 }
 
 fn by_percentile(all: &[&Series]) -> Option<Chart> {
-    let sizes_each = (MAX_CURVES / all.len().max(1)).clamp(1, 6);
-    let (mut curves, mut available) = (Vec::new(), 0);
+    /// More tails than this cannot be told apart.
+    const LEGIBLE: usize = 6;
+    let available = all.iter().map(|series| series.by_size().len()).sum();
+    // In a crowd each series shows only its smallest size, and so keeps its colour in every chart.
+    let sizes_each = if all.len() > 1 && available > LEGIBLE {
+        1
+    } else {
+        LEGIBLE
+    };
+    let mut curves = Vec::new();
     for series in all {
-        let sizes = series.by_size();
-        available += sizes.len();
-        for (size, repeats) in spread(sizes.into_iter().collect(), sizes_each) {
+        for (size, repeats) in spread(series.by_size().into_iter().collect(), sizes_each) {
             let samples = repeats.samples();
             let mut curve = if samples.is_empty() {
                 summary_curve(&repeats)
@@ -228,7 +234,7 @@ fn size_curve(series: &Series, metric: Metric) -> Curve {
     };
     Curve {
         label: if series.label.is_empty() {
-            series.title()
+            series.first().engine.name().to_owned()
         } else {
             series.label.clone()
         },
@@ -254,7 +260,7 @@ impl Kind {
         }
         let mut parts = vec![subject(all), note.to_owned()];
         if curves.len() < available {
-            parts.push(format!("{} of {available} curves", curves.len()));
+            parts.push(format!("{} of {available} curves shown", curves.len()));
         }
         parts.retain(|part| !part.is_empty());
         Some(Chart {

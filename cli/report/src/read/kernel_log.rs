@@ -42,7 +42,7 @@ impl Assembler {
                 let histogram_ns = self.histograms.remove(&key).unwrap_or_default();
                 let result = Measurement::from_fields(record.fields())?;
                 ensure!(
-                    result.max_us.is_some() || result.msg_s.is_some(),
+                    result.stdev_us.is_some() || result.msg_s.is_some(),
                     "the result is cut short"
                 );
                 Line::Result(Box::new(Measurement {

@@ -1,9 +1,10 @@
 //! Reads the tables that perftest's tools print and the files that their `--out_json` writes.
 
 use anyhow::{Context, ensure};
+use serde_json::Value;
 
 use crate::units::{BYTES_PER_GBIT, BYTES_PER_MIB};
-use crate::{Measurement, Tester};
+use crate::{Measurement, Tester, plain_text};
 
 /// Reads every result in `text`.
 pub(super) fn parse(text: &str, warnings: &mut Vec<String>) -> anyhow::Result<Vec<Measurement>> {
@@ -14,7 +15,7 @@ pub(super) fn parse(text: &str, warnings: &mut Vec<String>) -> anyhow::Result<Ve
     }
 }
 
-/// Collects perftest's names and values, which its table and its JSON give in the same order.
+/// Collects perftest's names and values, from its table or its JSON.
 #[derive(Default)]
 struct Reader {
     /// What the latest heading said.
@@ -33,7 +34,6 @@ impl Reader {
             ("read", "read", "rtt"),
             ("cmp_and_swap", "cmp_swap", "rtt"),
             ("fetch_and_add", "fetch_add", "rtt"),
-            ("atomic", "atomic", "rtt"),
         ];
         self.heading = Measurement::default();
         if let Some(&(_, op, measure)) = ops.iter().find(|(word, ..)| title.contains(word)) {
@@ -51,7 +51,10 @@ impl Reader {
 
     /// One item of the heading, under its name in either format.
     fn setting(&mut self, name: &str, value: &str) {
-        let number = value.trim_end_matches("[B]").parse::<u64>();
+        let number = value
+            .trim_end_matches("[B]")
+            .trim_end_matches(".0")
+            .parse::<u64>();
         let details = &mut self.heading.details;
         match (name.replace('_', " ").as_str(), number) {
             ("Connection type", _) => self.heading.qp = value.to_lowercase(),
@@ -190,32 +193,66 @@ fn settings(mut line: &str) -> impl Iterator<Item = (&str, &str)> {
     })
 }
 
-/// Some releases of perftest write JSON that no parser takes, with bare keys or stray commas. Its
-/// structure adds nothing to its `key: value` pairs, so only those are read.
 fn json(text: &str) -> anyhow::Result<Vec<Measurement>> {
-    ensure!(
-        text.matches('{').count() == text.matches('}').count(),
-        "perftest's JSON is cut short"
-    );
     let mut reader = Reader::default();
-    for object in text.split('}') {
-        let pairs = object.split([',', '{', '\n']).filter_map(|item| {
-            let (key, value) = item.split_once(':')?;
-            Some((key.trim().trim_matches('"'), value.trim().trim_matches('"')))
-        });
+    let documents = serde_json::Deserializer::from_str(text).into_iter();
+    let objects = match documents.collect::<Result<Vec<Value>, _>>() {
+        Ok(documents) => documents.iter().flat_map(objects).collect(),
+        Err(_) => loose_objects(text)?,
+    };
+    for object in objects {
+        // The title begins a new heading, wherever it stands among the keys.
+        if let Some((_, title)) = object.iter().find(|(key, _)| key == "test") {
+            reader.title(title);
+        }
         let mut figures = Vec::new();
-        for (key, value) in pairs {
-            match key {
-                "test" => reader.title(value),
-                // In a file of ours this list follows `results` and includes it.
-                "all_results" => drop(reader.results.pop()),
-                _ => reader.setting(key, value),
-            }
-            figures.extend(value.parse().ok().map(|number| (key, number)));
+        for (key, value) in &object {
+            reader.setting(key, value);
+            figures.extend(value.parse().ok().map(|number| (key.as_str(), number)));
         }
         if figures.iter().any(|&(key, _)| key == "MsgSize") {
             reader.result(&figures)?;
         }
     }
     Ok(reader.results)
+}
+
+/// The keys and values of one JSON object, as text.
+type Object = Vec<(String, String)>;
+
+/// A document's heading, then its results. `all_results` is ours, and includes `results`.
+fn objects(document: &Value) -> Vec<Object> {
+    let results = document.get("all_results").unwrap_or(&document["results"]);
+    let results = results
+        .as_array()
+        .map_or(std::slice::from_ref(results), Vec::as_slice);
+    let objects = [&document["test_info"]]
+        .into_iter()
+        .chain(results)
+        .filter_map(Value::as_object);
+    objects
+        .map(|object| {
+            object
+                .iter()
+                .map(|(key, value)| (key.clone(), plain_text(value)))
+                .collect()
+        })
+        .collect()
+}
+
+/// The same from JSON that no parser takes, with bare keys or stray commas.
+fn loose_objects(text: &str) -> anyhow::Result<Vec<Object>> {
+    ensure!(
+        text.matches('{').count() == text.matches('}').count(),
+        "perftest's JSON is cut short"
+    );
+    let bare = |word: &str| word.trim().trim_matches('"').to_owned();
+    let pair = |item: &str| {
+        item.split_once(':')
+            .map(|(key, value)| (bare(key), bare(value)))
+    };
+    Ok(text
+        .split('}')
+        .map(|object| object.split([',', '{', '\n']).filter_map(pair).collect())
+        .collect())
 }

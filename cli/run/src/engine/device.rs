@@ -25,13 +25,10 @@ pub(super) fn start(line: &str) -> Result<Box<dyn Running>, Failure> {
         reader: BufReader::new(file.map_err(|error| refusal::unopened(&error))?),
         line: Vec::new(),
     };
-    if let Err(error) = device.send(line) {
-        // When the module refuses a run it leaves a line that says more than the errno.
-        if !device.is_readable(Duration::ZERO).unwrap_or(false) {
-            let why = format!("{PATH} did not take the options: {error}");
-            return Err(Failure::new("options", &errno_name(&error), why));
-        }
-    }
+    device.send(line).map_err(|error| {
+        let why = format!("{PATH} did not take the options: {error}");
+        Failure::new("options", &errno_name(&error), why)
+    })?;
     Ok(Box::new(device))
 }
 

@@ -5,6 +5,8 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use rdmalat_host::loaded::Identity;
+use rdmalat_host::{Module, Root};
 use rdmalat_report::Failure;
 
 use super::device;
@@ -53,6 +55,15 @@ impl Loaded {
 }
 
 impl Loader {
+    /// Whether the module is loaded from another build than [`Loader::file`].
+    pub(crate) fn is_outdated(&self) -> bool {
+        let root = Root::system();
+        let file = self.file.as_ref().filter(|_| is_loaded());
+        let module = file.and_then(|file| Module::read(&root, file).ok());
+        let comparison = module.and_then(|module| Identity::read(&root, MODULE).compare(&module));
+        comparison.is_some_and(|comparison| !comparison.is_same())
+    }
+
     pub(super) fn load(&self) -> Result<Loaded, Failure> {
         if is_loaded() {
             return Ok(Loaded::default());

@@ -5,11 +5,15 @@ use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use ib_rdma_lat::logic::record::Record;
+use rdmalat_doctor::{Finding, Report};
+use rdmalat_host::{Kernel, Root};
 use rdmalat_report::Failure;
+use rdmalat_stacks::Survey;
 use rustix::fs::{Mode, OFlags};
 
 use super::loader::MODULE;
 use super::{device, errno_name};
+use crate::option_line::in_flags;
 
 const OFFER: &str = "To run the same test from user space, without the module, add --user.";
 
@@ -41,10 +45,31 @@ pub(super) fn not_loaded(complaint: &str, log: KernelLog, file: Option<&Path>) -
     lines.extend(
         log.about_the_module()
             .iter()
-            .map(|line| format!("kernel: {line}")),
+            .map(|line| format!("kernel: {}", in_flags(line))),
     );
-    let _ = file;
-    offering_user("ENODEV", &lines.join("\n"))
+    // Without the dot, doctor could take a file's name for an installed module's.
+    let target = file.map_or(MODULE.into(), |file| Path::new(".").join(file));
+    let Ok(Report { findings, .. }) = rdmalat_doctor::examine(&target) else {
+        lines.extend(file.is_none().then(how_to_install));
+        return offering_user("ENOENT", &lines.join("\n"));
+    };
+    for Finding { cause, fix, .. } in &findings {
+        lines.extend([format!("cause: {cause}"), format!("fix: {}", fix.advice)]);
+        lines.extend(fix.commands.iter().map(|command| format!("  {command}")));
+    }
+    let errno = findings.iter().find_map(|finding| finding.errno);
+    offering_user(errno.unwrap_or("ENOEXEC"), &lines.join("\n"))
+}
+
+fn how_to_install() -> String {
+    let kernel = Kernel::select(&Root::system(), None).ok();
+    match kernel.and_then(|kernel| Survey::of(&kernel).ok()?.build_obstacle()) {
+        Some(obstacle) => format!(
+            "cause: it is not installed, and cannot be built here yet: {}\nfix: `rdmalat doctor` says what is needed; a module built elsewhere goes in --module FILE",
+            obstacle.cause
+        ),
+        None => "cause: it is not installed\nfix: install its DKMS package, or build it with `make` and pass --module ib_rdma_lat.ko".to_owned(),
+    }
 }
 
 /// The kernel's log from a moment on. Where it cannot be read, it is empty.
