@@ -2,6 +2,7 @@
 //!
 //! Fails if a verdict is wrong, or if 1,024 nodes take 10 s or 1 GiB.
 
+#[expect(dead_code, reason = "the tests plant more kinds of fault")]
 #[path = "../tests/simulation/model.rs"]
 mod model;
 

@@ -8,8 +8,8 @@ use crate::analysis::{Blame, Grade, Norms, Scope, Symptom, Tolerance, blame, low
 use crate::plan::{Ends, NodeId, Tournament, take_round};
 use crate::results::{Attempt, Mode, Results};
 
-/// A node that failed this often and never passed sits out, or each round would wait for it.
-const STRIKES: usize = 4;
+/// A node that fails this often in a row sits out, or every round would wait for its timeout.
+pub const STRIKES: usize = 4;
 /// Healthy partners that a suspect is tried against, and bad pairs that confirm a bad node.
 const WITNESSES: usize = 3;
 /// A slow pair is tested again this often. A failed one only once, as it costs a timeout.
@@ -69,7 +69,6 @@ pub fn survey(
     let mut surveyor = Surveyor {
         cluster,
         tolerance,
-        has_passed: vec![false; modes.len()],
         strikes: vec![0; modes.len()],
         results: Results::new(modes),
     };
@@ -95,7 +94,6 @@ struct Surveyor<'a, C> {
     cluster: &'a mut C,
     tolerance: Tolerance,
     results: Results,
-    has_passed: Vec<bool>,
     strikes: Vec<usize>,
 }
 
@@ -104,7 +102,7 @@ impl<C: Cluster> Surveyor<'_, C> {
         let rounds = tournament.rounds().take(max_rounds);
         let of = rounds.len();
         for (done, mut pairs) in rounds.enumerate() {
-            let sits_out = |&node: &NodeId| !self.has_passed[node] && self.strikes[node] >= STRIKES;
+            let sits_out = |&node: &NodeId| self.strikes[node] >= STRIKES;
             pairs.retain(|ends| !ends.iter().any(sits_out));
             let round = done + 1;
             self.test(Phase::Pairs { round, of }, pairs);
@@ -269,9 +267,14 @@ impl<C: Cluster> Surveyor<'_, C> {
     /// Runs one round and records it.
     fn test(&mut self, phase: Phase, pairs: Vec<Ends>) {
         for (ends, attempt) in self.measure(phase, pairs) {
+            // A failure counts against the end that was failing already, or else against both.
+            let worst = self.strikes[ends[0]].max(self.strikes[ends[1]]);
             for node in ends {
-                self.has_passed[node] |= attempt.is_ok();
-                self.strikes[node] += usize::from(attempt.is_err());
+                if attempt.is_ok() {
+                    self.strikes[node] = 0;
+                } else if self.strikes[node] == worst {
+                    self.strikes[node] += 1;
+                }
             }
             self.results.record(ends, attempt);
         }

@@ -87,33 +87,26 @@ fn variants<'a, T: Ord>(
 pub fn leads<'a>(differences: &[Difference<'a>], affected: &BTreeSet<NodeId>) -> Vec<Lead<'a>> {
     let mut leads = Vec::new();
     for Difference { key, variants } in differences {
-        let split: Vec<(&str, (Vec<NodeId>, Vec<NodeId>))> = variants
-            .iter()
-            .map(|v| {
-                (
-                    v.value,
-                    v.nodes.iter().partition(|node| affected.contains(node)),
-                )
-            })
-            .collect();
-        let with_fault: usize = split.iter().map(|(_, (with, _))| with.len()).sum();
-        let without_fault: usize = split.iter().map(|(_, (_, without))| without.len()).sum();
-        let is_usual = |without: &[NodeId]| 2 * without.len() > without_fault;
-        let Some(&(usual, _)) = split.iter().find(|(_, (_, without))| is_usual(without)) else {
+        let is_affected = |node: &&NodeId| affected.contains(node);
+        let hits = |variant: &Variant<_>| variant.nodes.iter().filter(is_affected).count();
+        let misses = |variant: &Variant<_>| variant.nodes.len() - hits(variant);
+        let with_fault: usize = variants.iter().map(hits).sum();
+        let without_fault: usize = variants.iter().map(misses).sum();
+        let Some(usual) = variants.iter().find(|v| 2 * misses(v) > without_fault) else {
             continue;
         };
-        for (value, (affected, unaffected)) in split {
-            let count = affected.len();
-            if value != usual && 2 * count >= with_fault && count >= unaffected.len() {
-                let misfits = with_fault - count + unaffected.len();
+        for variant in variants.iter().filter(|&variant| variant != usual) {
+            let (hits, misses) = (hits(variant), misses(variant));
+            if 2 * hits >= with_fault && hits >= misses {
+                let (affected, unaffected) = variant.nodes.iter().partition(is_affected);
                 let lead = Lead {
                     key,
-                    value,
-                    usual,
+                    value: variant.value,
+                    usual: usual.value,
                     affected,
                     unaffected,
                 };
-                leads.push((misfits, lead));
+                leads.push((with_fault - hits + misses, lead));
             }
         }
     }

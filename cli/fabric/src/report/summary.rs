@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rdmalat_report::units::{count, time};
 
-use super::Report;
-use crate::analysis::{Grade, Norm, Scope};
+use super::{Finding, Report};
+use crate::analysis::{Grade, Norm, Scope, Symptom};
 use crate::hostlist::fold;
 use crate::results::Mode;
+use crate::survey::STRIKES;
 
 /// The first line of the report.
 pub fn verdict(report: &Report, only_inventory: bool) -> String {
@@ -62,6 +63,13 @@ pub fn notes(report: &Report) -> Vec<String> {
         notes.push(format!(
             "Tested {tested} of {} in {rounds}.",
             count(possible as u64, "pair")
+        ));
+    }
+    let sat_out =
+        |finding: &Finding| finding.symptom == Symptom::Failed && finding.scope != Scope::Link;
+    if report.rounds > STRIKES && report.findings.iter().any(sat_out) {
+        notes.push(format!(
+            "A node that fails {STRIKES} times in a row sits out the later rounds."
         ));
     }
     if report.sampled {

@@ -109,6 +109,23 @@ fn a_node_with_many_bad_links_is_one_finding() {
 }
 
 #[test]
+fn a_node_that_breaks_halfway_costs_few_timeouts() {
+    let mut model = Model::healthy(64, 0);
+    model.bad_nodes.insert(9, Effect::DropIn(20, ALL));
+    expect(&mut model, ALL, [(Scope::Node, Symptom::Failed, vec![9])]);
+    assert!(model.timeouts <= 8, "{} timeouts", model.timeouts);
+}
+
+#[test]
+fn one_passing_failure_is_no_finding_but_a_run_of_them_is() {
+    let mut model = Model::healthy(24, 0);
+    model
+        .bad_nodes
+        .extend([(2, Effect::DropIn(5, 6)), (9, Effect::DropIn(10, 13))]);
+    expect(&mut model, ALL, [(Scope::Node, Symptom::Unsteady, vec![9])]);
+}
+
+#[test]
 fn a_good_node_among_bad_neighbours_is_not_blamed() {
     let mut model = Model::healthy(24, 0);
     let bad = (0..24).filter(|node| node % 2 == 1 && *node < 21);

@@ -17,6 +17,8 @@ pub type Verdict = (Scope, Symptom, Vec<NodeId>);
 #[derive(Clone, Copy)]
 pub enum Effect {
     Drop,
+    /// Drops everything, but only in these rounds.
+    DropIn(usize, usize),
     Delay(f64),
 }
 
@@ -102,6 +104,10 @@ impl Model {
         {
             match effect {
                 Effect::Drop => return Err(Box::default()),
+                Effect::DropIn(from, to) if (*from..*to).contains(&self.rounds) => {
+                    return Err(Box::default());
+                }
+                Effect::DropIn(..) => {}
                 Effect::Delay(us) => p50_us += us,
             }
         }

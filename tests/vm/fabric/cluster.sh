@@ -1,0 +1,83 @@
+# shellcheck shell=bash
+# Faults to plant in a guest, and the cases that the ssh and Slurm scenarios share.
+
+REPORT=/tmp/report.json
+# Few round trips, since emulated ones are slow. The long wait is for guests that share two cores.
+QUICK=(--iters 7 --timeout 4 --node-timeout 120)
+
+# drop MATCH...: discards the RoCE packets that arrive and meet these u32 matches.
+drop() {
+	tc qdisc replace dev eth0 ingress
+	tc filter add dev eth0 parent ffff: protocol ip u32 \
+		match ip protocol 17 0xff match ip dport 4791 0xffff "$@" action drop
+}
+
+# drop_opcodes VALUE MASK: the opcode is the first byte after the UDP header.
+drop_opcodes() {
+	drop match u8 "$1" "$2" at 28
+}
+
+drop_connected() { drop_opcodes 0x00 0xe0; }
+drop_datagrams() { drop_opcodes 0x60 0xe0; }
+
+# drop_long_from N: packets of 1,024 bytes and more from guest N. A write of 961 bytes makes one.
+drop_long_from() {
+	drop match ip src "192.0.2.$1" match u16 0x0400 0x0400 at 2
+}
+
+add_delay() {
+	tc qdisc replace dev eth0 root netem delay "$1"
+}
+
+remove_faults() {
+	tc qdisc del dev eth0 ingress 2>/dev/null || true
+	tc qdisc del dev eth0 root 2>/dev/null || true
+}
+
+# json STATUS COMMAND...: runs it with --json into $REPORT, and checks its exit status.
+json() {
+	local status=0
+	"${@:2}" --json >"$REPORT" || status=$?
+	jq -c 'del(.settings, .differences)' "$REPORT"
+	assert_eq "$status" "$1" "the exit status"
+}
+
+# assert_json FILTER EXPECTED: of $REPORT.
+assert_json() {
+	assert_eq "$(jq -c "$1" "$REPORT")" "$2" "$1"
+}
+
+is_clean() {
+	! is_loaded && ! pgrep -x rdmalat >/dev/null
+}
+
+assert_nothing_left() {
+	local guest
+	for ((guest = 1; guest <= GUESTS; guest++)); do
+		on "$guest" eventually 30 is_clean
+	done
+}
+
+# healthy COMMAND...: guest 3 runs another kernel, which alone is no finding.
+healthy() {
+	json 0 "$@" "${QUICK[@]}"
+	assert_json '[.findings, [.pairs[].status], [.nodes[].mode]] | map(unique)' '[[],["good"],["kernel"]]'
+	assert_json '[(.pairs | length), .rounds]' '[6,3]'
+	assert_nothing_left
+}
+
+# two_bad_nodes COMMAND...
+two_bad_nodes() {
+	on 3 drop_connected
+	on 4 add_delay 300ms
+	json 1 "$@" "${QUICK[@]}"
+	on 3 remove_faults
+	on 4 remove_faults
+	assert_json '[.findings[] | [.scope, .nodes, .symptom, .failed_rung]]' \
+		'[["node",["guest3"],"failed","small"],["node",["guest4"],"slow",null]]'
+	assert_json '.findings[0].summary' '"Datagrams pass, connected traffic does not"'
+	assert_json '.findings[0].leads[0] | [.key, .value, .usual]' \
+		"[\"kernel\",\"$(on 3 uname -r)\",\"$(uname -r)\"]"
+	assert_json '.findings[1].leads' '[]'
+	assert_nothing_left
+}

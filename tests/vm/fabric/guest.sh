@@ -1,0 +1,117 @@
+# shellcheck shell=bash
+# lab: guests=4 cpus=1 append=kmemleak=off kernel.3=stock deadline=1500
+# `rdmalat fabric` over real sshd.
+. /repo/tests/vm/lib.sh
+. /repo/tests/vm/fabric/cluster.sh
+
+FABRIC=(rdmalat fabric 'guest[1-4]')
+
+start_sshd() {
+	install -D -m 600 "$FILES/key" /root/.ssh/id_ed25519
+	install -m 600 "$FILES/key.pub" /root/.ssh/authorized_keys
+	echo "* $(<"$FILES/key.pub")" >/root/.ssh/known_hosts
+	# The default key exchange takes seconds under emulation.
+	echo "KexAlgorithms curve25519-sha256" >/root/.ssh/config
+	mkdir -p /run/sshd
+	/usr/sbin/sshd -f /dev/null -h /root/.ssh/id_ed25519 -o "SetEnv PATH=$PATH" -o StrictModes=no
+}
+
+packets_sent() {
+	rxe_counter sent_pkts
+	echo "$REPLY"
+}
+
+refuse_module() {
+	mkdir -p /etc/modprobe.d
+	echo "install ib_rdma_lat /bin/false" >/etc/modprobe.d/refuse.conf
+}
+
+inventory() {
+	local before
+	before=$(on 2 packets_sent)
+	json 0 "${FABRIC[@]}" --inventory --node-timeout 120
+	assert_json '[.settings[].nodes]' '[["guest1","guest2","guest4"],["guest3"]]'
+	assert_json '.settings[0].value | [.kernel, .stack, .device, .mtu, .gid_type]' \
+		"[\"$(uname -r)\",\"inbox\",\"rxe0/1\",\"1024\",\"RoCE v2\"]"
+	assert_json '[.differences[].key] | contains(["ib_core.build_id"])' true
+	assert_json '[.nodes[].address]' '["192.0.2.1","192.0.2.2","192.0.2.3","192.0.2.4"]'
+	assert_eq "$(on 2 packets_sent)" "$before" "the count of RDMA packets"
+}
+
+link_that_drops_long_packets() {
+	on 2 drop_long_from 4
+	json 1 "${FABRIC[@]}" "${QUICK[@]}"
+	on 2 remove_faults
+	assert_json '[.findings[] | [.scope, .nodes, .failed_rung, .diagnosis.fails_from]]' \
+		'[["link",["guest2","guest4"],"mtu",961]]'
+}
+
+node_without_the_module() {
+	on 2 refuse_module
+	json 0 "${FABRIC[@]}" "${QUICK[@]}"
+	on 2 rm /etc/modprobe.d/refuse.conf
+	assert_json '[.nodes[].mode]' '["kernel","user","kernel","kernel"]'
+	assert_json '[[.norms[].user_ends], (.pairs | length)]' '[[0,1],6]'
+	assert_nothing_left
+}
+
+has_sent_more_than() {
+	(($(packets_sent) > $1))
+}
+
+# Starts a test whose pairs with guest 4 take minutes, and returns in its first round.
+start_long_test() {
+	local before
+	before=$(on 4 packets_sent)
+	on 4 add_delay 300ms
+	# A shell starts a background command with SIGINT ignored.
+	env --default-signal=INT "${FABRIC[@]}" --iters 1000 --timeout 4 --json "$@" >"$REPORT" &
+	on 4 eventually 300 has_sent_more_than $((before + 20))
+}
+
+interrupted() {
+	on 2 modprobe ib_rdma_lat
+	start_long_test --node-timeout 120
+	kill -INT $!
+	capture wait $!
+	on 4 remove_faults
+	assert_status 1
+	assert_json '[.interrupted, .findings]' '[true,[]]'
+	# What was loaded before stays loaded.
+	on 2 rmmod ib_rdma_lat
+	assert_nothing_left
+}
+
+controller_killed() {
+	start_long_test --node-timeout 120
+	kill -KILL $!
+	on 4 remove_faults
+	assert_nothing_left
+}
+
+hung_node() {
+	start_long_test --node-timeout 60
+	freeze 4
+	capture wait $!
+	thaw 4
+	on 4 remove_faults
+	assert_status 1
+	assert_json '[.findings[] | [.nodes, .symptom]]' '[[["guest4"],"lost"]]'
+	assert_json '[.pairs[].status]' '["good","good","good"]'
+	assert_nothing_left
+}
+
+start_sshd
+follow_guest_1
+everywhere true
+
+check "the inventory folds equal nodes and sends nothing" inventory
+check "a healthy cluster has no finding" healthy "${FABRIC[@]}"
+check "one node drops connected traffic and one is slow" two_bad_nodes "${FABRIC[@]}"
+check "a link drops long packets" link_that_drops_long_packets
+check "Ctrl-C leaves nothing behind" interrupted
+if [[ -n $ALL ]]; then
+	check "a node without the module takes part in user space" node_without_the_module
+	check "a killed controller leaves nothing behind" controller_killed
+	check "a node hangs in the middle" hung_node
+fi
