@@ -11,3 +11,7 @@
 #include "shims/os.c"
 #include "shims/tcp.c"
 #include "shims/verbs.c"
+
+#ifdef CONFIG_FAULT_INJECTION
+#include "shims/inject.c"
+#endif

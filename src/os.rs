@@ -8,6 +8,8 @@
 pub(crate) mod build_id;
 pub(crate) mod cpu;
 mod error;
+#[cfg(CONFIG_FAULT_INJECTION)]
+mod inject;
 pub(crate) mod log;
 pub(crate) mod memory;
 pub(crate) mod misc;
@@ -18,7 +20,16 @@ pub(crate) mod tcp;
 pub(crate) mod thread;
 pub(crate) mod time;
 
-pub(crate) use error::{check, check_pointer, Error, Result};
+pub(crate) use error::{attempt, attempt_pointer, check, check_pointer, Error, Result};
+#[cfg(CONFIG_FAULT_INJECTION)]
+pub(crate) use inject::may_fail;
+
+/// Without fault injection, no call fails but by itself.
+#[cfg(not(CONFIG_FAULT_INJECTION))]
+#[inline(always)]
+pub(crate) fn may_fail(_call: &'static str) -> Result {
+    Ok(())
+}
 
 /// The bytes of a C string, without its terminator.
 ///

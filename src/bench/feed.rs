@@ -15,7 +15,9 @@ const BACKLOG: usize = 256 << 10;
 
 struct Pending {
     bytes: LargeVec<u8>,
-    /// How many of them have been read.
+    /// How many of them make whole lines. Half a result line could pass for other figures.
+    whole: usize,
+    /// How many of those have been read.
     read: usize,
     closed: bool,
     /// A line did not fit into memory. The reader gets this error in place of the rest.
@@ -38,6 +40,7 @@ impl Feed {
     pub(super) fn new() -> os::Result<Arc<Self>> {
         let pending = Pending {
             bytes: LargeVec::new(),
+            whole: 0,
             read: 0,
             closed: false,
             loss: None,
@@ -51,8 +54,9 @@ impl Feed {
     /// Adds a line. An `expendable` one is dropped if the reader lags.
     pub(super) fn push(&self, line: Arguments<'_>, expendable: bool) {
         self.pending.with(|pending| {
-            if pending.loss.is_none() && !(expendable && pending.bytes.len() > BACKLOG) {
-                let _recorded_in_loss = writeln!(pending, "{line}");
+            let is_wanted = pending.loss.is_none() && !(expendable && pending.whole > BACKLOG);
+            if is_wanted && writeln!(pending, "{line}").is_ok() {
+                pending.whole = pending.bytes.len();
             }
         });
         self.bell.ring();
@@ -66,24 +70,27 @@ impl Feed {
 
     pub(super) fn is_readable(&self) -> bool {
         self.pending
-            .with(|pending| !pending.bytes.is_empty() || pending.closed || pending.loss.is_some())
+            .with(|pending| pending.whole != 0 || pending.closed || pending.loss.is_some())
     }
 
     /// `Some(0)` is the end; `None` is nothing yet.
     pub(super) fn read(&self, buffer: &mut [u8]) -> os::Result<Option<usize>> {
         self.pending.with(|pending| {
-            if pending.bytes.is_empty() {
+            if pending.whole == 0 {
                 return pending.loss.map_or(Ok(pending.closed.then_some(0)), Err);
             }
-            let unread = pending.bytes.get(pending.read..).unwrap_or_default();
+            let unread = pending
+                .bytes
+                .get(pending.read..pending.whole)
+                .unwrap_or_default();
             let len = buffer
                 .iter_mut()
                 .zip(unread)
                 .map(|(to, from)| *to = *from)
                 .count();
             pending.read = pending.read.saturating_add(len);
-            if pending.read >= pending.bytes.len() {
-                (pending.bytes, pending.read) = (LargeVec::new(), 0);
+            if pending.read >= pending.whole {
+                (pending.bytes, pending.whole, pending.read) = (LargeVec::new(), 0, 0);
             }
             Ok(Some(len))
         })

@@ -2,7 +2,7 @@
 
 //! CPUs and pinning.
 
-use super::{check, Error, Result};
+use super::{attempt, Error, Result};
 use crate::sys;
 
 /// One more than the highest number that a CPU can have.
@@ -39,7 +39,7 @@ pub(crate) fn pin(cpu: u32) -> Result {
         return Err(Error::invalid("set_cpus_allowed_ptr"));
     }
     // SAFETY: `cpu` is below `nr_cpu_ids`.
-    check("set_cpus_allowed_ptr", unsafe {
+    attempt("set_cpus_allowed_ptr", || unsafe {
         sys::shim_pin_current(cpu)
     })
 }

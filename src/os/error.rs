@@ -6,6 +6,8 @@ use core::ptr::NonNull;
 
 use kernel::{alloc::AllocError, error::code};
 
+use super::may_fail;
+
 /// A failed call.
 #[derive(Clone, Copy)]
 pub(crate) struct Error {
@@ -38,6 +40,22 @@ impl From<AllocError> for Error {
     fn from(_: AllocError) -> Self {
         Self::no_memory("kmalloc")
     }
+}
+
+/// Makes a call that returns zero on success. Tests can have it fail instead.
+#[inline(always)]
+pub(crate) fn attempt(call: &'static str, make: impl FnOnce() -> i32) -> Result {
+    may_fail(call)?;
+    check(call, make())
+}
+
+/// The same for a call that returns a pointer, which may encode an errno.
+pub(crate) fn attempt_pointer<T>(
+    call: &'static str,
+    make: impl FnOnce() -> *mut T,
+) -> Result<NonNull<T>> {
+    may_fail(call)?;
+    check_pointer(call, make())
 }
 
 /// Reads a return value that is zero on success. Some drivers return a positive errno.

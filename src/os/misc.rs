@@ -11,7 +11,7 @@ use kernel::{
     types::Opaque,
 };
 
-use super::{check, memory::filled, sync::Doorbell, Result};
+use super::{attempt, memory::filled, sync::Doorbell, Result};
 use crate::sys;
 
 /// The longest write.
@@ -86,7 +86,7 @@ impl<S: Stream> MiscDevice<S> {
             ..Default::default()
         };
         // SAFETY: The box keeps the device and its operations in place until `drop` deregisters it.
-        check("misc_register", unsafe {
+        attempt("misc_register", || unsafe {
             registered.device.get().write(device);
             sys::misc_register(registered.device.get())
         })?;

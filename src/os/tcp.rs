@@ -7,7 +7,7 @@ use core::{
     ptr::{null_mut, NonNull},
 };
 
-use super::{check, check_pointer, net::RawAddress, Error, Result};
+use super::{attempt, check_pointer, net::RawAddress, Error, Result};
 use crate::sys;
 
 const EAGAIN: i32 = 11;
@@ -44,7 +44,7 @@ impl Socket {
         };
         let mut raw = null_mut();
         // SAFETY: The call only writes `raw`.
-        check("sock_create_kern", unsafe {
+        attempt("sock_create_kern", || unsafe {
             sys::shim_tcp_create(family as i32, &mut raw)
         })?;
         check_pointer("sock_create_kern", raw).map(Self)
@@ -56,7 +56,7 @@ impl Socket {
 
     pub(crate) fn bind(&mut self, address: SocketAddr) -> Result {
         // SAFETY: The socket is valid, and the address has the length given.
-        check("kernel_bind", unsafe {
+        attempt("kernel_bind", || unsafe {
             sys::shim_sock_set_reuseaddr(self.raw());
             sys::shim_kernel_bind(self.raw(), RawAddress::new(address).as_ptr(), ADDRESS_LEN)
         })
@@ -64,7 +64,7 @@ impl Socket {
 
     pub(crate) fn listen(&mut self) -> Result {
         // SAFETY: The socket is valid.
-        check("kernel_listen", unsafe {
+        attempt("kernel_listen", || unsafe {
             sys::kernel_listen(self.raw(), BACKLOG)
         })
     }
@@ -110,14 +110,12 @@ impl Socket {
         unsafe {
             sys::shim_tcp_set_nodelay(self.raw());
             sys::shim_sock_set_keepalive(self.raw());
-            check(
-                "tcp_sock_set_keepidle",
-                sys::shim_tcp_set_keepidle(self.raw(), idle_seconds as i32),
-            )?;
-            check(
-                "tcp_sock_set_keepintvl",
-                sys::shim_tcp_set_keepintvl(self.raw(), 1),
-            )
+            attempt("tcp_sock_set_keepidle", || {
+                sys::shim_tcp_set_keepidle(self.raw(), idle_seconds as i32)
+            })?;
+            attempt("tcp_sock_set_keepintvl", || {
+                sys::shim_tcp_set_keepintvl(self.raw(), 1)
+            })
         }
     }
 

@@ -9,7 +9,7 @@ use kernel::{
     ffi::{c_int, c_void},
 };
 
-use super::{check_pointer, sync::Event, Result};
+use super::{attempt_pointer, sync::Event, Result};
 use crate::sys;
 
 struct Job<F> {
@@ -57,14 +57,14 @@ impl Thread {
         )?;
         let job = KBox::into_raw(job).cast();
         // SAFETY: `job` is what `enter::<F>` expects, and the name is copied.
-        let task = unsafe {
+        let task = attempt_pointer("kthread_create", || unsafe {
             sys::shim_kthread_create(
                 Some(enter::<F>),
                 job,
                 name.to_bytes_with_nul().as_ptr().cast(),
             )
-        };
-        let task = check_pointer("kthread_create", task).inspect_err(|_| {
+        });
+        let task = task.inspect_err(|_| {
             // SAFETY: Without a thread, nothing else has the job.
             unsafe { free::<F>(job) }
         })?;

@@ -6,7 +6,7 @@ use core::ptr::NonNull;
 
 use super::{pd::Pd, CmId};
 use crate::{
-    os::{check, check_pointer, memory::Arc, Result},
+    os::{attempt, attempt_pointer, memory::Arc, Result},
     sys,
 };
 
@@ -31,14 +31,15 @@ impl Ah {
         };
         // SAFETY: The id is valid. The path's GID entry is the id's, which outlives both calls.
         let raw = unsafe {
-            check(
-                "rdma_init_qp_attr",
-                sys::rdma_init_qp_attr(id.raw(), &mut attr, &mut 0),
-            )?;
-            sys::shim_rdma_create_ah(pd.raw(), &mut attr.ah_attr)
+            attempt("rdma_init_qp_attr", || {
+                sys::rdma_init_qp_attr(id.raw(), &mut attr, &mut 0)
+            })?;
+            attempt_pointer("rdma_create_ah", || {
+                sys::shim_rdma_create_ah(pd.raw(), &mut attr.ah_attr)
+            })?
         };
         Ok(Self {
-            raw: check_pointer("rdma_create_ah", raw)?,
+            raw,
             remote_qpn: attr.dest_qp_num,
             _pd: pd.clone(),
         })

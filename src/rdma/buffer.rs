@@ -11,7 +11,7 @@ use kernel::alloc::flags::GFP_KERNEL;
 
 use super::Lease;
 use crate::{
-    os::{check, memory::LargeVec, Error, Result},
+    os::{check, may_fail, memory::LargeVec, Error, Result},
     sys,
 };
 
@@ -44,7 +44,10 @@ pub(super) struct Place {
     pub(super) dma: DmaAddress,
 }
 
-/// Physically contiguous pages, of which `len` bytes are mapped at `start`.
+/// Physically contiguous pages at `start`, of which `len` bytes are used.
+///
+/// All of them are mapped. An IOMMU or a bounce buffer aligns a mapping only to its own length, and
+/// a region cannot span a short chunk that starts in the middle of one of its pages.
 pub(super) struct Chunk {
     pub(super) page: NonNull<sys::page>,
     pub(super) start: Place,
@@ -113,16 +116,17 @@ impl<D> Buffer<D> {
     }
 
     fn allocate_chunk(&self, len: u32) -> Result<Chunk> {
+        may_fail("ib_dma_map_page")?;
         // SAFETY: The node is the device's or -1, and too high an order only fails.
         let page = unsafe { sys::shim_alloc_zeroed_pages(self.device.node(), self.order()) };
         let page = NonNull::new(page).ok_or(Error::no_memory("alloc_pages"))?;
-        // SAFETY: The pages are ours, in the direct map and at least `len` long. They are freed
+        // SAFETY: The pages are ours, in the direct map and a chunk long. They are freed
         // only if the mapping failed.
         unsafe {
             let dma = sys::shim_ib_dma_map_page(
                 self.device.raw(),
                 page.as_ptr(),
-                len as usize,
+                self.chunk_size() as usize,
                 self.direction,
             );
             check(
@@ -301,7 +305,7 @@ impl<D> Drop for Buffer<D> {
                 sys::shim_ib_dma_unmap_page(
                     self.device.raw(),
                     chunk.start.dma.0,
-                    chunk.len as usize,
+                    self.chunk_size() as usize,
                     self.direction,
                 );
                 sys::__free_pages(chunk.page.as_ptr(), self.order());

@@ -5,7 +5,7 @@
 use core::{
     ffi::CStr,
     ptr::{null_mut, NonNull},
-    sync::atomic::{AtomicPtr, Ordering},
+    sync::atomic::{AtomicBool, AtomicPtr, Ordering},
 };
 
 use kernel::{
@@ -17,7 +17,7 @@ use kernel::{
 
 use super::Lease;
 use crate::{
-    os::{check, memory::Slots, sync::Mutex, Error, Result},
+    os::{attempt, log, memory::Slots, sync::Mutex, Error, Result},
     sys,
 };
 
@@ -25,6 +25,8 @@ struct Registry {
     client: Opaque<sys::ib_client>,
     devices: Mutex<Slots<Lease>>,
     on_add: fn(&Lease),
+    /// A device could not be noted. The core tells nobody of a failed `add`.
+    missed: AtomicBool,
 }
 
 /// The core passes its callbacks no client. Set from before registering until after unregistering.
@@ -56,6 +58,7 @@ impl Client {
                 client,
                 devices: Mutex::new(Slots::new())?,
                 on_add,
+                missed: AtomicBool::new(false),
             },
             GFP_KERNEL,
         )?;
@@ -67,11 +70,15 @@ impl Client {
             return Err(Error::new("ib_register_client", code::EBUSY));
         }
         // SAFETY: The box keeps the client in place until `drop` unregisters it.
-        check("ib_register_client", unsafe {
+        attempt("ib_register_client", || unsafe {
             sys::ib_register_client(registry.client.get())
         })
         .inspect_err(|_| REGISTRY.store(null_mut(), Ordering::Release))?;
-        Ok(Self(registry))
+        let client = Self(registry);
+        if client.0.missed.load(Ordering::Acquire) {
+            return Err(Error::no_memory("ib_register_client"));
+        }
+        Ok(client)
     }
 
     /// A lease on a device that is `wanted`.
@@ -107,6 +114,12 @@ unsafe extern "C" fn add(device: *mut sys::ib_device) -> c_int {
         (registry.on_add)(&lease);
         Ok(())
     });
+    if added.is_err() {
+        registry.missed.store(true, Ordering::Release);
+        log::warn(format_args!(
+            "notice msg=\"no memory to note an RDMA device; load the module again to use it\""
+        ));
+    }
     added.map_or_else(|error| error.errno.wrapping_neg(), |()| 0)
 }
 

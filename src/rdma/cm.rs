@@ -19,7 +19,7 @@ use kernel::{
 use super::{Client, Lease};
 use crate::{
     os::{
-        check, check_pointer,
+        attempt, attempt_pointer,
         net::RawAddress,
         sync::{Doorbell, Mutex},
         Error, Result,
@@ -89,9 +89,11 @@ impl CmId {
     pub(crate) fn new(like: Option<&Lease>) -> Result<Self> {
         let inbox = Inbox::new()?;
         // SAFETY: `drop` destroys the id before the inbox goes.
-        let raw = unsafe { sys::shim_rdma_create_id(Some(on_event), context_of(&*inbox)) };
+        let raw = attempt_pointer("rdma_create_id", || unsafe {
+            sys::shim_rdma_create_id(Some(on_event), context_of(&*inbox))
+        })?;
         let id = Self {
-            raw: check_pointer("rdma_create_id", raw)?,
+            raw,
             inbox,
             resolving: false,
         };
@@ -155,7 +157,7 @@ impl CmId {
     /// Binds to an address of this host, and so to the device that carries it.
     pub(crate) fn bind(&mut self, address: SocketAddr) -> Result {
         // SAFETY: The id is valid, and the address is copied.
-        check("rdma_bind_addr", unsafe {
+        attempt("rdma_bind_addr", || unsafe {
             sys::rdma_bind_addr(self.raw(), RawAddress::new(address).as_ptr())
         })
     }
@@ -164,22 +166,22 @@ impl CmId {
     pub(crate) fn resolve_address(&mut self, peer: SocketAddr, timeout_ms: u32) -> Result {
         self.take_reply();
         // SAFETY: The id is valid, and the address is copied.
-        let status = unsafe {
+        attempt("rdma_resolve_addr", || unsafe {
             sys::rdma_resolve_addr(
                 self.raw(),
                 core::ptr::null_mut(),
                 RawAddress::new(peer).as_ptr(),
                 timeout_ms as usize,
             )
-        };
-        self.resolving |= status == 0;
-        check("rdma_resolve_addr", status)
+        })?;
+        self.resolving = true;
+        Ok(())
     }
 
     /// Starts to resolve the route; a [`Reply`] follows.
     pub(crate) fn resolve_route(&mut self, timeout_ms: u32) -> Result {
         // SAFETY: The id is valid, and the core checks its state.
-        check("rdma_resolve_route", unsafe {
+        attempt("rdma_resolve_route", || unsafe {
             sys::rdma_resolve_route(self.raw(), timeout_ms as usize)
         })
     }
@@ -213,7 +215,7 @@ impl CmId {
     pub(crate) fn reject(&mut self, private_data: &[u8]) -> Result {
         let len = u8::try_from(private_data.len()).map_err(|_| Error::invalid("rdma_reject"))?;
         // SAFETY: The id is valid, the core checks its state, and the data is copied.
-        check("rdma_reject", unsafe {
+        attempt("rdma_reject", || unsafe {
             sys::rdma_reject(
                 self.raw(),
                 private_data.as_ptr().cast(),
@@ -242,7 +244,7 @@ pub(super) fn context_of<T>(context: &T) -> *mut kernel::ffi::c_void {
 pub(super) unsafe fn restrict(id: *mut sys::rdma_cm_id, like: Option<&Lease>) -> Result {
     like.map_or(Ok(()), |device| {
         // SAFETY: The caller vouches for the id, and the lease for the device.
-        check("rdma_restrict_node_type", unsafe {
+        attempt("rdma_restrict_node_type", || unsafe {
             sys::shim_rdma_restrict_node_type(id, sys::shim_ib_device_node_type(device.raw()))
         })
     })

@@ -18,7 +18,7 @@ use kernel::{
 use super::Lease;
 use crate::{
     os::{
-        check_pointer,
+        attempt_pointer,
         memory::{filled, LargeVec},
         sync::Doorbell,
         Error, Result,
@@ -152,7 +152,7 @@ impl Cq {
             Poller::Workqueue => sys::IB_POLL_WORKQUEUE,
         };
         // SAFETY: The lease keeps the device usable, and the context outlives the queue.
-        let raw = check_pointer("ib_alloc_cq", unsafe {
+        let raw = attempt_pointer("ib_alloc_cq", || unsafe {
             sys::shim_ib_alloc_cq_any(device.raw(), context, entries, poll_context)
         })?;
         Ok(Self {

@@ -9,7 +9,7 @@ use core::{
 
 use crate::{
     os::{
-        check,
+        attempt,
         memory::{shared, Arc},
         sync::Event,
         Error, Result,
@@ -139,10 +139,9 @@ impl Lease {
         let mut attr = sys::ib_port_attr::default();
         // SAFETY: The device is usable and has this port.
         let (link_layer, iwarp, mtu) = unsafe {
-            check(
-                "ib_query_port",
-                sys::ib_query_port(self.raw(), number, &mut attr),
-            )?;
+            attempt("ib_query_port", || {
+                sys::ib_query_port(self.raw(), number, &mut attr)
+            })?;
             (
                 sys::rdma_port_get_link_layer(self.raw(), number),
                 sys::shim_rdma_protocol_iwarp(self.raw(), number),

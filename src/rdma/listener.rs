@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     os::{
-        check, check_pointer,
+        attempt, attempt_pointer,
         memory::SmallVec,
         net::RawAddress,
         sync::{Doorbell, Mutex},
@@ -102,18 +102,18 @@ impl Listener {
 
     fn listen(&self, address: SocketAddr, like: Option<&Lease>) -> Result<ListeningId> {
         // SAFETY: `new` drops the id before the backlog, or stores it where it goes first.
-        let id = unsafe { sys::shim_rdma_create_id(Some(on_event), context_of(&*self.backlog)) };
-        let id = ListeningId(check_pointer("rdma_create_id", id)?);
+        let id = ListeningId(attempt_pointer("rdma_create_id", || unsafe {
+            sys::shim_rdma_create_id(Some(on_event), context_of(&*self.backlog))
+        })?);
         let raw = id.0.as_ptr();
         // SAFETY: The id is valid, and the address is copied.
         unsafe {
             restrict(raw, like)?;
-            check("rdma_set_afonly", sys::rdma_set_afonly(raw, 1))?;
-            check(
-                "rdma_bind_addr",
-                sys::rdma_bind_addr(raw, RawAddress::new(address).as_ptr()),
-            )?;
-            check("rdma_listen", sys::rdma_listen(raw, BACKLOG as c_int))?;
+            attempt("rdma_set_afonly", || sys::rdma_set_afonly(raw, 1))?;
+            attempt("rdma_bind_addr", || {
+                sys::rdma_bind_addr(raw, RawAddress::new(address).as_ptr())
+            })?;
+            attempt("rdma_listen", || sys::rdma_listen(raw, BACKLOG as c_int))?;
         }
         Ok(id)
     }

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     os::{
-        check, check_pointer,
+        attempt_pointer, check, may_fail,
         memory::{filled, Arc, LargeVec},
         Error, Result,
     },
@@ -114,9 +114,9 @@ impl<D> Mr<D> {
             1 << page_shift()
         };
         // SAFETY: The domain is valid.
-        let raw =
-            unsafe { sys::ib_alloc_mr(pd.raw(), sys::IB_MR_TYPE_MEM_REG, chunks.len() as u32) };
-        let raw = check_pointer("ib_alloc_mr", raw)?;
+        let raw = attempt_pointer("ib_alloc_mr", || unsafe {
+            sys::ib_alloc_mr(pd.raw(), sys::IB_MR_TYPE_MEM_REG, chunks.len() as u32)
+        })?;
         // SAFETY: The region is new, and ours. A random key is harder to guess than an earlier run's.
         unsafe { sys::shim_ib_update_fast_reg_key(raw.as_ptr(), sys::shim_get_random_u8()) };
         Ok(Self {
@@ -141,6 +141,7 @@ impl<D> Mr<D> {
             .min(self.buffer.len())
             .div_ceil(self.buffer.chunk_size()) as i32;
         let mr = self.raw.as_ptr();
+        may_fail("ib_map_mr_sg")?;
         // SAFETY: The list has that many entries, and the caller vouches for the region's state.
         let mapped = unsafe {
             sys::ib_map_mr_sg(

@@ -7,7 +7,7 @@ use core::ptr::NonNull;
 use super::Lease;
 use crate::{
     os::{
-        check_pointer,
+        attempt_pointer,
         memory::{shared, Arc},
         Result,
     },
@@ -32,7 +32,7 @@ unsafe impl Sync for Pd {}
 impl Pd {
     pub(super) fn new(device: &Lease) -> Result<Arc<Self>> {
         // SAFETY: The lease keeps the device usable.
-        let raw = check_pointer("ib_alloc_pd", unsafe {
+        let raw = attempt_pointer("ib_alloc_pd", || unsafe {
             sys::shim_ib_alloc_pd(device.raw())
         })?;
         shared(Self {

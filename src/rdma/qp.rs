@@ -6,7 +6,10 @@ mod connect;
 mod manual;
 mod post;
 
-use core::ptr::NonNull;
+use core::{
+    ptr::NonNull,
+    sync::atomic::{AtomicBool, Ordering},
+};
 
 pub(crate) use manual::Route;
 pub(crate) use post::Slot;
@@ -20,7 +23,7 @@ use super::{
     CmId, Lease, PeerAccess, Poller,
 };
 use crate::{
-    os::{check, check_pointer, log, memory::Arc, time, Error, Result},
+    os::{attempt, check_pointer, log, may_fail, memory::Arc, time, Error, Result},
     sys,
 };
 
@@ -30,6 +33,9 @@ const GRH_LEN: u32 = 40;
 const QKEY: u32 = 0x0123_4567;
 /// How long teardown waits for flushed requests. `ib_drain_qp` would wait for ever.
 const DRAIN_NS: u64 = 500_000_000;
+
+/// An unfinished drain is logged only once, since a peer may be able to cause one at will.
+static DRAIN_NOTED: AtomicBool = AtomicBool::new(false);
 
 /// What kind of queue pair, and who connects it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -192,7 +198,7 @@ impl<'id> Qp<'id> {
             ..Default::default()
         };
         // SAFETY: The id is valid and has a device. This gives its port and P_Key.
-        check("rdma_init_qp_attr", unsafe {
+        attempt("rdma_init_qp_attr", || unsafe {
             sys::rdma_init_qp_attr(self.id.raw(), &mut attr, &mut 0)
         })?;
         attr.qkey = QKEY;
@@ -214,7 +220,7 @@ impl<'id> Qp<'id> {
     ) -> Result {
         attr.qp_state = state;
         // SAFETY: The QP is valid, and the driver checks the transition.
-        check("ib_modify_qp", unsafe {
+        attempt("ib_modify_qp", || unsafe {
             sys::ib_modify_qp(self.raw.as_ptr(), attr, (mask | sys::IB_QP_STATE) as i32)
         })
     }
@@ -282,12 +288,12 @@ unsafe fn create(
             (*id.raw()).port_num
         };
         if config.service == Service::Connected {
-            check(
-                "rdma_create_qp",
-                sys::rdma_create_qp(id.raw(), pd.raw(), &mut attr),
-            )?;
+            attempt("rdma_create_qp", || {
+                sys::rdma_create_qp(id.raw(), pd.raw(), &mut attr)
+            })?;
             (*id.raw()).qp
         } else {
+            may_fail("ib_create_qp")?;
             sys::shim_ib_create_qp(pd.raw(), &mut attr)
         }
     };
@@ -304,7 +310,7 @@ impl Drop for Qp<'_> {
             unsafe { sys::rdma_disconnect(self.id.raw()) };
         }
         let left = self.drain();
-        if left != 0 {
+        if left != 0 && !DRAIN_NOTED.swap(true, Ordering::Relaxed) {
             log::warn(format_args!("notice msg=\"{left} work requests were not flushed in time; destroying their queue pair\""));
         }
         // SAFETY: The QP is ours, and is freed the way it was made. That is what stops the device

@@ -7,24 +7,24 @@
 
 use super::{manual::RETRIES, Qp, Service};
 use crate::{
-    os::{check, thread, Error, Result},
+    os::{attempt, thread, Error, Result},
     rdma::{ah::Ah, Reply},
     sys,
 };
 
 /// Lets `rdma_connect` run on another thread while its owner waits.
-struct Attempt(*mut sys::rdma_cm_id, sys::rdma_conn_param);
+struct Connect(*mut sys::rdma_cm_id, sys::rdma_conn_param);
 
 // SAFETY: An id belongs to no thread, and the private data is only read.
-unsafe impl Send for Attempt {}
+unsafe impl Send for Connect {}
 
-impl Attempt {
+impl Connect {
     /// # Safety
     ///
     /// The id and the private data must still be valid.
     unsafe fn run(mut self) -> Result {
         // SAFETY: By this function's contract; the core checks the id's state.
-        check("rdma_connect", unsafe {
+        attempt("rdma_connect", || unsafe {
             sys::rdma_connect(self.0, &mut self.1)
         })
     }
@@ -55,7 +55,7 @@ impl Qp<'_> {
     /// siw blocks in its TCP connect, which only a signal ends. So on iWARP the call gets a thread,
     /// and fails once `give_up` says so.
     pub(crate) fn connect(&mut self, private_data: &[u8], give_up: impl FnMut() -> bool) -> Result {
-        let attempt = Attempt(
+        let request = Connect(
             self.id.raw(),
             self.parameters("rdma_connect", private_data)?,
         );
@@ -64,7 +64,7 @@ impl Qp<'_> {
             sys::shim_rdma_protocol_iwarp(self.pd.device().raw(), (*self.id.raw()).port_num)
         };
         // SAFETY: Either way the call is over before this returns, and so within both borrows.
-        let call = move || unsafe { attempt.run() };
+        let call = move || unsafe { request.run() };
         if !may_block {
             return call();
         }
@@ -114,7 +114,7 @@ impl Qp<'_> {
         let id = self.id.raw();
         // SAFETY: The id is valid, `rdma_accept` needs its handler's mutex and checks its state, and
         // the parameters are null or outlive the call.
-        check("rdma_accept", unsafe {
+        attempt("rdma_accept", || unsafe {
             sys::rdma_lock_handler(id);
             let status = sys::rdma_accept(id, parameters);
             sys::rdma_unlock_handler(id);

@@ -4,7 +4,7 @@
 
 use super::{Qp, Registration, Service, QKEY};
 use crate::{
-    os::{check, Error, Result},
+    os::{attempt, Error, Result},
     rdma::{cq::Kind, RemoteBuffer},
     sys,
 };
@@ -80,7 +80,7 @@ impl Qp<'_> {
         let header = core::ptr::from_mut(&mut request).cast::<sys::ib_send_wr>();
         // SAFETY: By this function's contract. The driver copies the request, the SGE and an inline
         // payload before it returns; the rest lives until the QP is destroyed.
-        check("ib_post_send", unsafe {
+        attempt("ib_post_send", || unsafe {
             (*header).__bindgen_anon_1.wr_cqe = self.cq.cqe(kind);
             (*header).sg_list = &mut sge;
             // Some adapters take an SGE of length 0 for one of 2 GiB.
@@ -256,7 +256,7 @@ impl Qp<'_> {
         request.__bindgen_anon_1.wr_cqe = self.cq.cqe(Kind::Receive);
         // SAFETY: The driver copies the request and the SGE. The buffer and the `ib_cqe` live until
         // the QP is destroyed.
-        check("ib_post_recv", unsafe {
+        attempt("ib_post_recv", || unsafe {
             sys::shim_ib_post_recv(self.raw.as_ptr(), &request)
         })?;
         self.receives = self.receives.wrapping_add(1);

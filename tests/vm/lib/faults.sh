@@ -1,0 +1,92 @@
+# shellcheck shell=bash
+# For scenarios that provoke faults. Source it after lib.sh.
+
+# Picks the share of the cases that runs without --all. Any other number picks another.
+SEED=8
+KNOBS=/sys/module/ib_rdma_lat/parameters
+
+# pick TEXT COUNT: leaves in $REPLY a number below COUNT that depends only on TEXT and the seed.
+pick() {
+	local index hash=$SEED
+	for ((index = 0; index < ${#1}; index++)); do
+		printf -v REPLY %d "'${1:index:1}"
+		hash=$(((hash + REPLY) * 48271 % 2147483647))
+	done
+	REPLY=$((hash % $2))
+}
+
+# hold [CALL]: makes the module wait before every call of that name, and before no other.
+hold() {
+	echo "${1:-}" >"$KNOBS/hold_call"
+}
+
+exec {KMSG}</dev/kmsg
+
+# next_logged SECONDS: leaves the kernel's next line in $LINE if it is the module's, and adds it to $LOG.
+next_logged() {
+	IFS= read -r -t "$1" -u "$KMSG" LINE || return
+	if [[ $LINE == *";ib_rdma_lat: "* ]]; then
+		LINE=${LINE#*;ib_rdma_lat: }
+		LOG+=$LINE$'\n'
+	else
+		LINE=
+	fi
+}
+
+# take_log: adds to $LOG what has been logged by now.
+take_log() {
+	while read -r -t 0 -u "$KMSG"; do next_logged 1 || true; done
+}
+
+forget_log() {
+	take_log
+	LOG=
+}
+
+# await_logged REGEX: until a line of $LOG matches, and leaves that in $LINE.
+await_logged() {
+	local deadline=$((SECONDS + 120))
+	while IFS= read -r LINE; do
+		[[ ! $LINE =~ $1 ]] || return 0
+	done <<<"$LOG"
+	until next_logged 1 && [[ $LINE =~ $1 ]]; do
+		((SECONDS < deadline)) || fail "nothing matches /$1/ in: $LOG"
+	done
+}
+
+# read_run [DESCRIPTOR]: like finish_run, for a short run, and without starting a process.
+read_run() {
+	local run=${1:-$RUN} line
+	LOG=
+	while IFS= read -r -u "$run" line; do
+		[[ $line == progress* || $line == histogram* ]] || LOG+=$line$'\n'
+	done
+	exec {run}>&-
+}
+
+# assert_measures OPTION...: a short run succeeds.
+assert_measures() {
+	start_run iters=3 warmup=0 timeout=120 "$@" >/dev/null
+	read_run
+	[[ $LOG == "result "*" samples=3 "* ]] || fail "the run gave: $LOG"
+}
+
+# stalled REASON: ends a try that `patiently` makes.
+stalled() {
+	echo "$*"
+	exit 75
+}
+
+# patiently COMMAND...: for a case with a time limit, which a busy host can break by stalling the guest.
+# A try that ends with `stalled` is repeated; any other failure counts at once.
+patiently() {
+	local try status
+	for try in 1 2 3 4 5; do
+		# In a condition, `set -e` would be off inside the command.
+		"$@" &
+		status=0
+		wait $! || status=$?
+		((status == 75)) || return "$status"
+	done
+	fail "too slow $try times in a row"
+}
