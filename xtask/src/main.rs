@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod demo;
+mod dist;
 mod files;
 mod lab;
 mod lab_command;
@@ -23,6 +24,8 @@ enum Command {
     Demo,
     /// Set up all that is missing, lint, and run host and guest tests
     Test(test::Options),
+    /// Build the Debian packages and a static rdmalat into target/dist
+    Dist,
     /// Use the lab by hand
     #[command(subcommand)]
     Lab(lab_command::Command),
@@ -32,6 +35,7 @@ fn main() -> ExitCode {
     let succeeded = match Command::parse() {
         Command::Demo => demo::run(),
         Command::Test(options) => test::run(&options),
+        Command::Dist => dist::run(),
         Command::Lab(command) => lab_command::run(&command),
     };
     match succeeded {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::ValueEnum;
 
 use crate::lab::{Guest, Kernel, Lab, OUTPUT, Parts, Plan, REPO, System, cache};
-use crate::{files, step};
+use crate::{dist, files, step};
 
 const FOLDER: &str = "tests/vm";
 /// The script of every guest that has no `N.sh`.
@@ -86,6 +86,7 @@ impl Scenario {
     /// Builds all that the scenario needs on `kernel`.
     pub fn plan(&self, lab: &Lab, kernel: Kernel, variables: &[(String, String)]) -> Result<Plan> {
         lab.root.install(&self.header.packages)?;
+        let installed_root = self.install_packages(lab, kernel)?;
         let mut prepared: Vec<System> = Vec::new();
         let mut guests = Vec::new();
         for (index, settings) in self.header.guests.iter().enumerate() {
@@ -113,11 +114,12 @@ impl Scenario {
             } else {
                 self.dir.join(COMMON_SCRIPT)
             };
+            let named_root = settings.root.as_ref().map(|root| lab.repo.join(root));
             guests.push(Guest {
                 cpus: settings.cpus.unwrap_or(Guest::CPUS),
                 memory_mib: settings.memory_mib.unwrap_or(Guest::MEMORY_MIB),
                 kernel_arguments: settings.kernel_arguments.clone(),
-                root: settings.root.as_ref().map(|root| lab.repo.join(root)),
+                root: named_root.or_else(|| installed_root.clone()),
                 variables,
                 ..Guest::new(&system, files::read_bytes(&script)?)
             });
@@ -127,6 +129,15 @@ impl Scenario {
             guests,
             deadline: self.header.deadline,
         })
+    }
+
+    /// Runs `install.sh`, if there is one, in a clean root for the guests to boot.
+    fn install_packages(&self, lab: &Lab, kernel: Kernel) -> Result<Option<PathBuf>> {
+        if !self.dir.join("install.sh").exists() {
+            return Ok(None);
+        }
+        let script = format!("{REPO}/{FOLDER}/{}/install.sh", self.name);
+        dist::trial::install(lab, &lab.kernel(kernel)?, &script).map(Some)
     }
 
     /// Runs `prepare.sh` on the host, in `$FILES`, which lasts as long as the kernel does.

@@ -25,7 +25,7 @@ pub use self::kernel::{Installed, Kernel};
 pub use self::machine::Guest;
 pub use self::message::Verdict;
 pub use self::product::{Parts, Profile, System};
-use self::root::Root;
+pub use self::root::Root;
 pub use self::sandbox::Sandbox;
 pub use self::session::{Event, Plan};
 use crate::files;

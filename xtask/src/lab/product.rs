@@ -23,7 +23,6 @@ pub enum Profile {
     /// Quick to compile, and quick enough under emulation.
     Test,
     /// As users get it.
-    #[allow(dead_code, reason = "for the benchmark")]
     Release,
 }
 

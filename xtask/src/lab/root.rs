@@ -23,17 +23,22 @@ pub struct Root {
 impl Root {
     /// Makes the root if it is missing, and gives it the packages that it always has.
     pub fn set_up(cache: &Path, repo: &Path) -> Result<Self> {
-        let home = cache.join(SUITE);
-        let root = Self {
-            dir: home.join("root"),
-            repo: repo.to_owned(),
-        };
-        cache::once(&home.join("made"), Key::of(SUITE), || root.bootstrap())?;
+        let root = Self::minimal(&cache.join(SUITE), repo)?;
         host::install(&[host::SANDBOX])?;
 
         let list = files::read(&repo.join("scripts/lab/packages.txt"))?;
         let lines = list.lines().filter(|line| !line.starts_with('#'));
         root.install(&lines.flat_map(str::split_whitespace).collect::<Vec<_>>())?;
+        Ok(root)
+    }
+
+    /// A root with little more than apt, made in the folder `home` unless it is there.
+    pub fn minimal(home: &Path, repo: &Path) -> Result<Self> {
+        let root = Self {
+            dir: home.join("root"),
+            repo: repo.to_owned(),
+        };
+        cache::once(&home.join("made"), Key::of(SUITE), || root.bootstrap())?;
         Ok(root)
     }
 

@@ -1,0 +1,140 @@
+#!/bin/bash
+# The packages, in a clean Debian root that install.sh has taken through upgrades with a STAND-IN vendor stack.
+# lab: guests=2 cpus=1 kernels= all=stock module=no rdmalat=no
+. /repo/tests/vm/lib.sh
+
+RECORDS=/var/log/stages
+VENDOR_TREE=/usr/src/ofa_kernel-dkms/x86_64/$KERNEL_RELEASE
+KEY=/var/lib/dkms/mok.key
+CERTIFICATE=/var/lib/dkms/mok.pub
+
+after_case() {
+	unload
+}
+
+# assert_built STAGE STACK: in that stage DKMS built us once, for that stack and the ib_core that it left.
+assert_built() {
+	local record=$RECORDS/$1
+	capture cat "$record/output"
+	assert_eq "$(grep -c '^Signing module .*/ib_rdma_lat.ko' "$record/output")" 1 "the number of builds"
+	assert_contains "$(<"$record/make.log")" "against RDMA stack $2 "
+	assert_matches "$(<"$record/installed")" '^[0-9a-f]{40}$'
+	assert_eq "$(<"$record/built-for")" "$(<"$record/installed")" "the build id that the module expects"
+}
+
+# assert_rebuilt STAGE STACK EARLIER_STAGE
+assert_rebuilt() {
+	assert_built "$1" "$2"
+	assert_lacks "$(<"$RECORDS/$1/built-for")" "$(<"$RECORDS/$3/built-for")"
+}
+
+a_kernel_upgrade_builds_the_vendor_first() {
+	assert_built kernel-upgrade "$VENDOR_TREE"
+	assert_matches "$OUTPUT" 'Autoinstall of module stand-in-ofed/.*Autoinstall of module ib_rdma_lat/'
+}
+
+dkms_follows_the_vendors_version() {
+	assert_rebuilt vendor-upgrade "$VENDOR_TREE" kernel-upgrade
+	assert_contains "$OUTPUT" "due to updated dependencies"
+}
+
+only_installed_kernels_keep_metadata() {
+	assert_matches "$(echo /var/cache/ib_rdma_lat/*/)" "^[^ ]*/${KERNEL_RELEASE//+/.}-"
+	assert_fails test -e /var/cache/ib_rdma_lat/6.0.0-removed-0123456789ab
+}
+
+# assert_signed FILE: a module ends in a PKCS#7 message, 8 bytes, the message's length, and a marker of 28.
+assert_signed() {
+	local length
+	length=$(tail -c 32 "$1" | od -A n -N 4 -t u4 --endian=big)
+	head -c -$((length + 40)) "$1" >/tmp/content
+	tail -c $((length + 40)) "$1" | head -c -40 >/tmp/signature
+	openssl x509 -inform DER -in "$CERTIFICATE" -out /tmp/certificate
+	openssl cms -verify -binary -inform DER -in /tmp/signature -content /tmp/content \
+		-certfile /tmp/certificate -nointern -noverify -out /dev/null
+}
+
+the_module_is_signed() {
+	xz -d <"$(modinfo -n ib_rdma_lat)" >/tmp/signed.ko
+	assert_signed /tmp/signed.ko
+}
+
+measure() {
+	modprobe ib_rdma_lat server_ip=192.0.2.1 port=18515 timeout=120
+	read_log
+	assert_result role=client op=write size=2 samples=1000 dev=rxe0 peer=192.0.2.1
+	unload
+}
+
+the_main_job_runs() {
+	modprobe ib_rdma_lat server_ip=192.0.2.1 port=18515 timeout=120
+	read_log
+	assert_line listening addr=192.0.2.1 port=18515
+	assert_lacks "$LOG" stack=unverified
+	on 2 measure
+}
+
+rdmalat_needs_no_rdma_library() {
+	assert_fails compgen -G '/usr/lib/*/libibverbs*'
+	assert_contains "$(dpkg-query -W -f '${Recommends}' rdmalat)" libibverbs1 librdmacm1
+	capture rdmalat stacks --choice
+	assert_status 0
+	assert_contains "$OUTPUT" stack=inbox
+}
+
+man_pages_and_completions_are_installed() {
+	assert_contains "$(zcat /usr/share/man/man1/rdmalat{,-doctor}.1.gz)" ".TH rdmalat " ".TH rdmalat-doctor "
+	assert_contains "$(</usr/share/zsh/vendor-completions/_rdmalat)" "#compdef rdmalat"
+	assert_contains "$(</usr/share/fish/vendor_completions.d/rdmalat.fish)" "complete -c rdmalat"
+	# shellcheck source=/dev/null
+	. /usr/share/bash-completion/completions/rdmalat
+	complete -p rdmalat
+}
+
+the_static_binary_runs_in_an_empty_root() {
+	assert_eq "$(ls -A /srv/empty)" rdmalat
+	capture chroot /srv/empty /rdmalat doctor --log - <<<'rpcrdma: disagrees about version of symbol ib_create_cq'
+	assert_status 1
+	assert_contains "$OUTPUT" rpcrdma ib_create_cq
+	capture chroot /srv/empty /rdmalat doctor
+	assert_between "$STATUS" 0 1 "the exit status"
+	assert_contains "$OUTPUT" "$KERNEL_RELEASE"
+}
+
+purging_leaves_nothing() {
+	cp -r /usr/src/ib_rdma_lat-* /tmp/checkout
+	xz -d <"$(modinfo -n ib_rdma_lat)" >/tmp/checkout/ib_rdma_lat.ko
+	dpkg --purge ib-rdma-lat-dkms
+	assert_fails modinfo ib_rdma_lat
+	assert_fails compgen -G '/usr/src/ib_rdma_lat*'
+	assert_fails compgen -G '/var/*/ib_rdma_lat'
+	assert_fails test -e /var/lib/dkms/ib_rdma_lat
+}
+
+# It installs the module that the case before set aside.
+make_install_signs_and_installs() {
+	cd /tmp/checkout || return
+	strip --strip-debug ib_rdma_lat.ko
+	assert_eq "$(modinfo -F signer ./ib_rdma_lat.ko)" "" "the signer after strip"
+	make install SIGN_KEY="$KEY" SIGN_CERT="$CERTIFICATE"
+	assert_signed "$(modinfo -n ib_rdma_lat)"
+	modprobe ib_rdma_lat
+	is_loaded
+	make uninstall
+	assert_fails modinfo ib_rdma_lat
+}
+
+follow_guest_1
+check "installing builds for the kernel's own stack" assert_built install inbox
+check "a vendor's stack that comes later rebuilds us" assert_rebuilt vendor-arrives "$VENDOR_TREE" install
+check "a kernel upgrade builds the vendor's stack first" a_kernel_upgrade_builds_the_vendor_first
+check "DKMS rebuilds us for a new version of that stack" dkms_follows_the_vendors_version
+check "removing that stack rebuilds us" assert_rebuilt vendor-leaves inbox vendor-upgrade
+check "only installed kernels keep their metadata" only_installed_kernels_keep_metadata
+check "the module is signed with the machine owner's key" the_module_is_signed
+check "the main job runs with modprobe" the_main_job_runs
+check "rdmalat needs no RDMA library" rdmalat_needs_no_rdma_library
+check "man pages and completions are installed" man_pages_and_completions_are_installed
+check "the static binary runs doctor in an empty root" the_static_binary_runs_in_an_empty_root
+check "purging leaves nothing" purging_leaves_nothing
+check "make install signs and installs" make_install_signs_and_installs

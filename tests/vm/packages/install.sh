@@ -1,0 +1,51 @@
+#!/bin/bash
+# Takes the clean root through the life of an installation. Each stage leaves a record for guest.sh to judge.
+set -o pipefail
+here=${0%/*}
+records=/var/log/stages
+
+# stand_in VERSION: makes /tmp/stand-in-VERSION.deb.
+stand_in() {
+	local tree=/tmp/stand-in-$1
+	cp -r "$here/stand-in" "$tree"
+	mkdir -p "$tree/usr/src"
+	mv "$tree/source" "$tree/usr/src/stand-in-ofed-$1"
+	find "$tree" -type f -exec sed -i "s/@VERSION@/$1/" {} +
+	chmod -R u=rwX,go=rX,g-s "$tree"
+	dpkg-deb --root-owner-group --build "$tree"
+}
+
+# The hooks that a kernel's package runs when it replaces one of the same release.
+upgrade_kernel() {
+	run-parts --exit-on-error --arg="$KERNEL_RELEASE" /etc/kernel/preinst.d
+	run-parts --exit-on-error --arg="$KERNEL_RELEASE" /etc/kernel/postinst.d
+}
+
+# stage NAME COMMAND...
+stage() {
+	local record=$records/$1
+	mkdir -p "$record"
+	"${@:2}" 2>&1 | tee "$record/output" || {
+		cat /var/lib/dkms/*/*/build/make.log
+		return 1
+	}
+	cp /var/lib/dkms/ib_rdma_lat/kernel-*/log/make.log "$record"
+	modinfo -k "$KERNEL_RELEASE" -F ib_core_build_id ib_rdma_lat >"$record/built-for"
+	xz -d <"$(modinfo -k "$KERNEL_RELEASE" -n ib_core)" >/tmp/ib_core.ko
+	readelf -n /tmp/ib_core.ko | sed -n 's/.*Build ID: //p' >"$record/installed"
+}
+
+# Regenerating the kernel's Rust metadata takes minutes, so take the lab's if it has been made.
+mkdir -p /var/cache/ib_rdma_lat/6.0.0-removed-0123456789ab
+for metadata in /cache/ib_rdma_lat/"$KERNEL_RELEASE"-*/; do
+	[[ ! -d $metadata ]] || cp -a "$metadata" /var/cache/ib_rdma_lat
+done
+install -D /dist/rdmalat-*-static /srv/empty/rdmalat
+stand_in 1
+stand_in 2
+
+stage install dpkg --install /dist/*.deb
+stage vendor-arrives dpkg --install /tmp/stand-in-1.deb
+stage kernel-upgrade upgrade_kernel
+stage vendor-upgrade dpkg --install /tmp/stand-in-2.deb
+stage vendor-leaves dpkg --purge stand-in-ofed-dkms
