@@ -1,0 +1,127 @@
+//! Connecting a queue pair through its id.
+//!
+//! A datagram QP is not the id's own. It names its number in the connection manager's exchange,
+//! learns its peer's path and number from that, and is moved through its states here.
+
+use std::ffi::c_int;
+
+use super::Qp;
+use crate::ffi::{Owned, Result, Zeroed, check, invalid, os, sys};
+
+/// The transport's highest count, which for a receiver that is not ready means for ever.
+const RETRIES: u8 = 7;
+
+impl Qp<'_> {
+    /// Asks the peer to connect. Once the id has its acceptance, call [`Qp::establish`].
+    ///
+    /// siw blocks here in a TCP connect, so on iWARP the call fails once `give_up` says so.
+    pub(crate) fn connect(
+        &mut self,
+        private_data: &[u8],
+        give_up: impl Fn() -> bool + Send,
+    ) -> Result {
+        let mut parameters = self.parameters(private_data)?;
+        // SAFETY: The id is valid and has a device, and the private data outlives the call.
+        let mut call = || {
+            check("rdma_connect", unsafe {
+                (self.id.library().rdma_connect)(self.id.raw(), &mut parameters)
+            })
+        };
+        if self.iwarp {
+            os::interruptible(call, give_up)?
+        } else {
+            call()
+        }
+    }
+
+    /// Finishes what [`Qp::connect`] began.
+    pub(crate) fn establish(&mut self) -> Result {
+        if self.datagram {
+            self.address_peer()?;
+            // SAFETY: The id is valid, and the kernel checks its state.
+            check("rdma_establish", unsafe {
+                (self.id.library().rdma_establish)(self.id.raw())
+            })?;
+        }
+        self.connected = true;
+        Ok(())
+    }
+
+    /// Accepts the request that the id came with.
+    pub(crate) fn accept(&mut self, private_data: &[u8]) -> Result {
+        if self.datagram {
+            self.address_peer()?;
+        }
+        let mut parameters = self.parameters(private_data)?;
+        // SAFETY: The id is valid and has a device, and the private data outlives the call.
+        check("rdma_accept", unsafe {
+            (self.id.library().rdma_accept)(self.id.raw(), &mut parameters)
+        })?;
+        self.connected = true;
+        Ok(())
+    }
+
+    fn parameters(&self, private_data: &[u8]) -> Result<sys::rdma_conn_param> {
+        let len = u8::try_from(private_data.len()).map_err(|_| invalid("sending private data"))?;
+        Ok(sys::rdma_conn_param {
+            private_data: private_data.as_ptr().cast(),
+            private_data_len: len,
+            responder_resources: self.reads,
+            initiator_depth: self.reads,
+            retry_count: RETRIES,
+            rnr_retry_count: RETRIES,
+            // SAFETY: The QP is valid.
+            qp_num: unsafe { (*self.raw).qp_num },
+            ..Zeroed::zeroed()
+        })
+    }
+
+    /// What the connection manager would give the id's own QP for `state`.
+    fn attributes_for(&self, qp_state: sys::ibv_qp_state) -> Result<sys::ibv_qp_attr> {
+        let mut attr = sys::ibv_qp_attr {
+            qp_state,
+            ..Zeroed::zeroed()
+        };
+        // SAFETY: The id is valid, and the kernel checks its state.
+        check("rdma_init_qp_attr", unsafe {
+            (self.id.library().rdma_init_qp_attr)(self.id.raw(), &mut attr, &mut 0)
+        })?;
+        Ok(attr)
+    }
+
+    pub(super) fn ready_for_datagrams(&mut self) -> Result {
+        let mut attr = self.attributes_for(sys::IBV_QPS_INIT)?;
+        attr.qkey = sys::RDMA_UDP_QKEY;
+        for (state, mask) in [
+            (
+                sys::IBV_QPS_INIT,
+                sys::IBV_QP_PKEY_INDEX | sys::IBV_QP_PORT | sys::IBV_QP_QKEY,
+            ),
+            (sys::IBV_QPS_RTR, 0),
+            (sys::IBV_QPS_RTS, sys::IBV_QP_SQ_PSN),
+        ] {
+            attr.qp_state = state;
+            let mask = (mask | sys::IBV_QP_STATE) as c_int;
+            // SAFETY: The QP is valid, and the driver checks the transition.
+            check("ibv_modify_qp", unsafe {
+                (self.id.library().ibv_modify_qp)(self.raw, &mut attr, mask)
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Once only, since a request in flight may be using the handle.
+    fn address_peer(&mut self) -> Result {
+        if self.destination.is_none() {
+            let library = self.id.library();
+            let mut attr = self.attributes_for(sys::IBV_QPS_RTR)?;
+            // SAFETY: The domain is valid, and is dropped after the handle.
+            let handle = unsafe {
+                let raw = (library.ibv_create_ah)(self.pd.raw(), &mut attr.ah_attr);
+                Owned::new("ibv_create_ah", raw, library.ibv_destroy_ah)?
+            };
+            self.destination = Some((handle, attr.dest_qp_num));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,198 @@
+//! Queue pairs: making one, with all the memory that its requests can name.
+
+mod connect;
+mod post;
+
+use ib_rdma_lat::logic::link::{CONTROL_CAPACITY, Grant, Remote, Shape};
+
+use super::buffer::Buffer;
+use super::cq::Cq;
+use super::{CmId, Device, Owned, Result, Zeroed, check, invalid, sys};
+
+/// The global routing header, which leads every received datagram.
+const GRH_LEN: u32 = 40;
+
+/// The buffers of one direction.
+struct Buffers {
+    control: Buffer,
+    data: Buffer,
+}
+
+/// # Invariants
+///
+/// `raw` is a QP in `pd` that completes to `cq`, and ours. It is `id`'s own QP unless `datagram`.
+/// `drop` destroys it, and then the fields go in the order that the verbs require. The markers
+/// point into the two data buffers.
+pub(crate) struct Qp<'id> {
+    raw: *mut sys::ibv_qp,
+    datagram: bool,
+    iwarp: bool,
+    inline: u32,
+    reads: u8,
+    connected: bool,
+    outbound_marker: *mut u8,
+    inbound_marker: *mut u8,
+    /// A datagram's path, and the number of the peer's QP.
+    destination: Option<(Owned<sys::ibv_ah>, u32)>,
+    outbound: Buffers,
+    inbound: Buffers,
+    cq: Cq,
+    pd: Owned<sys::ibv_pd>,
+    id: &'id mut CmId,
+}
+
+impl<'id> Qp<'id> {
+    /// Builds a QP on `id`'s device, with the first of `inline_limits` that it takes. If it
+    /// `wakes`, a completion ends [`Qp::sleep`].
+    pub(crate) fn new(
+        id: &'id mut CmId,
+        device: &Device,
+        shape: &Shape,
+        wakes: bool,
+        inline_limits: impl Iterator<Item = u32>,
+    ) -> Result<Self> {
+        let library = id.library();
+        let (context, _) = id.context().ok_or(invalid("ibv_alloc_pd"))?;
+        // SAFETY: The id keeps the context open, and outlives both.
+        let (pd, cq) = unsafe {
+            let pd = (library.ibv_alloc_pd)(context);
+            let pd = Owned::new("ibv_alloc_pd", pd, library.ibv_dealloc_pd)?;
+            (pd, Cq::new(library, context, shape, wakes)?)
+        };
+        // SAFETY: The domain is dropped after the buffers, here as in `Self`.
+        let buffer = |len, access| unsafe { Buffer::new(library, device, pd.raw(), len, access) };
+        let outbound = Buffers {
+            control: buffer(CONTROL_CAPACITY, 0)?,
+            data: buffer(
+                shape.outbound,
+                u32::from(shape.readable) * sys::IBV_ACCESS_REMOTE_READ,
+            )?,
+        };
+        let with_header = |len: u32| len.saturating_add(header_len(shape.datagram));
+        let granted = match shape.grant {
+            Grant::Nothing => 0,
+            Grant::Write => sys::IBV_ACCESS_REMOTE_WRITE,
+            Grant::Atomic => sys::IBV_ACCESS_REMOTE_ATOMIC,
+        };
+        let inbound = Buffers {
+            control: buffer(with_header(CONTROL_CAPACITY), sys::IBV_ACCESS_LOCAL_WRITE)?,
+            data: buffer(
+                with_header(shape.inbound),
+                sys::IBV_ACCESS_LOCAL_WRITE | granted,
+            )?,
+        };
+        let (outbound_marker, inbound_marker) =
+            (outbound.data.span(0, 1)?, inbound.data.span(0, 1)?);
+
+        let mut created = Err(invalid("ibv_create_qp"));
+        for inline in inline_limits {
+            // SAFETY: All three are on one device, and go into `Self` with the QP.
+            created = unsafe { create(id, pd.raw(), &cq, shape, inline) };
+            if created.is_ok() {
+                break;
+            }
+        }
+        let (raw, inline) = created?;
+        let mut qp = Self {
+            raw,
+            datagram: shape.datagram,
+            iwarp: device.port.iwarp,
+            inline,
+            reads: shape.reads,
+            connected: false,
+            outbound_marker,
+            inbound_marker,
+            destination: None,
+            outbound,
+            inbound,
+            cq,
+            pd,
+            id,
+        };
+        if qp.datagram {
+            qp.ready_for_datagrams()?;
+        }
+        Ok(qp)
+    }
+
+    /// The longest payload that is sent inline.
+    pub(crate) fn inline_limit(&self) -> u32 {
+        self.inline
+    }
+
+    pub(crate) fn id(&self) -> &CmId {
+        self.id
+    }
+
+    /// The test buffer that the peer may use, if there is one.
+    pub(crate) fn exposed(&self) -> Option<Remote> {
+        self.outbound.data.remote().or(self.inbound.data.remote())
+    }
+}
+
+#[inline(always)]
+fn header_len(datagram: bool) -> u32 {
+    if datagram { GRH_LEN } else { 0 }
+}
+
+/// Gives the QP, and the inline limit that the device granted if no higher than the one asked for.
+///
+/// # Safety
+///
+/// `pd` and `cq` must be on `id`'s device and outlive the QP.
+unsafe fn create(
+    id: &CmId,
+    pd: *mut sys::ibv_pd,
+    cq: &Cq,
+    shape: &Shape,
+    inline: u32,
+) -> Result<(*mut sys::ibv_qp, u32)> {
+    let mut attr = sys::ibv_qp_init_attr {
+        send_cq: cq.raw(),
+        recv_cq: cq.raw(),
+        cap: sys::ibv_qp_cap {
+            max_send_wr: shape.sends,
+            max_recv_wr: shape.receives,
+            max_send_sge: 1,
+            max_recv_sge: 1,
+            max_inline_data: inline,
+        },
+        qp_type: sys::IBV_QPT_RC,
+        ..Zeroed::zeroed()
+    };
+    // SAFETY: By this function's contract. librdmacm refuses an id that has a QP already.
+    let raw = unsafe {
+        if shape.datagram {
+            attr.qp_type = sys::IBV_QPT_UD;
+            (id.library().ibv_create_qp)(pd, &mut attr)
+        } else {
+            check(
+                "rdma_create_qp",
+                (id.library().rdma_create_qp)(id.raw(), pd, &mut attr),
+            )?;
+            (*id.raw()).qp
+        }
+    };
+    if raw.is_null() {
+        return Err(super::failed("ibv_create_qp"));
+    }
+    Ok((raw, attr.cap.max_inline_data.min(inline)))
+}
+
+impl Drop for Qp<'_> {
+    fn drop(&mut self) {
+        let (library, id) = (self.id.library(), self.id.raw());
+        // SAFETY: The id is valid, and a second disconnect fails harmlessly. The QP is ours, and is
+        // freed the way it was made, which is what stops the device from touching the buffers.
+        unsafe {
+            if self.connected {
+                (library.rdma_disconnect)(id);
+            }
+            if self.datagram {
+                (library.ibv_destroy_qp)(self.raw);
+            } else {
+                (library.rdma_destroy_qp)(id);
+            }
+        }
+    }
+}
