@@ -55,4 +55,3 @@ PARAMETERS(DECLARE)
 MODULE_INFO(ib_core_build_id, IB_CORE_BUILD_ID);
 
 const struct shim_parameter shim_parameters[] = { PARAMETERS(LIST) {} };
-MODULE_INFO(ib_core_build_id, IB_CORE_BUILD_ID);

@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod bench;
 mod demo;
 mod dist;
 mod files;
@@ -26,6 +27,8 @@ enum Command {
     Test(test::Options),
     /// Build the Debian packages and a static rdmalat into target/dist
     Dist,
+    /// Measure beside perftest
+    Bench(bench::Options),
     /// Use the lab by hand
     #[command(subcommand)]
     Lab(lab_command::Command),
@@ -36,6 +39,7 @@ fn main() -> ExitCode {
         Command::Demo => demo::run(),
         Command::Test(options) => test::run(&options),
         Command::Dist => dist::run(),
+        Command::Bench(options) => bench::run(&options),
         Command::Lab(command) => lab_command::run(&command),
     };
     match succeeded {

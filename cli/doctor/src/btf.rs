@@ -77,7 +77,7 @@ impl Btf {
         let (mut structs, mut last_name) = (Vec::new(), 0);
         let mut rest = types.as_slice();
         while let Some((&[name, info, size], after)) = rest.split_first_chunk() {
-            let (kind, count) = (info >> 24 & 0x7f, (info & 0xff_ffff) as usize);
+            let (kind, count) = ((info >> 24) & 0x7f, (info & 0xff_ffff) as usize);
             let (stride, items, are_named) = trailer(kind, count)?;
             let (trailer, after) = after.split_at_checked(stride * items)?;
             let member_names = trailer.iter().step_by(stride).filter(|_| are_named);

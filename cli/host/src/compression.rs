@@ -89,7 +89,7 @@ fn zstd_window(start: &[u8]) -> u64 {
     let content_size = start.iter().skip(offset).take(1 << (descriptor >> 6));
     content_size
         .rev()
-        .fold(0, |size, &byte| size << 8 | u64::from(byte))
+        .fold(0, |size, &byte| (size << 8) | u64::from(byte))
 }
 
 /// Decompresses `bytes` if they are compressed, to at most `limit` bytes.

@@ -2,16 +2,12 @@
 # lab: guests=2 cpus=1 all=stock,lts
 # `rdmalat run` and `serve` as people use them. Guest 2 serves.
 . /repo/tests/vm/lib.sh
+. /repo/tests/vm/lib/json.sh
 
 SERVER=192.0.2.2
 # Long enough for a starved guest; no case waits this out.
 PATIENT=(--timeout 120)
 cd /tmp || exit
-
-# assert_json FILE FILTER: the jq filter holds for the file.
-assert_json() {
-	jq -e "$2" "$1" >/dev/null || fail "not true of $1: $2; it is: $(jq -c 'del(.results[]?.histogram_ns)' "$1")"
-}
 
 # start_server NAME FLAG...: serves in the background, into NAME.log, and waits until it listens.
 start_server() {

@@ -10,7 +10,7 @@ DIAGNOSE=(rdmalat run --diagnose --timeout 3)
 fails_at() {
 	(($# == 2)) || on 2 "${@:3}"
 	json 1 "${DIAGNOSE[@]}" guest2
-	assert_json .failed_rung "\"$1\""
+	assert_report .failed_rung "\"$1\""
 	assert_contains "$(jq -r .summary "$REPORT")" "$2"
 }
 
@@ -23,7 +23,7 @@ no_route() {
 # passes STATUSES
 passes() {
 	json 0 rdmalat run --diagnose --timeout 30 guest2
-	assert_json '[.failed_rung, .passes_up_to, ([.rungs[].status] | join(" "))]' "[null,1048576,\"$1\"]"
+	assert_report '[.failed_rung, .passes_up_to, ([.rungs[].status] | join(" "))]' "[null,1048576,\"$1\"]"
 }
 
 passes_on_iwarp() {

@@ -42,8 +42,8 @@ json() {
 	assert_eq "$status" "$1" "the exit status"
 }
 
-# assert_json FILTER EXPECTED: of $REPORT.
-assert_json() {
+# assert_report FILTER EXPECTED: of $REPORT.
+assert_report() {
 	assert_eq "$(jq -c "$1" "$REPORT")" "$2" "$1"
 }
 
@@ -61,8 +61,8 @@ assert_nothing_left() {
 # healthy COMMAND...: guest 3 runs another kernel, which alone is no finding.
 healthy() {
 	json 0 "$@" "${QUICK[@]}"
-	assert_json '[.findings, [.pairs[].status], [.nodes[].mode]] | map(unique)' '[[],["good"],["kernel"]]'
-	assert_json '[(.pairs | length), .rounds]' '[6,3]'
+	assert_report '[.findings, [.pairs[].status], [.nodes[].mode]] | map(unique)' '[[],["good"],["kernel"]]'
+	assert_report '[(.pairs | length), .rounds]' '[6,3]'
 	assert_nothing_left
 }
 
@@ -73,11 +73,11 @@ two_bad_nodes() {
 	json 1 "$@" "${QUICK[@]}"
 	on 3 remove_faults
 	on 4 remove_faults
-	assert_json '[.findings[] | [.scope, .nodes, .symptom, .failed_rung]]' \
+	assert_report '[.findings[] | [.scope, .nodes, .symptom, .failed_rung]]' \
 		'[["node",["guest3"],"failed","small"],["node",["guest4"],"slow",null]]'
-	assert_json '.findings[0].summary' '"Datagrams pass, connected traffic does not"'
-	assert_json '.findings[0].leads[0] | [.key, .value, .usual]' \
+	assert_report '.findings[0].summary' '"Datagrams pass, connected traffic does not"'
+	assert_report '.findings[0].leads[0] | [.key, .value, .usual]' \
 		"[\"kernel\",\"$(on 3 uname -r)\",\"$(uname -r)\"]"
-	assert_json '.findings[1].leads' '[]'
+	assert_report '.findings[1].leads' '[]'
 	assert_nothing_left
 }

@@ -30,11 +30,11 @@ inventory() {
 	local before
 	before=$(on 2 packets_sent)
 	json 0 "${FABRIC[@]}" --inventory --node-timeout 120
-	assert_json '[.settings[].nodes]' '[["guest1","guest2","guest4"],["guest3"]]'
-	assert_json '.settings[0].value | [.kernel, .stack, .device, .mtu, .gid_type]' \
+	assert_report '[.settings[].nodes]' '[["guest1","guest2","guest4"],["guest3"]]'
+	assert_report '.settings[0].value | [.kernel, .stack, .device, .mtu, .gid_type]' \
 		"[\"$(uname -r)\",\"inbox\",\"rxe0/1\",\"1024\",\"RoCE v2\"]"
-	assert_json '[.differences[].key] | contains(["ib_core.build_id"])' true
-	assert_json '[.nodes[].address]' '["192.0.2.1","192.0.2.2","192.0.2.3","192.0.2.4"]'
+	assert_report '[.differences[].key] | contains(["ib_core.build_id"])' true
+	assert_report '[.nodes[].address]' '["192.0.2.1","192.0.2.2","192.0.2.3","192.0.2.4"]'
 	assert_eq "$(on 2 packets_sent)" "$before" "the count of RDMA packets"
 }
 
@@ -42,7 +42,7 @@ link_that_drops_long_packets() {
 	on 2 drop_long_from 4
 	json 1 "${FABRIC[@]}" "${QUICK[@]}"
 	on 2 remove_faults
-	assert_json '[.findings[] | [.scope, .nodes, .failed_rung, .diagnosis.fails_from]]' \
+	assert_report '[.findings[] | [.scope, .nodes, .failed_rung, .diagnosis.fails_from]]' \
 		'[["link",["guest2","guest4"],"mtu",961]]'
 }
 
@@ -50,8 +50,8 @@ node_without_the_module() {
 	on 2 refuse_module
 	json 0 "${FABRIC[@]}" "${QUICK[@]}"
 	on 2 rm /etc/modprobe.d/refuse.conf
-	assert_json '[.nodes[].mode]' '["kernel","user","kernel","kernel"]'
-	assert_json '[[.norms[].user_ends], (.pairs | length)]' '[[0,1],6]'
+	assert_report '[.nodes[].mode]' '["kernel","user","kernel","kernel"]'
+	assert_report '[[.norms[].user_ends], (.pairs | length)]' '[[0,1],6]'
 	assert_nothing_left
 }
 
@@ -76,7 +76,7 @@ interrupted() {
 	capture wait $!
 	on 4 remove_faults
 	assert_status 1
-	assert_json '[.interrupted, .findings]' '[true,[]]'
+	assert_report '[.interrupted, .findings]' '[true,[]]'
 	# What was loaded before stays loaded.
 	on 2 rmmod ib_rdma_lat
 	assert_nothing_left
@@ -96,8 +96,8 @@ hung_node() {
 	thaw 4
 	on 4 remove_faults
 	assert_status 1
-	assert_json '[.findings[] | [.nodes, .symptom]]' '[[["guest4"],"lost"]]'
-	assert_json '[.pairs[].status]' '["good","good","good"]'
+	assert_report '[.findings[] | [.nodes, .symptom]]' '[[["guest4"],"lost"]]'
+	assert_report '[.pairs[].status]' '["good","good","good"]'
 	assert_nothing_left
 }
 

@@ -25,7 +25,6 @@ pub fn run() -> Result<bool> {
 
 /// Fills `target/dist` anew, and returns it.
 fn build(lab: &Lab) -> Result<PathBuf> {
-    if env::var_os("TMP_SKIP").is_some() { return Ok(lab.repo.join("target/dist")); }
     let dynamic = lab.rdmalat(Profile::Release)?.join("usr/local/bin/rdmalat");
     // A flag for the last step alone lets both programs share the compiled dependencies.
     step::run(

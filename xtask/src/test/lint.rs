@@ -11,12 +11,13 @@ use crate::{files, step, tidy};
 
 type Lint = fn(&Lab) -> Result<()>;
 
-const LINTS: [(&str, Lint); 5] = [
+const LINTS: [(&str, Lint); 6] = [
     ("tidy", |lab| tidy::check(&lab.repo)),
     ("rustfmt", rustfmt),
     ("shellcheck", shellcheck),
     ("clippy", clippy),
     ("clippy on the module", clippy_on_module),
+    ("misuse of the verbs layer does not compile", misuse),
 ];
 
 /// Counts each lint as a test.
@@ -37,7 +38,12 @@ fn rustfmt(lab: &Lab) -> Result<()> {
     let mut rustfmt = lab.sandbox()?.chdir(REPO).command("rustfmt");
     step::run(
         "checking the module's format",
-        rustfmt.args(["--check", "--edition=2021", "src/ib_rdma_lat_main.rs"]),
+        rustfmt.args([
+            "--check",
+            "--edition=2021",
+            "src/ib_rdma_lat_main.rs",
+            "tests/misuse/cases.rs",
+        ]),
     )
 }
 
@@ -83,4 +89,12 @@ fn clippy_on_module(lab: &Lab) -> Result<()> {
         "make built no module"
     );
     Ok(())
+}
+
+fn misuse(lab: &Lab) -> Result<()> {
+    let sandbox = lab.sandbox_with(&lab.kernel(Kernel::Checked)?)?;
+    step::run(
+        "compiling misuses of the verbs layer",
+        &mut sandbox.command(format!("{REPO}/tests/misuse/check.sh")),
+    )
 }

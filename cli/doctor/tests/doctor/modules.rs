@@ -277,7 +277,7 @@ fn a_name_that_modprobe_cannot_find_is_explained() {
 /// A section of split BTF with one `struct ib_device`, whose second member is at `offset`.
 fn btf(base: u32, offset: u32) -> Vec<u8> {
     let strings = b"ib_device\0ops\0";
-    let types = [base, 4 << 24 | 2, 64, 1, 1, 0, base + 10, 1, offset];
+    let types = [base, (4 << 24) | 2, 64, 1, 1, 0, base + 10, 1, offset];
     let header = [0x0001_eb9f, 24, 0, 36, 36, strings.len() as u32];
     let words = header.into_iter().chain(types);
     words.flat_map(u32::to_le_bytes).chain(*strings).collect()

@@ -72,7 +72,7 @@ fn elements(mut data: &[u8]) -> impl Iterator<Item = (u8, &[u8])> {
             0..=0x7f => (usize::from(first), rest),
             0x81..=0x83 => {
                 let (digits, rest) = rest.split_at_checked(usize::from(first & 3))?;
-                let length = digits.iter().fold(0, |sum, &d| sum << 8 | usize::from(d));
+                let length = digits.iter().fold(0, |sum, &d| (sum << 8) | usize::from(d));
                 (length, rest)
             }
             _ => return None,

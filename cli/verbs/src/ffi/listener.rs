@@ -74,9 +74,8 @@ impl Listener {
             sys::RDMA_CM_EVENT_CONNECT_REQUEST => {
                 let library = self.channel.library;
                 // SAFETY: A request's id is new and ours. `adopt` takes it off the channel or drops it.
-                let id =
-                    unsafe { Owned::new("rdma_get_cm_event", event.id, library.rdma_destroy_id) }?;
-                let id = CmId::adopt(library, id)?;
+                let id = unsafe { Owned::new("accepting", event.id, library.rdma_destroy_id) };
+                let id = CmId::adopt(library, id?)?;
                 Ok(id.peer().map(|peer| Request {
                     id,
                     peer,

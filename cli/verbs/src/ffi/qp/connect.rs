@@ -21,8 +21,8 @@ impl Qp<'_> {
         give_up: impl Fn() -> bool + Send,
     ) -> Result {
         let mut parameters = self.parameters(private_data)?;
-        // SAFETY: The id is valid and has a device, and the private data outlives the call.
         let mut call = || {
+            // SAFETY: The id is valid and has a device, and the private data outlives the call.
             check("rdma_connect", unsafe {
                 (self.id.library().rdma_connect)(self.id.raw(), &mut parameters)
             })

@@ -1,0 +1,157 @@
+//! The latency loop over a null transport, which leaves only our own work. `cargo xtask bench` reads
+//! the `figure` lines.
+
+use std::hint::black_box;
+use std::time::Instant;
+
+use ib_rdma_lat::logic::{
+    channel::Channel,
+    fault::Fault,
+    link::{Area, Clock, Link, PortFacts, Remote, Request},
+    measure::{Goal, Latency, PolledWrite, Samples},
+    name::Name,
+    options::{Options, Poll},
+    plan::{Plan, Side},
+    stats::BUCKETS,
+    units::SECOND,
+};
+
+const ROUNDS: u64 = 10_000_000;
+
+/// A peer that answers each write at once. `black_box` stands for the device, so that the compiler
+/// keeps every request and every look at the marker.
+struct Null {
+    epoch: Instant,
+    outbound: u8,
+    inbound: u8,
+    completed: u32,
+}
+
+impl Clock for Null {
+    #[inline(always)]
+    fn now(&self) -> u64 {
+        self.epoch.elapsed().as_nanos() as u64
+    }
+
+    fn sleep(&self, _: u64) {}
+
+    fn check(&self) -> Result<(), Fault> {
+        Ok(())
+    }
+}
+
+impl Link for Null {
+    #[inline(always)]
+    fn post(&mut self, request: Request, signalled: bool) -> Result<(), Fault> {
+        black_box(&request);
+        self.inbound = self.outbound;
+        self.completed += u32::from(signalled);
+        Ok(())
+    }
+
+    fn post_receive(&mut self, _: Area) -> Result<(), Fault> {
+        Ok(())
+    }
+
+    fn poll(&mut self) -> Result<(), Fault> {
+        Ok(())
+    }
+
+    fn take_completed(&mut self) -> u32 {
+        std::mem::take(&mut self.completed)
+    }
+
+    fn take_received(&mut self) -> Option<u32> {
+        None
+    }
+
+    fn store(&mut self, _: Area, _: u32, _: &[u8]) -> Result<(), Fault> {
+        Ok(())
+    }
+
+    fn load(&self, _: Area, _: u32, _: &mut [u8]) -> Result<(), Fault> {
+        Ok(())
+    }
+
+    fn place_marker(&mut self, _: u32) -> Result<(), Fault> {
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn set_marker(&mut self, value: u8) {
+        self.outbound = value;
+    }
+
+    #[inline(always)]
+    fn marker(&self) -> u8 {
+        *black_box(&self.inbound)
+    }
+
+    fn relax(&self) {}
+
+    fn yield_cpu(&self) {}
+}
+
+fn null() -> Null {
+    Null {
+        epoch: Instant::now(),
+        outbound: 0,
+        inbound: 0,
+        completed: 0,
+    }
+}
+
+/// Runs the module's default test. Gives the nanoseconds per round, and the KiB in use at its end.
+fn measure(rounds: u64) -> Result<(f64, u64), Fault> {
+    let port = PortFacts {
+        device: Name::new(b"null"),
+        port: 1,
+        mtu: 4096,
+        iwarp: false,
+        atomics: false,
+        reads: 0,
+    };
+    let plan = Plan::new(&Options::parse("role=loopback").expect("options"), &port)?;
+    let shape = plan.shape(Side::Client, &port);
+    let mut channel = Channel::new(null(), &shape, Poll::Spin, SECOND);
+    channel.begin_size(&plan, 2)?;
+    let mut counts = vec![1; BUCKETS];
+    let mut samples = Samples::in_memory(&mut counts)?;
+    let mut round = PolledWrite::new(black_box(2), black_box(Remote::default()), 0, 0);
+    let mut latency = Latency::new(Goal::rounds(rounds), true);
+
+    let began = Instant::now();
+    while !latency.is_done(&samples) {
+        latency.stretch(&mut channel, &mut round, &mut samples)?;
+    }
+    let each = began.elapsed().as_nanos() as f64 / rounds as f64;
+    assert_eq!(samples.histogram.samples(), rounds);
+    Ok((each, anonymous_kib()))
+}
+
+fn clock_read() -> f64 {
+    let (clock, began) = (null(), Instant::now());
+    for _ in 0..ROUNDS {
+        black_box(clock.now());
+    }
+    began.elapsed().as_nanos() as f64 / ROUNDS as f64
+}
+
+fn anonymous_kib() -> u64 {
+    let status = std::fs::read_to_string("/proc/self/smaps_rollup").expect("/proc");
+    let mut words = status.split_whitespace();
+    words.find(|&word| word == "Anonymous:");
+    words.next().and_then(|kib| kib.parse().ok()).expect("KiB")
+}
+
+fn main() -> Result<(), Fault> {
+    // The first two let the allocator settle.
+    measure(1000)?;
+    measure(1000)?;
+    let (_, small) = measure(1000)?;
+    let (round, large) = measure(ROUNDS)?;
+    let clock = clock_read();
+    println!("figure|a round on a null transport, against a clock read|ns|{round}|{clock}|..1.5");
+    println!("figure|memory after 10 million rounds, against 1,000|KiB|{large}|{small}|1..1");
+    Ok(())
+}

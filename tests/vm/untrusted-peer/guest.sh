@@ -1,0 +1,65 @@
+#!/bin/bash
+# A client that breaks the rules (cli/verbs/examples/misbehave.rs) reaches only its own buffer, and
+# the server goes on serving. The cases that keep the rules show that the others could succeed.
+# lab: kernels=checked all=lts,kasan rdmalat=no
+. /repo/tests/vm/lib.sh
+. /repo/tests/vm/lib/faults.sh
+
+# gives OUTCOME CASE...
+gives() {
+	local name
+	for name in "${@:2}"; do
+		echo "$name:"
+		capture "$FILES/misbehave" 192.0.2.1:18515 "$name"
+		assert_status 0
+		assert_contains "$OUTPUT" "$1"
+	done
+}
+
+only_its_own_bytes() {
+	gives answered write-last-byte read-last-byte
+	gives "cut off" write-past-end write-before-start read-past-end
+}
+
+only_the_rights_of_its_test() {
+	gives "cut off" write-in-read-test
+	[[ $PROVIDER == siw ]] || gives "cut off" atomic-in-read-test read-in-atomic-test write-in-atomic-test
+	gives "address: 0, key: 0" offer-in-send-test
+}
+
+# A checked run first leaves its pattern in the pages that are handed out next.
+nothing_of_the_kernel() {
+	assert_measures role=client server_ip=192.0.2.1 op=read size=3000 verify=1
+	gives "address=0x100000000 stale=0" inspect
+}
+
+# is_logged CASE OUTCOME ERROR: the server says what the client did wrong.
+is_logged() {
+	forget_log
+	gives "$2" "$1"
+	await_logged "^error stage=$3.* peer=192\.0\.2\.1"
+}
+
+bad_handshakes() {
+	is_logged short-greeting "cut off" 'handshake errno=EPROTO .*wrong length'
+	is_logged long-greeting "cut off" 'handshake errno=E'
+	is_logged greeting-out-of-order "cut off" 'handshake errno=EPROTO .*out of order'
+	is_logged second-greeting "cut off" 'measure errno=EPROTO .*out of order'
+	is_logged size-not-announced "cut off" 'measure errno=EPROTO .*beyond the one it announced'
+	is_logged short-request "rejected Some(Malformed)" 'connect errno=EPROTO '
+	is_logged newer-version "rejected Some(Version(1))" 'connect errno=EPROTONOSUPPORT '
+	gives answered proper-greeting
+}
+
+for PROVIDER in rxe siw; do
+	use_provider "$PROVIDER"
+	load role=server timeout=120
+	check "$PROVIDER: a bad handshake is named and cut off" bad_handshakes
+	check "$PROVIDER: a peer reaches only its buffer's bytes" only_its_own_bytes
+	check "$PROVIDER: a wrong, foreign or old key opens nothing" gives "cut off" wrong-key key-of-another-client old-key
+	check "$PROVIDER: a peer has only the rights of its test" only_the_rights_of_its_test
+	check "$PROVIDER: a peer sees no kernel address and no stale memory" nothing_of_the_kernel
+	check "$PROVIDER: the server still serves" assert_measures role=client server_ip=192.0.2.1
+	unload
+done
+check_nothing_is_left

@@ -1,0 +1,131 @@
+//! `cargo xtask bench`: the product beside its peers, as ratios within one run.
+
+mod table;
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use clap::{Args, ValueEnum, value_parser};
+
+use self::table::Table;
+use crate::lab::{Event, Guest, Kernel, Lab, Parts, Plan, Profile, REPO};
+use crate::{files, step};
+
+const SCRIPTS: &str = "scripts/lab/bench";
+
+/// The flags of `cargo xtask bench`.
+#[derive(Args)]
+pub struct Options {
+    /// How often each pair of tools takes turns
+    #[arg(long, value_name = "N", default_value_t = 7, value_parser = value_parser!(u32).range(1..))]
+    rounds: u32,
+    /// Run only these parts
+    #[arg(long, value_name = "PART", value_delimiter = ',')]
+    only: Vec<Part>,
+    /// In guests, run only the tests whose name contains this
+    #[arg(long, value_name = "TEXT")]
+    case: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Part {
+    /// Beside perftest, in one guest with two CPUs
+    Loopback,
+    /// Beside perftest, between two guests with one CPU each
+    Guests,
+    /// Against netem's delays
+    Delay,
+    /// The loop alone, on the host
+    Overhead,
+    /// rdmalat doctor beside depmod, on the host
+    Doctor,
+}
+
+/// Prints a table for each part. A missed target shows there, and does not fail the command.
+pub fn run(options: &Options) -> Result<bool> {
+    let lab = Lab::set_up()?;
+    for &part in Part::value_variants() {
+        if !options.only.is_empty() && !options.only.contains(&part) {
+            continue;
+        }
+        let (title, lines) = match part {
+            Part::Loopback => (
+                "Loopback on 2 CPUs, against perftest",
+                in_guests(&lab, options, "perftest.sh", 1)?,
+            ),
+            Part::Guests => (
+                "Two guests with 1 CPU each, against perftest",
+                in_guests(&lab, options, "perftest.sh", 2)?,
+            ),
+            Part::Delay => (
+                "The median's rise, against netem's delay",
+                in_guests(&lab, options, "delay.sh", 2)?,
+            ),
+            Part::Overhead => ("The loop, on the host", overhead(&lab, options)?),
+            Part::Doctor => ("rdmalat doctor, on the host", doctor(&lab, options)?),
+        };
+        let table = Table::from_lines(&lines)?;
+        ensure!(!table.is_empty(), "{title}: no test gave a figure");
+        println!("\n{title} ({} rounds)\n\n{table}", options.rounds);
+    }
+    Ok(true)
+}
+
+/// The guests have two CPUs between them, as many as the smallest host.
+fn in_guests(lab: &Lab, options: &Options, script: &str, guests: u32) -> Result<Vec<String>> {
+    let parts = Parts {
+        module: true,
+        rdmalat: None,
+    };
+    let system = lab.system(&lab.kernel(Kernel::Stock)?, parts)?;
+    let script = files::read_bytes(&lab.repo.join(SCRIPTS).join(script))?;
+    let guest = Guest {
+        cpus: 2 / guests,
+        variables: vec![
+            ("ROUNDS".into(), options.rounds.to_string()),
+            (
+                "CASE_FILTER".into(),
+                options.case.clone().unwrap_or_default(),
+            ),
+        ],
+        ..Guest::new(&system, script)
+    };
+    let plan = Plan {
+        name: "bench".into(),
+        guests: vec![guest; guests as usize],
+        deadline: Duration::from_secs(600) * options.rounds,
+    };
+    let mut lines = Vec::new();
+    lab.run(&plan, |_, event| match event {
+        Event::Output(line) if table::is_figure(line) => lines.push(line.to_owned()),
+        Event::Output(line) => eprintln!("{line}"),
+        _ => {}
+    })?;
+    Ok(lines)
+}
+
+fn overhead(lab: &Lab, options: &Options) -> Result<Vec<String>> {
+    let arguments = ["bench", "--quiet", "--bench", "overhead"];
+    step::run(
+        "building the loop's benchmark",
+        lab.cargo()?.args(arguments).arg("--no-run"),
+    )?;
+    let mut lines = Vec::new();
+    for _ in 0..options.rounds {
+        let output = step::output(lab.cargo()?.args(arguments))?;
+        lines.extend(output.lines().map(str::to_owned));
+    }
+    Ok(lines)
+}
+
+fn doctor(lab: &Lab, options: &Options) -> Result<Vec<String>> {
+    let stock = lab.kernel(Kernel::Stock)?;
+    let mut script = lab
+        .sandbox_with(&stock.with_layer(lab.rdmalat(Profile::Release)?))?
+        .env("ROUNDS", options.rounds.to_string())
+        .command(format!("{REPO}/{SCRIPTS}/doctor.sh"));
+    Ok(step::output(&mut script)?
+        .lines()
+        .map(str::to_owned)
+        .collect())
+}
