@@ -9,6 +9,7 @@
 const char *shim_ib_device_name(struct ib_device *dev) { return dev->name; }
 const struct ib_device_attr *shim_ib_device_attrs(struct ib_device *dev) { return &dev->attrs; }
 u8 shim_ib_device_node_type(struct ib_device *dev) { return dev->node_type; }
+enum rdma_driver_id shim_ib_driver_id(struct ib_device *dev) { return dev->ops.driver_id; }
 int shim_ibdev_to_node(struct ib_device *dev) { return ibdev_to_node(dev); }
 bool shim_ib_uses_virt_dma(struct ib_device *dev) { return ib_uses_virt_dma(dev); }
 u32 shim_rdma_start_port(struct ib_device *dev) { return rdma_start_port(dev); }

@@ -68,6 +68,14 @@ impl<'a> Listening<'a> {
             .flatten()
     }
 
+    /// Turns down every request that comes during `work`.
+    pub(super) fn while_busy<T>(&mut self, work: impl FnOnce() -> T) -> T {
+        self.listener.iter_mut().for_each(|it| it.set_busy(true));
+        let outcome = work();
+        self.listener.iter_mut().for_each(|it| it.set_busy(false));
+        outcome
+    }
+
     /// Sleeps until there is news, and looks after the listener.
     pub(super) fn wait(&mut self) {
         self.run.bell.wait(HOUSEKEEPING);

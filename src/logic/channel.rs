@@ -66,9 +66,11 @@ impl<L: Link> Channel<L> {
     /// Prepares for messages of `size` bytes, with none in flight. Returns the inbound marker.
     pub fn begin_size(&mut self, plan: &Plan, size: u32) -> Result<u8, Fault> {
         (self.batch, self.data, self.signals) = (plan.batch(size), 0, 0);
-        if plan.op == Op::Write && !plan.streams() {
-            self.link.place_marker(size.saturating_sub(1))?;
+        // With bounce buffers, a look at the atomics' word could undo a peer's work on it.
+        if plan.op != Op::Write || plan.streams() {
+            return Ok(0);
         }
+        self.link.place_marker(size.saturating_sub(1))?;
         Ok(self.link.marker())
     }
 

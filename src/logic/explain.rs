@@ -168,6 +168,13 @@ impl fmt::Display for Explanation<'_> {
             Fault::Call(call, Errno::ENOMEM) => {
                 write!(f, "{call} ran out of memory; free some, or give a smaller size or depth")
             }
+            Fault::Call(call, Errno::E2BIG) => {
+                write!(f, "{call} cannot make one region of a buffer this large on this device; give a smaller size")
+            }
+            // mlx5 offers atomics, and refuses them when the kernel posts one.
+            Fault::Call("ib_post_send", Errno::EOPNOTSUPP) => {
+                f.write_str("this driver does not let the kernel post this operation; choose another op, or measure with `rdmalat run --user`")
+            }
             Fault::Call(call, errno) => write!(f, "{call} failed with {errno}; see what the device's driver logged"),
             Fault::Corrupt(corruption) => corruption.fmt(f),
             Fault::OverMtu(mtu) => write!(f, "a datagram holds at most {mtu} bytes here; give a smaller size or qp=rc"),

@@ -46,7 +46,7 @@ pub(super) struct Place {
 
 /// Physically contiguous pages at `start`, of which `len` bytes are used.
 ///
-/// All of them are mapped. An IOMMU or a bounce buffer aligns a mapping only to its own length, and
+/// All of them are mapped. An IOMMU aligns a mapping only to its own length, and
 /// a region cannot span a short chunk that starts in the middle of one of its pages.
 pub(super) struct Chunk {
     pub(super) page: NonNull<sys::page>,

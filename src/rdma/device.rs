@@ -117,6 +117,21 @@ impl Lease {
         unsafe { sys::shim_ib_uses_virt_dma(self.raw()) }
     }
 
+    fn driver(&self) -> sys::rdma_driver_id {
+        // SAFETY: The device is usable, by the invariant.
+        unsafe { sys::shim_ib_driver_id(self.raw()) }
+    }
+
+    /// bnxt_re grants inline space, and then sends a kernel consumer's inline payload as zero bytes.
+    pub(super) fn can_send_inline(&self) -> bool {
+        self.driver() != sys::RDMA_DRIVER_BNXT_RE
+    }
+
+    /// rdmavt checks a local key against the address that was mapped, not the one registered.
+    pub(super) fn uses_mapped_address_locally(&self) -> bool {
+        matches!(self.driver(), sys::RDMA_DRIVER_HFI1 | sys::RDMA_DRIVER_QIB)
+    }
+
     pub(crate) fn has_atomics(&self) -> bool {
         self.attrs().atomic_cap != sys::IB_ATOMIC_NONE
     }

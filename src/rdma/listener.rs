@@ -42,6 +42,7 @@ pub(crate) struct Request {
 struct Backlog {
     requests: Mutex<SmallVec<Request>>,
     lost: AtomicBool,
+    busy: AtomicBool,
     bell: Doorbell,
 }
 
@@ -78,6 +79,7 @@ impl Listener {
         let backlog = Backlog {
             requests: Mutex::new(SmallVec::new())?,
             lost: AtomicBool::new(false),
+            busy: AtomicBool::new(false),
             bell: bell.clone(),
         };
         let mut listener = Self {
@@ -98,6 +100,14 @@ impl Listener {
         };
         listener.ids = [Some(first), second];
         Ok(listener)
+    }
+
+    /// While busy, it turns down every request. One left waiting would hold up its device's removal.
+    pub(crate) fn set_busy(&mut self, busy: bool) {
+        self.backlog.busy.store(busy, Ordering::Relaxed);
+        if busy {
+            self.take_requests().for_each(drop);
+        }
     }
 
     fn listen(&self, address: SocketAddr, like: Option<&Lease>) -> Result<ListeningId> {
@@ -145,7 +155,8 @@ unsafe extern "C" fn on_event(id: *mut sys::rdma_cm_id, event: *mut sys::rdma_cm
                 return code::ENOMEM.to_errno();
             };
             let queued = backlog.requests.with(|requests| {
-                if requests.len() >= BACKLOG || requests.reserve(1, GFP_KERNEL).is_err() {
+                let is_full = requests.len() >= BACKLOG || backlog.busy.load(Ordering::Relaxed);
+                if is_full || requests.reserve(1, GFP_KERNEL).is_err() {
                     return false;
                 }
                 // SAFETY: This is the request's handler. The push has its room, so it cannot fail and

@@ -4,6 +4,8 @@
 
 use core::ptr::NonNull;
 
+use kernel::error::code;
+
 use super::{
     buffer::{page_shift, Buffer, Inbound, Outbound},
     pd::Pd,
@@ -39,14 +41,16 @@ pub(crate) struct RemoteBuffer {
 ///
 /// # Invariants
 ///
-/// `raw` is a region in `_pd`, and ours. `list` describes the chunks of `buffer`.
+/// `raw` is a region in `pd`, and ours. `list` describes the chunks of `buffer`.
 pub(super) struct Mr<D> {
     raw: NonNull<sys::ib_mr>,
     access: u32,
     page_size: u32,
+    /// Where the region starts for our own requests.
+    local_address: u64,
     list: LargeVec<sys::scatterlist>,
     buffer: Buffer<D>,
-    _pd: Arc<Pd>,
+    pd: Arc<Pd>,
 }
 
 impl Mr<Outbound> {
@@ -123,9 +127,10 @@ impl<D> Mr<D> {
             raw,
             access,
             page_size,
+            local_address: 0,
             list,
             buffer,
-            _pd: pd.clone(),
+            pd: pd.clone(),
         })
     }
 
@@ -154,12 +159,20 @@ impl<D> Mr<D> {
         };
         check("ib_map_mr_sg", mapped.min(0))?;
         if mapped != entries {
-            return Err(Error::no_memory("ib_map_mr_sg"));
+            // The chunks are bounce buffers, aligned only to a page, and the page list is short.
+            return Err(Error::new("ib_map_mr_sg", code::E2BIG));
         }
+        let keeps_address = self.pd.device().uses_mapped_address_locally();
         // SAFETY: The region is ours alone until the request is posted. Only the offset in the
         // page must agree with the page list.
         unsafe {
-            (*mr).iova = BASE_ADDRESS | ((*mr).iova & u64::from(self.page_size - 1));
+            let mapped_address = (*mr).iova;
+            (*mr).iova = BASE_ADDRESS | (mapped_address & u64::from(self.page_size - 1));
+            self.local_address = if keeps_address {
+                mapped_address
+            } else {
+                (*mr).iova
+            };
             sys::shim_ib_update_fast_reg_key(mr, (self.rkey() as u8).wrapping_add(1));
         }
         Ok(sys::ib_reg_wr {
@@ -191,7 +204,8 @@ impl<D> Mr<D> {
 
     /// What to tell the peer; `None` if it has no right to the region.
     pub(super) fn for_peer(&self) -> Option<RemoteBuffer> {
-        let address = self.sge(0).addr;
+        // SAFETY: The region is valid, and only `map` changes its address.
+        let address = unsafe { (*self.raw.as_ptr()).iova };
         (self.peer_rights() != 0).then(|| RemoteBuffer {
             address,
             rkey: self.rkey(),
@@ -201,14 +215,11 @@ impl<D> Mr<D> {
     /// Names the first `len` bytes. The device checks them against what is registered.
     #[inline(always)]
     pub(super) fn sge(&self, len: u32) -> sys::ib_sge {
-        let mr = self.raw.as_ptr();
-        // SAFETY: The region is valid, and only `map` changes its address and key.
-        unsafe {
-            sys::ib_sge {
-                addr: (*mr).iova,
-                length: len,
-                lkey: (*mr).lkey,
-            }
+        sys::ib_sge {
+            addr: self.local_address,
+            length: len,
+            // SAFETY: The region is valid, and only `map` changes its key.
+            lkey: unsafe { (*self.raw.as_ptr()).lkey },
         }
     }
 }
@@ -216,7 +227,7 @@ impl<D> Mr<D> {
 impl<D> Drop for Mr<D> {
     fn drop(&mut self) {
         // SAFETY: The region is ours. The buffer and the domain are fields, so they go after it.
-        // Drivers do not fail this for a kernel region without memory windows.
+        // Should the driver fail, the domain's only QP is gone, so nothing can reach the pages.
         unsafe { sys::shim_ib_dereg_mr(self.raw.as_ptr()) };
     }
 }

@@ -115,7 +115,8 @@ pub(crate) struct Qp<'id> {
 }
 
 impl<'id> Qp<'id> {
-    /// Builds a QP on `device`, which must be `id`'s, with the first of `inline_limits` that it takes.
+    /// Builds a QP on `device`, which must be `id`'s, with the first of `inline_limits` that it
+    /// takes. The last should be 0.
     pub(crate) fn new(
         id: &'id mut CmId,
         device: &Lease,
@@ -148,7 +149,7 @@ impl<'id> Qp<'id> {
         let outbound = Mr::outbound(&pd, config.outbound_len, config.peer_reads_outbound)?;
 
         let mut created = Err(Error::invalid("rdma_create_qp"));
-        for inline in inline_limits {
+        for inline in inline_limits.filter(|&limit| limit == 0 || device.can_send_inline()) {
             // SAFETY: All three are on one device, and go into `Self` with the QP.
             created = unsafe { create(id, &pd, &cq, config, inline) };
             if created.is_ok() {

@@ -137,5 +137,5 @@ fn converse(
     let mut path = Path::new(end, second.during(Stage::Connect)?.id, peer).during(Stage::Setup)?;
     let mut connection = path.open(&session.shape).during(Stage::Setup)?;
     connection.accept(&[]).during(Stage::Connect)?;
-    run(&mut session, connection, counts)
+    listening.while_busy(|| run(&mut session, connection, counts))
 }

@@ -241,15 +241,16 @@ impl<'a, P: Pipe> Session<'a, P> {
             }
             self.barrier()?;
         }
-        // Our QP must live until perftest has the acknowledgement of its last message. A client of
-        // `-R` waits for the server to disconnect instead.
-        if is_server && P::OVER_RDMA_CM {
-            let until = channel.link.now().saturating_add(LINGER);
-            let _ends_with_the_connection =
-                channel.idle(1, |channel| Ok(channel.link.now() >= until));
-            return Ok(());
+        // Our QP must live until perftest has the acknowledgement of its last message.
+        if !P::OVER_RDMA_CM {
+            return self.control.await_close();
         }
-        self.control.await_close()
+        // With `-R` the server disconnects, and each perftest waits for our part in that.
+        let until = channel.link.now().saturating_add(LINGER);
+        match channel.idle(1, |channel| Ok(is_server && channel.link.now() >= until)) {
+            Err(Fault::Disconnected | Fault::FLUSHED) => Ok(()),
+            outcome => outcome,
+        }
     }
 }
 

@@ -22,6 +22,15 @@ on_terminal() {
 	LANG=C.UTF-8 TERM=xterm script --quiet --flush --return --command "stty cols 100; exec $1" screen >/dev/null
 }
 
+stop_server() {
+	capture rdmalat serve
+	assert_status 1
+	assert_contains "$OUTPUT" EADDRINUSE
+	kill -TERM "$(<kernel.pid)"
+	eventually 120 rmmod ib_rdma_lat
+	jq -es 'any(.event == "served" and .peer == "192.0.2.1") and .[-1].event != "error"' kernel.log
+}
+
 follow_guest_1
 
 server_listens() {
@@ -145,15 +154,6 @@ loopback_and_unload() {
 	rdmalat run -n 10 "${PATIENT[@]}" --unload --json >loopback.json
 	assert_json loopback.json '.results[0] | .role == "loopback" and .samples == 10'
 	assert_fails is_loaded
-}
-
-stop_server() {
-	capture rdmalat serve
-	assert_status 1
-	assert_contains "$OUTPUT" EADDRINUSE
-	kill -TERM "$(<kernel.pid)"
-	eventually 120 rmmod ib_rdma_lat
-	jq -es 'any(.event == "served" and .peer == "192.0.2.1") and .[-1].event != "error"' kernel.log
 }
 
 check "serve loads the module and says when it listens" server_listens

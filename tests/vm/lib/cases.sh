@@ -31,9 +31,10 @@ fail() {
 
 # capture COMMAND...: leaves the output of both streams in $OUTPUT and the exit status in $STATUS.
 capture() {
+	local file=/tmp/capture.$BASHPID
 	STATUS=0
-	"$@" >"/tmp/capture.$BASHPID" 2>&1 || STATUS=$?
-	IFS= read -r -d '' OUTPUT <"/tmp/capture.$BASHPID" || true
+	"$@" >"$file" 2>&1 || STATUS=$?
+	IFS= read -r -d '' OUTPUT <"$file" || true
 	OUTPUT=${OUTPUT%$'\n'}
 	[[ -z $OUTPUT ]] || echo "$OUTPUT"
 }

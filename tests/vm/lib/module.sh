@@ -54,15 +54,15 @@ await_line() {
 
 # finish_run [DESCRIPTOR]: reads a run to its end, and closes it.
 finish_run() {
-	local run=${1:-$RUN} line
+	local run=${1:-$RUN} file=/tmp/run.$BASHPID line
 	LOG=
 	# The shell reads a device byte by byte, which is slow for a histogram.
-	grep -v -e '^progress ' -e '^histogram ' <&"$run" >"/tmp/run.$BASHPID" || true
+	grep -v -e '^progress ' -e '^histogram ' <&"$run" >"$file" || true
 	exec {run}>&-
 	while IFS= read -r line; do
 		echo "$line"
 		LOG+=$line$'\n'
-	done <"/tmp/run.$BASHPID"
+	done <"$file"
 }
 
 # control OPTION...: one whole run through the control device.

@@ -155,8 +155,10 @@ if ((ALL)) && [[ $KERNEL == checked ]]; then
 		check "-a $test as server" every_size server "$test"
 	done
 fi
-everywhere use_provider siw
-check "iWARP needs -R" iwarp_needs_rdma_cm
-in_both_roles siw perftest_cm write
-((!ALL)) || in_both_roles siw perftest_cm send read bw
+if has_siw; then
+	everywhere use_provider siw
+	check "iWARP needs -R" iwarp_needs_rdma_cm
+	in_both_roles siw perftest_cm write
+	((!ALL)) || in_both_roles siw perftest_cm send read bw
+fi
 check "no RDMA object outlives the module" assert_unloads_cleanly

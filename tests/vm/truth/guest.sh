@@ -65,14 +65,15 @@ dropped() {
 	REPLY=$(tc -s -j qdisc show dev eth0 | jq '.[0].drops')
 }
 
-# A read's request is all that this guest sends, so each loss is one timeout and one slow round.
+# A read's request is all that this guest sends, so each loss is one retry. rxe's timer for that runs
+# freely, so the round takes anything up to half a second.
 retransmits_explain_the_tail() {
 	local before drops slow rounds
 	start_run server_ip=192.0.2.2 op=read duration=3000 timeout=120 warmup=0
 	await_line progress
 	dropped && before=$REPLY
 	netem loss 5% seed 7
-	eventually 120 has_dropped $((before + 2))
+	eventually 120 has_dropped $((before + 3))
 	netem loss 0%
 	dropped && drops=$((REPLY - before))
 	await_line progress && await_line progress && nap 1.5
@@ -84,7 +85,7 @@ retransmits_explain_the_tail() {
 	field slowest
 	IFS=, read -r -a rounds <<<"$REPLY"
 	slow=$(printf '%s\n' "${rounds[@]}" | awk -F '[:@]' '$2 > 100000' | wc -l)
-	assert_near "$slow" $((drops < 5 ? drops : 5)) 0 "the rounds above 100 ms, among the five slowest"
+	((slow >= 1 && slow <= drops)) || stalled "$slow rounds took over 100 ms, for $drops losses"
 }
 
 has_dropped() {
