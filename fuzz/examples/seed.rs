@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use ib_rdma_lat::logic::wire;
+use ib_rdma_lat::logic::{perftest, wire};
 use rdmalat_host::module::VersionEncoding::{Classic, Extended, Variable};
 use rdmalat_host::testing::ExportEncoding::{Absolute, Flags, Table};
 use rdmalat_host::testing::{FakeModule, compress_for};
@@ -41,7 +41,7 @@ fn main() -> std::io::Result<()> {
         24,
         5,
         9,
-        4 << 24 | 1,
+        (4 << 24) | 1,
         8,
         9,
         1,
@@ -68,6 +68,10 @@ fn main() -> std::io::Result<()> {
     ));
     seeds.extend(RESULT.lines().map(|line| ("record", line.into())));
     seeds.push(("wire", wire::acceptance().into()));
+    seeds.push((
+        "perftest",
+        perftest::wire::Key::default().to_text().0.into(),
+    ));
     seeds.push(("report", RESULT.into()));
     seeds.push(("report", "RDMA_Write Latency Test\n #bytes #iterations t_min[usec] t_max[usec] t_typical[usec] t_avg[usec]\n 2 1000 1.1 9.0 1.2 1.3\n".into()));
     seeds.push((

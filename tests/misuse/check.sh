@@ -14,7 +14,7 @@ if make -C "$tree" -j"$(nproc)" KDIR="$KDIR" STACK=inbox KRUSTFLAGS=--error-form
 fi
 
 awk '/; \/\/~ E/ { print "misuse.rs", NR, $NF }' "$here/cases.rs" >"$tree/marked"
-sed -En 's/^(.*\/)?([^/:]+):([0-9]+):[0-9]+: error(\[([^]]*)\])?.*/\2 \3 \5/p' "$tree/log" | sort -n -k 2 >"$tree/given"
+sed -En 's/^(.*\/)?([^/:]+):([0-9]+):[0-9]+: error(\[([^]]*)\])?.*/\2 \3 \5/p' "$tree/log" | sort -n -k 2 | uniq >"$tree/given"
 diff --label marked --label given -u "$tree/marked" "$tree/given" || {
 	cat "$tree/log"
 	exit 1

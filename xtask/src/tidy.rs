@@ -15,7 +15,7 @@ const LAYERS: [(&str, &[&str]); 5] = [
     ("bench", &["logic", "os", "rdma"]),
 ];
 /// The wrappers around C.
-const MAY_BE_UNSAFE: [&str; 4] = ["src/sys.rs", "src/os", "src/rdma", "cli/verbs"];
+const MAY_BE_UNSAFE: [&str; 4] = ["src/sys", "src/os", "src/rdma", "cli/verbs/src/ffi"];
 /// The kernel has no floating point, and no routines for 128-bit division.
 const NOT_IN_THE_KERNEL: [&str; 4] = ["f32", "f64", "i128", "u128"];
 /// Where people keep clones. A path that starts so works on one machine only.
@@ -60,7 +60,7 @@ fn check_file(path: &Path, text: &str) -> Vec<String> {
         if has_word("unsafe")
             && !MAY_BE_UNSAFE
                 .iter()
-                .any(|allowed| path.starts_with(allowed))
+                .any(|allowed| path.with_extension("").starts_with(allowed))
         {
             complain(
                 line,

@@ -17,10 +17,11 @@ hang() {
 fail() { say '{"measured":{"Err":{"stage":"handshake","errno":"ETIMEDOUT","msg":"no answer"}}}'; }
 take() { say "{\"measured\":{\"Ok\":{\"p50_us\":$1,\"p99_us\":$1}}}"; }
 
-# A peer is known only by its address: old hosts are numbered from 9984, slow ones from 9728.
+# A peer is known only by its address: old hosts are numbered from 9984, slow ones from 9728,
+# hung ones from 9472.
 measure() {
 	case $host:$1 in
-	old*:* | *:*198.18.39.*) fail ;;
+	old*:* | *:*198.18.39.* | *:*198.18.37.*) fail ;;
 	slow*:* | *:*198.18.38.*) take 40 ;;
 	*) take 1.5 ;;
 	esac
@@ -53,7 +54,7 @@ while read -r _ request; do
 		esac
 		;;
 	'{"diagnose"'*) say '{"diagnosed":{"failed_rung":"small","summary":"Datagrams pass, connected traffic does not","likely_causes":["a filter"],"interrupted":false,"rungs":[]}}' ;;
-	*) say '"pong"' ;;
+	*) if [ "${host%%[0-9]*}" = hung ]; then hang; else say '"pong"'; fi ;;
 	esac
 done
 : >"$folder/$host.clean"

@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034
 # What the benchmark's scripts share.
 
 # figure NAME UNIT OURS THEIRS TARGET: one round's pair, for xtask/src/bench/table.rs.

@@ -1,6 +1,5 @@
 # shellcheck shell=bash
 # One script for several guests: guest 1 leads, and the others do as it says.
-# shellcheck disable=SC2153 # GUEST comes from the lab
 
 # follow_guest_1: returns in guest 1. Any other guest serves `on` from here, and nobody waits for it to end.
 # Call it after the functions that `on` is to run.
