@@ -41,6 +41,8 @@ pub struct Channel<L> {
     /// Zero where the peer sends no control messages.
     control_len: u32,
     has_message: bool,
+    /// When the next nudge is due, and the pause before it.
+    next_nudge: Option<(u64, u64)>,
 }
 
 impl<L: Link> Channel<L> {
@@ -60,6 +62,7 @@ impl<L: Link> Channel<L> {
             owed: 0,
             control_len: 0,
             has_message: false,
+            next_nudge: None,
         }
     }
 

@@ -134,6 +134,7 @@ fn greet<C: Connection>(
 ) -> Result<Remote, Fault> {
     channel.register_buffers(shape)?;
     channel.send(Message::Hello(channel.link.exposed()))?;
+    channel.nudge_until_answered();
     let Message::Welcome(remote, notify) = channel.receive_greeting()? else {
         return Err(OUT_OF_TURN);
     };

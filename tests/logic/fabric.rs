@@ -44,6 +44,8 @@ pub struct Side {
     /// In the test's payload of this number, from 1, the byte at this offset is flipped.
     pub corrupt: (u32, usize),
     payloads: u32,
+    /// Like siw after a race, it sees no message until an empty write comes.
+    pub overlooks: bool,
 }
 
 #[derive(Default)]
@@ -193,6 +195,7 @@ fn execute(request: Request, own: &mut Side, peer: &mut Side, iwarp: bool) {
                 area == Area::Data,
             );
         }
+        Request::Write(0, _) if iwarp => peer.overlooks = false,
         Request::Write(len, _) | Request::WriteImm(len, _) => {
             assert!(peer.grants(Grant::Write));
             peer.land(Area::Data, &own.outbound[1][..len as usize], true);
@@ -298,7 +301,7 @@ impl Link for Wire<'_> {
     }
 
     fn take_received(&mut self) -> Option<u32> {
-        self.own(|own| own.received.pop_front())
+        self.own(|own| (!own.overlooks).then(|| own.received.pop_front())?)
     }
 
     fn store(&mut self, area: Area, offset: u32, bytes: &[u8]) -> Result<(), Fault> {

@@ -282,3 +282,11 @@ fn what_a_device_lacks_is_refused_before_connecting() {
     ));
     assert!(fabric.state().request.is_none());
 }
+
+#[test]
+fn an_iwarp_server_that_overlooks_the_greeting_is_nudged() {
+    let fabric = Fabric::new(true);
+    fabric.state().sides[SERVER].overlooks = true;
+    let ran = run_on(&fabric, "iters=5 timeout=20", "timeout=20");
+    assert_eq!(ran.ends, [Ok(()); 2]);
+}

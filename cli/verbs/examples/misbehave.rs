@@ -125,7 +125,10 @@ impl<N: Network> Client<N> {
         match (channel.link.connect(&request)?, deed) {
             (Answer::Rejected(data), _) => Ok(format!("rejected {:?}", Refusal::decode(&data))),
             (Answer::Accepted(_), None) => Ok("accepted".into()),
-            (Answer::Accepted(_), Some(deed)) => commit(&mut channel, deed),
+            (Answer::Accepted(_), Some(deed)) => {
+                channel.nudge_until_answered();
+                commit(&mut channel, deed)
+            }
         }
     }
 }

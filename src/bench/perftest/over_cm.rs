@@ -58,6 +58,7 @@ pub(super) fn measure(end: End<'_>, server: SocketAddr, counts: &mut [u64]) -> R
         perftest::plan(&end.run.options, &port).during(Stage::Device)?;
         let mut pipe = open_pipe(end, &mut path).during(Stage::Setup)?;
         connect(&mut pipe.0.link)?;
+        pipe.0.nudge_until_answered();
         let mut session = Session::open(
             Control {
                 pipe,

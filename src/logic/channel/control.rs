@@ -8,7 +8,7 @@ use super::{
 };
 use crate::logic::{
     fault::{Fault, Refusal},
-    link::{Area, Link, Request, Shape},
+    link::{Area, Connection, Link, Remote, Request, Shape},
     options::Poll,
     plan::Plan,
     units::{MICROSECOND, MILLISECOND, SECOND},
@@ -20,6 +20,21 @@ pub const OUT_OF_TURN: Fault = Fault::Protocol("sent a handshake message out of 
 
 /// An answer that comes within this time is not worth a sleep.
 const SLEEP_AFTER: u64 = 200 * MICROSECOND;
+/// The pause before the first nudge. It doubles with each.
+const FIRST_NUDGE: u64 = 50 * MILLISECOND;
+/// An empty write needs no right and no receive. Some adapters reject the key 0 all the same.
+const NUDGE: Request = Request::Write(0, Remote { address: 0, key: 1 });
+
+impl<C: Connection> Channel<C> {
+    /// On iWARP, has a client's waits send empty writes until the server's first message is there.
+    ///
+    /// siw answers a connection request before it watches the socket. A first message that falls
+    /// into that gap stays unread until more data comes.
+    pub fn nudge_until_answered(&mut self) {
+        let first = (self.link.now().saturating_add(FIRST_NUDGE), FIRST_NUDGE);
+        self.next_nudge = self.link.setting().port.iwarp.then_some(first);
+    }
+}
 
 impl<L: Link> Channel<L> {
     /// Posts the receive for the peer's first message. Call it before connecting or accepting.
@@ -127,6 +142,19 @@ impl<L: Link> Channel<L> {
         }
     }
 
+    fn nudge_if_due(&mut self) -> Result<(), Fault> {
+        match self.next_nudge {
+            Some(_) if self.has_message || self.data != 0 => self.next_nudge = None,
+            Some((due, pause)) if self.link.now() >= due && self.pending == 0 => {
+                let pause = pause.saturating_mul(2);
+                self.next_nudge = Some((self.link.now().saturating_add(pause), pause));
+                self.post_signalled(NUDGE)?;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
     /// A wait outside the timed path: it sleeps, the longer the longer it has waited. It lasts
     /// at most `timeouts` times the timeout.
     pub fn idle(
@@ -148,6 +176,7 @@ impl<L: Link> Channel<L> {
                     Err(fault)
                 };
             }
+            self.nudge_if_due()?;
             if done(self)? {
                 return Ok(());
             }

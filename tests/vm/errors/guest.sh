@@ -45,9 +45,9 @@ without_a_device() {
 
 # on_a_plain_interface STAGE ADDRESS
 on_a_plain_interface() {
-	ip link add plain type veth peer name far
+	ip link add plain type dummy
 	trap 'ip link delete plain' EXIT
-	printf '%s\n' "address add 198.51.100.1/24 dev plain" "link set plain up" "link set far up" | ip -batch -
+	printf '%s\n' "address add 198.51.100.1/24 dev plain" "link set plain up" | ip -batch -
 	refused "$1" ENODEV "no RDMA device carries" "server_ip=$2"
 }
 

@@ -85,7 +85,7 @@ arm_call() {
 }
 
 disarm_call() {
-	local left
+	local left LINE
 	read -r left <"$KNOBS/fail_nth"
 	arm_call 0
 	take_log
