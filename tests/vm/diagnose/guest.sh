@@ -46,7 +46,7 @@ on 2 load role=server
 check "a healthy path" passes "passed passed passed passed passed passed"
 # Opcode 6 starts a write of more than one packet.
 check "only single packets pass" fails_at mtu "fails from 1,025 bytes" drop_opcodes 0x06 0xff
-if [[ -n $ALL ]]; then
+if ((ALL)); then
 	check "datagrams are dropped" fails_at datagram "no RDMA traffic passes" drop_datagrams
 	check "connected traffic is dropped" fails_at small "Datagrams pass, connected traffic does not" drop_connected
 	# The first packet of a write holds its whole length at byte 52.

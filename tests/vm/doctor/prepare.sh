@@ -66,7 +66,7 @@ damage magic env LC_ALL=C sed -i 's/ mod_unload / mod_unloaX /'
 damage layout change_layout_crc
 damage size grow_struct_module
 damage stripped strip --strip-all
-damage no-versions objcopy --remove-section='__version*'
+damage no-versions env LC_ALL=C sed -i 's/__version/__renamed/g'
 
 for name in provider twin; do
 	sources "$name" 'ccflags-y := -DPROVIDER'

@@ -7,9 +7,12 @@
 FABRIC=(rdmalat fabric 'guest[1-4]')
 
 start_sshd() {
-	install -D -m 600 "$FILES/key" /root/.ssh/id_ed25519
-	install -m 600 "$FILES/key.pub" /root/.ssh/authorized_keys
-	echo "* $(<"$FILES/key.pub")" >/root/.ssh/known_hosts
+	# One key serves as every guest's host key and as root's own.
+	((GUEST != 1)) || ssh-keygen -q -t ed25519 -N '' -C lab -f "$SHARED/key"
+	barrier key
+	install -D -m 600 "$SHARED/key" /root/.ssh/id_ed25519
+	install -m 600 "$SHARED/key.pub" /root/.ssh/authorized_keys
+	echo "* $(<"$SHARED/key.pub")" >/root/.ssh/known_hosts
 	# The default key exchange takes seconds under emulation.
 	echo "KexAlgorithms curve25519-sha256" >/root/.ssh/config
 	mkdir -p /run/sshd
@@ -110,7 +113,7 @@ check "a healthy cluster has no finding" healthy "${FABRIC[@]}"
 check "one node drops connected traffic and one is slow" two_bad_nodes "${FABRIC[@]}"
 check "a link drops long packets" link_that_drops_long_packets
 check "Ctrl-C leaves nothing behind" interrupted
-if [[ -n $ALL ]]; then
+if ((ALL)); then
 	check "a node without the module takes part in user space" node_without_the_module
 	check "a killed controller leaves nothing behind" controller_killed
 	check "a node hangs in the middle" hung_node

@@ -8,10 +8,6 @@
 CLIENT=(role=client server_ip=192.0.2.1 timeout=300)
 STRANGER=192.0.2.101
 
-after_case() {
-	hold
-}
-
 # serve OPTION...: until the case ends.
 serve() {
 	start_run role=server timeout=300 "$@"
@@ -33,6 +29,8 @@ connect_quietly() {
 	local count
 	QUIET=()
 	forget_log
+	# The case's end closes its files, which waits for their runs.
+	trap hold EXIT
 	hold ib_map_mr_sg
 	for ((count = 0; count < $1; count++)); do
 		start_run "${CLIENT[@]}" iters=3 warmup=0 "${@:2}" >/dev/null
@@ -110,7 +108,6 @@ a_quiet_client_holds_no_cpu() {
 	local thread before
 	serve poll=spin
 	connect_quietly 1
-	trap hold EXIT
 	thread=$(pgrep -x rdmalat-serve)
 	busy_ms "$thread" && before=$REPLY
 	nap 2
