@@ -41,6 +41,7 @@ int shim_ib_post_recv(struct ib_qp *qp, const struct ib_recv_wr *wr) { return ib
 
 /* DMA */
 u64 shim_ib_dma_map_page(struct ib_device *dev, struct page *page, size_t len, enum dma_data_direction dir) { return ib_dma_map_page(dev, page, 0, len, dir); }
+bool shim_dma_need_sync(struct ib_device *dev, u64 addr) { return dma_need_sync(dev->dma_device, addr); }
 int shim_ib_dma_mapping_error(struct ib_device *dev, u64 addr) { return ib_dma_mapping_error(dev, addr); }
 void shim_ib_dma_unmap_page(struct ib_device *dev, u64 addr, size_t len, enum dma_data_direction dir) { ib_dma_unmap_page(dev, addr, len, dir); }
 void shim_ib_dma_sync_single_for_cpu(struct ib_device *dev, u64 addr, size_t len, enum dma_data_direction dir) { ib_dma_sync_single_for_cpu(dev, addr, len, dir); }

@@ -18,7 +18,7 @@ use crate::{
     os::memory::filled,
 };
 
-/// Plays the run's role.
+/// Plays the run's role. The four ways are never inlined, or their frames would add up on the stack.
 pub(super) fn play(run: &Run, role: Role) -> Result<(), Failure> {
     let end = End::new(run, run.placement());
     let counts = &mut filled(BUCKETS, || 0)

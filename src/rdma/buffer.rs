@@ -2,7 +2,7 @@
 
 //! Zeroed pages, mapped for a device in one direction.
 //!
-//! The mapping is a streaming one, so each access by the CPU stands between two syncs. No reference
+//! The mapping is a streaming one, so an access by the CPU may need a sync on each side. No reference
 //! to the memory is ever formed: a device or a peer may be using it.
 
 use core::{marker::PhantomData, ptr::NonNull};
@@ -64,7 +64,7 @@ pub(super) struct Buffer<D> {
     len: u32,
     marker: Place,
     direction: sys::dma_data_direction,
-    /// A software provider's syncs do nothing, so the spin loop is spared the calls.
+    /// Syncs do nothing on a coherent mapping, so there the spin loop is spared the calls.
     needs_sync: bool,
     device: Lease,
     _direction: PhantomData<D>,
@@ -98,12 +98,15 @@ impl<D> Buffer<D> {
             len,
             marker: nowhere,
             direction,
-            needs_sync: !device.is_software(),
+            needs_sync: false,
             device: device.clone(),
             _direction: PhantomData,
         };
         for offset in (0..len).step_by(1 << shift) {
             let chunk = buffer.allocate_chunk((len - offset).min(1 << shift))?;
+            // SAFETY: A device that is not software has a DMA device, on which this is mapped.
+            buffer.needs_sync |= !device.is_software()
+                && unsafe { sys::shim_dma_need_sync(device.raw(), chunk.start.dma.0) };
             // The capacity is reserved, so this cannot fail and leak the chunk.
             buffer.chunks.push(chunk, GFP_KERNEL)?;
         }

@@ -48,6 +48,7 @@ fn connect(connection: &mut Verbs<'_>) -> Result<(), Failure> {
     }
 }
 
+#[inline(never)]
 pub(super) fn measure(end: End<'_>, server: SocketAddr, counts: &mut [u64]) -> Result<(), Failure> {
     retrying(&end, || {
         let mut path = for_control(end).resolve(server).during(Stage::Resolve)?;
@@ -87,6 +88,7 @@ fn run(
     session.run(connection, Key::default(), |_, _| Ok(()), counts)
 }
 
+#[inline(never)]
 pub(super) fn serve(end: End<'_>, counts: &mut [u64]) -> Result<(), Failure> {
     let mut listening = Listening::start(end.run)?;
     while !end.run.is_stopped() {

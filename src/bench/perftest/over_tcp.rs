@@ -96,6 +96,7 @@ impl Pipe for TcpPipe<'_> {
     }
 }
 
+#[inline(never)]
 pub(super) fn measure(end: End<'_>, server: SocketAddr, counts: &mut [u64]) -> Result<(), Failure> {
     let local = LocalPort::toward(end, server.ip()).during(Stage::Resolve)?;
     perftest::plan(&end.run.options, &local.facts).during(Stage::Device)?;
@@ -120,6 +121,7 @@ fn connect<'a>(
     Ok(pipe)
 }
 
+#[inline(never)]
 pub(super) fn serve(end: End<'_>, counts: &mut [u64]) -> Result<(), Failure> {
     let options = &end.run.options;
     // A host without IPv6 refuses the socket that would take both families.

@@ -107,7 +107,7 @@ without_versions_nothing_is_logged() {
 
 # Debian refuses a classic table that lacks a symbol; an extended one only earns a warning.
 built_without_the_exporters_symvers() {
-	insmod "$FILES/provider/provider.ko"
+	modprobe provider
 	stage unversioned user
 	predict no-symbol-version "$FILE"
 	if [[ $ERRNO == null ]]; then
@@ -249,9 +249,9 @@ check "another version magic" needs_rebuild magic plain wrong-kernel
 check "another module_layout" needs_rebuild layout plain wrong-kernel
 check "another struct module" needs_rebuild size plain wrong-kernel
 check "a stripped module" needs_rebuild stripped plain stripped
-check "built without the exporter's symvers" built_without_the_exporters_symvers
 check "a proprietary exporter" proprietary_exporter
 check "a dependency is not indexed, then not loaded" dependency_is_not_loaded
+check "built without the exporter's symvers" built_without_the_exporters_symvers
 check "a namespace is not imported" namespace_is_not_imported
 check "the licence hides symbols" licence_hides_symbols
 check "a second exporter" second_exporter

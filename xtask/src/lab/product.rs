@@ -138,7 +138,13 @@ impl Lab {
         let _lock = cache::lock(&home)?;
         let layer = home.join("layer");
         let module = format!("/usr/lib/modules/{}/extra/{MODULE}", kernel.release);
-        files::update(&home.join("tree").join(MODULE), &layer.join(&module[1..]))?;
+        // As DKMS installs it. Nine tenths of the file would be debugging information.
+        let mut strip = self
+            .sandbox()?
+            .chdir(format!("{OUTPUT}/module/{name}"))
+            .command("strip");
+        step::output(strip.args(["--strip-debug", "-o", MODULE, &format!("tree/{MODULE}")]))?;
+        files::update(&home.join(MODULE), &layer.join(&module[1..]))?;
         let installed = installed.with_layer(layer.clone());
         let depends = step::output(
             self.sandbox_with(&installed)?
