@@ -15,9 +15,9 @@ mod sandbox;
 mod session;
 mod splat;
 
-use std::cell::OnceCell;
 use std::env;
 use std::path::{self, Path, PathBuf};
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
 
@@ -44,7 +44,7 @@ pub struct Lab {
     /// What all clones share.
     pub cache: PathBuf,
     pub root: Root,
-    crates_fetched: OnceCell<()>,
+    crates_fetched: OnceLock<()>,
 }
 
 impl Lab {
@@ -57,7 +57,7 @@ impl Lab {
             output: files::make_dir(repo.join("target/lab"))?,
             repo,
             cache,
-            crates_fetched: OnceCell::new(),
+            crates_fetched: OnceLock::new(),
         })
     }
 

@@ -36,7 +36,7 @@ impl Recent {
 }
 
 /// Counts each case, and the scenario itself, which fails as `lab run` would.
-pub fn run(lab: &Lab, scenario: &Scenario, kernel: Kernel, options: &Options, tally: &mut Tally) {
+pub fn run(lab: &Lab, scenario: &Scenario, kernel: Kernel, options: &Options, tally: &Tally) {
     let started = Instant::now();
     let title = format!("{} [{kernel}]", scenario.name);
     let result = run_cases(lab, scenario, kernel, options, &title, tally);
@@ -53,7 +53,7 @@ fn run_cases(
     kernel: Kernel,
     options: &Options,
     title: &str,
-    tally: &mut Tally,
+    tally: &Tally,
 ) -> Result<()> {
     let variables = [
         ("ALL".to_owned(), u8::from(options.all).to_string()),

@@ -17,13 +17,13 @@ struct Report {
 }
 
 /// Counts each test, and cargo's own verdict, which also covers a test program that crashed.
-pub fn run(lab: &Lab, tally: &mut Tally) {
+pub fn run(lab: &Lab, tally: &Tally) {
     let started = Instant::now();
     let result = run_cargo(lab, tally);
     tally.record("host: cargo test", started.elapsed(), result);
 }
 
-fn run_cargo(lab: &Lab, tally: &mut Tally) -> Result<()> {
+fn run_cargo(lab: &Lab, tally: &Tally) -> Result<()> {
     step::run(
         "building the host tests",
         lab.cargo()?.args(["test", "--workspace", "--no-run"]),

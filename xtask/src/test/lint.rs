@@ -21,7 +21,7 @@ const LINTS: [(&str, Lint); 6] = [
 ];
 
 /// Counts each lint as a test.
-pub fn run(lab: &Lab, tally: &mut Tally) {
+pub fn run(lab: &Lab, tally: &Tally) {
     for (name, lint) in LINTS {
         let started = Instant::now();
         let result = lint(lab);

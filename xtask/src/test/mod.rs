@@ -5,8 +5,11 @@ mod host;
 mod lint;
 mod tally;
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
+
 use anyhow::{Result, ensure};
-use clap::{Args, ValueEnum};
+use clap::{Args, ValueEnum, value_parser};
 
 use self::tally::Tally;
 use crate::lab::{self, Kernel, Lab};
@@ -30,7 +33,10 @@ pub struct Options {
     /// Run only the guest cases whose name contains this
     #[arg(long, value_name = "TEXT")]
     case: Option<String>,
-    /// Print all that guests print
+    /// Run this many scenarios side by side; they spend much of their time waiting
+    #[arg(long, short, value_name = "N", default_value_t = 2, value_parser = value_parser!(u8).range(1..))]
+    jobs: u8,
+    /// Print all that guests print, and run one scenario at a time
     #[arg(long, short)]
     verbose: bool,
 }
@@ -99,19 +105,34 @@ pub fn run(options: &Options) -> Result<bool> {
     let known = scenario::discover(&lab::repository()?)?;
     let scenarios = options.select(&known)?;
     let lab = Lab::set_up()?;
-    let mut tally = Tally::default();
+    let tally = Tally::default();
     if options.wants(Stage::Lint) {
-        lint::run(&lab, &mut tally);
+        lint::run(&lab, &tally);
     }
     if options.wants(Stage::Host) {
-        host::run(&lab, &mut tally);
+        host::run(&lab, &tally);
     }
     if options.wants(Stage::Guest) {
-        for scenario in scenarios {
-            for kernel in options.kernels_for(scenario) {
-                guests::run(&lab, scenario, kernel, options, &mut tally);
-            }
-        }
+        run_scenarios(&lab, &scenarios, options, &tally);
     }
     Ok(tally.close())
+}
+
+fn run_scenarios(lab: &Lab, scenarios: &[&Scenario], options: &Options, tally: &Tally) {
+    let on_each_kernel = |scenario| {
+        let kernels = options.kernels_for(scenario).into_iter();
+        kernels.map(move |kernel| (scenario, kernel))
+    };
+    let runs = Vec::from_iter(scenarios.iter().copied().flat_map(on_each_kernel));
+    let next = AtomicUsize::new(0);
+    let work = || {
+        while let Some(&(scenario, kernel)) = runs.get(next.fetch_add(1, Ordering::Relaxed)) {
+            guests::run(lab, scenario, kernel, options, tally);
+        }
+    };
+    thread::scope(|scope| {
+        for _ in 0..if options.verbose { 1 } else { options.jobs } {
+            scope.spawn(work);
+        }
+    });
 }
