@@ -13,6 +13,7 @@
 mod connection;
 mod control;
 mod cpus;
+mod end;
 mod endpoint;
 mod feed;
 mod host;
@@ -21,6 +22,7 @@ mod loopback;
 mod network;
 mod perftest;
 mod run;
+mod running;
 mod server;
 mod stack;
 
@@ -37,7 +39,7 @@ use crate::{
 };
 use control::ControlFile;
 use host::Host;
-use run::Running;
+use running::Running;
 
 /// The number of the run that `insmod` asks for.
 const FIRST_RUN: u64 = 1;
@@ -61,8 +63,8 @@ impl Tester {
         if !options.is_idle() {
             let running = Running::start(&host, options, None).map_err(setup_failed)?;
             // A server is waited for until it listens, any other run until it is over.
-            if running.role() == Role::Server || !running.options().background {
-                running.settle()?;
+            if running.run.role == Role::Server || !running.run.options.background {
+                running.run.settle()?;
             }
             run = Some(running);
         }

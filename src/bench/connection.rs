@@ -2,7 +2,7 @@
 
 //! `logic`'s link, over a kernel queue pair.
 
-use super::{cpus::Seat, network::End};
+use super::{cpus::Seat, end::End};
 use crate::{
     logic::{
         errno::Errno,

@@ -7,7 +7,7 @@ use core::{
     sync::atomic::{AtomicBool, Ordering},
 };
 
-use super::{feed::Feed, host::Host, run::Running};
+use super::{feed::Feed, host::Host, running::Running};
 use crate::{
     logic::{errno::Errno, fault::Stage, options::Options, report::ErrorLine},
     os::{
@@ -77,7 +77,7 @@ impl Stream for ControlFile {
             "" => {}
             "stop" => {
                 self.running
-                    .with(|running| running.as_ref().map(Running::stop));
+                    .with(|running| running.as_ref().map(|running| running.run.stop()));
             }
             _ if self.started.swap(true, Ordering::AcqRel) => {
                 return Err(os::Error {

@@ -4,7 +4,7 @@
 
 use core::net::IpAddr;
 
-use super::{connection::Verbs, network::End};
+use super::{connection::Verbs, end::End};
 use crate::{
     logic::{
         fault::Fault,

@@ -4,10 +4,7 @@
 
 use core::net::{IpAddr, Ipv6Addr, SocketAddr};
 
-use super::{
-    network::{bind_fault, End},
-    run::Run,
-};
+use super::{end::End, network::bind_fault, run::Run};
 use crate::{
     logic::{
         fault::{During, Failure, Fault, Stage},

@@ -7,7 +7,7 @@ use core::{
     sync::atomic::{AtomicBool, Ordering},
 };
 
-use super::{cpus::Placement, listening::listen, network::End, run::Run, server};
+use super::{cpus::Placement, end::End, listening::listen, run::Run, server};
 use crate::{
     logic::{
         fault::{During, Failure, Fault, Stage},

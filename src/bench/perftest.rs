@@ -2,16 +2,15 @@
 
 //! Client or server to an unmodified perftest. Like perftest, a server takes one client at a time.
 
+mod admission;
 mod over_cm;
 mod over_tcp;
 mod port;
 
-use core::net::IpAddr;
-
-use super::{network::End, run::Run};
+use super::{end::End, run::Run};
 use crate::{
     logic::{
-        fault::{During, Failure, Fault, Refusal, Stage},
+        fault::{During, Failure, Fault, Stage},
         options::{Protocol, Role},
         stats::BUCKETS,
     },
@@ -34,17 +33,5 @@ pub(super) fn play(run: &Run, role: Role) -> Result<(), Failure> {
         (Protocol::PerftestCm, None) => over_cm::serve(end, counts),
         (_, Some(server)) => over_tcp::measure(end, server, counts),
         (_, None) => over_tcp::serve(end, counts),
-    }
-}
-
-/// Runs `session` for `peer` if `allow` admits it, and logs a failure.
-fn attend(run: &Run, peer: IpAddr, session: impl FnOnce() -> Result<(), Failure>) {
-    let refusal = Fault::Declined(Refusal::NotAllowed).at(Stage::Connect);
-    if let Err(failure) = if run.options.allow.admits(peer) {
-        session()
-    } else {
-        Err(refusal)
-    } {
-        run.reporter().client_error(failure, peer);
     }
 }

@@ -1,19 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! One run: its thread, its stop flag and where its lines go.
+//! What one run's threads share: its options, its stop flag and where its lines go.
 
 use core::{
     fmt::Arguments,
-    net::{IpAddr, SocketAddr},
+    net::SocketAddr,
     sync::atomic::{AtomicBool, AtomicI32, Ordering},
 };
 
-use super::{cpus::Placement, feed::Feed, host::Host, loopback, network::End, perftest, server};
+use super::{cpus::Placement, feed::Feed, host::Host};
 use crate::{
     logic::{
         errno::Errno,
-        fault::{Failure, Fault, Stage},
-        options::{Options, Protocol, Role},
+        options::{Options, Role},
         report::{Audience, Output, Reporter},
     },
     os::{
@@ -21,15 +20,13 @@ use crate::{
         memory::{shared, Arc},
         net,
         sync::{Doorbell, Event},
-        thread::Thread,
         time,
     },
 };
 
-/// What a run's threads share.
 pub(super) struct Run {
     number: u64,
-    role: Role,
+    pub(super) role: Role,
     pub(super) options: Options,
     pub(super) host: Arc<Host>,
     /// Wakes the run's own thread, for a stop or a listener's news.
@@ -42,20 +39,14 @@ pub(super) struct Run {
     watcher: Option<Arc<Feed>>,
 }
 
-/// A run on its thread. Dropping it stops the run, and waits for that.
-pub(super) struct Running {
-    run: Arc<Run>,
-    _thread: Thread,
-}
-
-impl Running {
+impl Run {
     /// `watcher` gets every line, and is closed at the run's end.
-    pub(super) fn start(
+    pub(super) fn new(
         host: &Arc<Host>,
         options: Options,
         watcher: Option<Arc<Feed>>,
-    ) -> os::Result<Self> {
-        let run = shared(Run {
+    ) -> os::Result<Arc<Self>> {
+        shared(Self {
             number: host.next_run(),
             role: options
                 .role_given(net::is_local)
@@ -67,74 +58,35 @@ impl Running {
             settled: Event::new()?,
             errno: AtomicI32::new(0),
             watcher,
-        })?;
-        let own = run.clone();
-        Ok(Self {
-            run,
-            _thread: Thread::spawn(c"rdmalat", move || execute(&own))?,
         })
     }
 
-    pub(super) fn role(&self) -> Role {
-        self.run.role
-    }
-
-    pub(super) fn options(&self) -> &Options {
-        &self.run.options
-    }
-
-    /// Waits until the run listens or is over. A signal stops it.
+    /// Waits until the run listens or is over, or a signal comes.
     pub(super) fn settle(&self) -> Result<(), Errno> {
-        if !self.run.settled.wait_interruptible() {
+        if !self.settled.wait_interruptible() {
             return Err(Errno::EINTR);
         }
-        match self.run.errno.load(Ordering::Acquire) {
+        match self.errno.load(Ordering::Acquire) {
             0 => Ok(()),
             errno => Err(Errno(errno)),
         }
     }
 
     pub(super) fn stop(&self) {
-        self.run.stopped.store(true, Ordering::Release);
-        self.run.bell.ring();
+        self.stopped.store(true, Ordering::Release);
+        self.bell.ring();
     }
-}
 
-impl Drop for Running {
-    fn drop(&mut self) {
-        self.stop();
+    /// The run's last line is out.
+    pub(super) fn finish(&self, failure: Option<Errno>) {
+        self.errno
+            .store(failure.map_or(0, |errno| errno.0), Ordering::Release);
+        if let Some(watcher) = &self.watcher {
+            watcher.close();
+        }
+        self.settled.announce();
     }
-}
 
-fn execute(run: &Arc<Run>) {
-    let mut address = run.options.server_ip;
-    if let Err(failure) = play(run, &mut address) {
-        run.reporter().error(failure, address);
-        run.errno.store(failure.fault.errno().0, Ordering::Release);
-    }
-    if let Some(watcher) = &run.watcher {
-        watcher.close();
-    }
-    run.settled.announce();
-}
-
-/// Leaves in `address` the one that a failure is about.
-fn play(run: &Arc<Run>, address: &mut Option<IpAddr>) -> Result<(), Failure> {
-    if run.host.client.find(|_| true).is_none() {
-        return Err(Fault::NoDevice.at(Stage::Device));
-    }
-    if run.options.protocol != Protocol::Native {
-        return perftest::play(run, run.role);
-    }
-    match (run.role, *address) {
-        (Role::Server, _) => server::serve(run),
-        (Role::Client, Some(server)) => End::new(run, run.placement())
-            .measure(SocketAddr::new(server, run.options.port), Role::Client),
-        _ => loopback::measure(run, address),
-    }
-}
-
-impl Run {
     pub(super) fn reporter(&self) -> Reporter<'_> {
         Reporter {
             run: self.number,

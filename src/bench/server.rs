@@ -5,9 +5,9 @@
 use core::net::IpAddr;
 
 use super::{
+    end::End,
     endpoint::{port_of, Path},
     listening::Listening,
-    network::End,
     run::Run,
 };
 use crate::{

@@ -9,10 +9,11 @@ use ib_rdma_lat::logic::link::{Answer, Area, Clock, Connection, Link, Remote, Re
 use ib_rdma_lat::logic::name::Name;
 use ib_rdma_lat::logic::units::MILLISECOND;
 
+use crate::clock::now;
 use crate::counters::Mark;
 use crate::cpus::Seat;
+use crate::end::{End, await_reply};
 use crate::ffi::{Device, Qp, Reply};
-use crate::network::{End, await_reply, now};
 
 /// Reading the id's events is a system call inside some sample, so a busy link seldom does it.
 const EVENT_INTERVAL: u64 = 100 * MILLISECOND;

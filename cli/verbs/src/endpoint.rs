@@ -8,8 +8,8 @@ use ib_rdma_lat::logic::options::{CqMode, Poll, Role};
 
 use crate::connection::Verbs;
 use crate::cpus::Seat;
+use crate::end::End;
 use crate::ffi::{CmId, Device, Qp, os};
-use crate::network::{End, is_local};
 
 pub(crate) struct Path {
     end: End,
@@ -34,7 +34,7 @@ impl Path {
     /// scheduler. So the best CPU is left to the module, and the next to a client.
     fn cpus_to_leave(&self) -> usize {
         match self.role {
-            _ if !is_local(self.peer) => 0,
+            _ if !os::is_local(self.peer) => 0,
             Role::Server => 2,
             _ => 1,
         }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use ib_rdma_lat::logic::report::{Audience, Output, Throttle};
 
-use crate::network::now;
+use crate::clock::now;
 
 /// With this many lines unread, those that could come without end are dropped.
 const BACKLOG: usize = 4096;

@@ -6,19 +6,23 @@
 #![deny(unsafe_code)]
 
 mod advice;
+mod clock;
 mod connection;
 mod counters;
 mod cpus;
+mod end;
 mod endpoint;
 mod feed;
 #[allow(unsafe_code)]
 mod ffi;
+mod job;
 mod loopback;
 mod network;
 mod run;
 mod server;
 
-pub use run::{Run, StartError, network};
+pub use job::StartError;
+pub use run::{Run, network};
 
 /// Takes a lock whose data no panic can leave half changed.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

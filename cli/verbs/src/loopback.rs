@@ -11,9 +11,9 @@ use ib_rdma_lat::logic::options::{Options, Poll, Role};
 use ib_rdma_lat::logic::server::serve;
 
 use crate::cpus::{Placement, suggest};
+use crate::end::{End, RECHECK};
 use crate::ffi::{Device, Listener, fault_of};
-use crate::network::{End, RECHECK};
-use crate::run::Job;
+use crate::job::Job;
 use crate::server::{admit, listen};
 
 /// Measures through `address`, and chooses one if there is none.

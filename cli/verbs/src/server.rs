@@ -11,11 +11,12 @@ use ib_rdma_lat::logic::options::Role;
 use ib_rdma_lat::logic::plan::Plan;
 use ib_rdma_lat::logic::server::{self, Gate, Ticket};
 
+use crate::end::End;
 use crate::endpoint::Path;
 use crate::ffi::{Listener, Request, fault_of};
+use crate::job::Job;
 use crate::lock;
-use crate::network::{End, bind_fault};
-use crate::run::Job;
+use crate::network::bind_fault;
 
 /// How often an idle server looks for a stop, or for its device to come back.
 const HOUSEKEEPING: Duration = Duration::from_millis(250);

@@ -4,13 +4,13 @@
 
 use core::net::{IpAddr, SocketAddr};
 
-use super::attend;
+use super::admission::attend;
 use crate::{
     bench::{
         connection::{check_device, Verbs},
+        end::End,
         endpoint::Path,
         listening::Listening,
-        network::End,
     },
     logic::{
         channel::Channel,

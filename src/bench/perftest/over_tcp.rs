@@ -4,13 +4,9 @@
 
 use core::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
-use super::{attend, port::LocalPort};
+use super::{admission::attend, port::LocalPort};
 use crate::{
-    bench::{
-        connection::check_device,
-        endpoint::Path,
-        network::{bind_fault, End},
-    },
+    bench::{connection::check_device, end::End, endpoint::Path, network::bind_fault},
     logic::{
         client::retrying,
         errno::Errno,

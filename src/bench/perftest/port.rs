@@ -5,7 +5,7 @@
 use core::net::{IpAddr, Ipv6Addr};
 
 use crate::{
-    bench::{endpoint::facts_of, network::End},
+    bench::{end::End, endpoint::facts_of},
     logic::{
         fault::Fault,
         link::{Endpoint, Network, PortFacts},

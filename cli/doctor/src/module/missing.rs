@@ -7,8 +7,9 @@ use rdmalat_host::{Import, module_name};
 
 use super::Case;
 use super::imports::{Imports, names};
-use super::presence::{depmod, reload};
+use super::presence::reload;
 use super::remedy::as_root;
+use super::remedy::depmod;
 use crate::finding::{Finding, Fix, Id, listing, word, words};
 use crate::lore;
 

@@ -8,7 +8,7 @@ use rdmalat_host::loaded::LoadedModule;
 use rdmalat_host::{Error, Kernel, Module, module_name};
 
 use super::Case;
-use super::remedy::as_root;
+use super::remedy::{as_root, depmod};
 use crate::finding::{Finding, Fix, Id, word, words};
 use crate::machine::Machine;
 use crate::{Report, lore};
@@ -159,10 +159,6 @@ fn unload_order<'a>(machine: &'a Machine, name: &'a str) -> Vec<&'a str> {
     let mut order = Vec::new();
     visit(machine, name, &mut BTreeSet::new(), &mut order);
     order
-}
-
-pub(super) fn depmod(machine: &Machine) -> String {
-    as_root(format!("depmod {}", word(&machine.kernel.release)))
 }
 
 /// Reports a module's file that `modules.dep` does not list.

@@ -8,9 +8,9 @@ use rdmalat_stacks::NoFit;
 use rdmalat_term::printable;
 
 use super::Case;
-use super::presence::depmod;
 use crate::finding::{Fix, word};
 use crate::lore;
+use crate::machine::Machine;
 
 /// Signs that NVIDIA's stack was installed from its packages.
 const VENDOR_PACKAGES: [&str; 3] = [
@@ -200,4 +200,8 @@ impl Case<'_> {
                 .then_some(source)
         })
     }
+}
+
+pub(super) fn depmod(machine: &Machine) -> String {
+    as_root(format!("depmod {}", word(&machine.kernel.release)))
 }

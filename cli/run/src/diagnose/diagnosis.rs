@@ -3,8 +3,6 @@
 use rdmalat_report::Failure;
 use serde::{Deserialize, Serialize};
 
-use super::ladder::is_refusal;
-
 /// One thing that must work before the next can, lowest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -240,3 +238,11 @@ const NO_BURSTS: &[&str] = &[
     "the path drops bursts: check flow control (PFC, ECN), policers and the port counters",
     "an end cannot register that much memory (`ulimit -l` in user space)",
 ];
+
+/// The peer answered, and its answer was no.
+pub(super) fn is_refusal(failure: &Failure) -> bool {
+    matches!(
+        failure.errno.as_str(),
+        "ECONNREFUSED" | "EACCES" | "EPERM" | "EBUSY" | "EPROTO" | "EPROTONOSUPPORT"
+    )
+}

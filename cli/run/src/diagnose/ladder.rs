@@ -2,7 +2,7 @@
 
 use rdmalat_report::Failure;
 
-use super::diagnosis::{Diagnosis, Rung, Status};
+use super::diagnosis::{Diagnosis, Rung, Status, is_refusal};
 
 /// The size of the runs that test a path rather than a size.
 const SMALL_SIZE: u32 = 2;
@@ -151,12 +151,4 @@ fn is_local(failure: &Failure, traffic: Traffic) -> bool {
 
 fn is_unresolved(failure: &Failure) -> bool {
     matches!(failure.stage.as_str(), "resolve" | "device")
-}
-
-/// The peer answered, and its answer was no.
-pub(super) fn is_refusal(failure: &Failure) -> bool {
-    matches!(
-        failure.errno.as_str(),
-        "ECONNREFUSED" | "EACCES" | "EPERM" | "EBUSY" | "EPROTO" | "EPROTONOSUPPORT"
-    )
 }

@@ -7,10 +7,7 @@ use std::time::Duration;
 use rdmalat_report::Failure;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-use super::{Next, Running, errno_name, refusal};
-
-/// Where the module's device appears.
-pub(super) const PATH: &str = "/dev/ib_rdma_lat";
+use super::{DEVICE, Next, Running, errno_name, refusal};
 
 struct Device {
     reader: BufReader<File>,
@@ -20,13 +17,13 @@ struct Device {
 
 /// Opens the device and starts a run on it.
 pub(super) fn start(line: &str) -> Result<Box<dyn Running>, Failure> {
-    let file = File::options().read(true).write(true).open(PATH);
+    let file = File::options().read(true).write(true).open(DEVICE);
     let mut device = Device {
         reader: BufReader::new(file.map_err(|error| refusal::unopened(&error))?),
         line: Vec::new(),
     };
     device.send(line).map_err(|error| {
-        let why = format!("{PATH} did not take the options: {error}");
+        let why = format!("{DEVICE} did not take the options: {error}");
         Failure::new("options", &errno_name(&error), why)
     })?;
     Ok(Box::new(device))

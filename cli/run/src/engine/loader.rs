@@ -9,11 +9,8 @@ use rdmalat_host::loaded::Identity;
 use rdmalat_host::{Module, Root};
 use rdmalat_report::Failure;
 
-use super::device;
 use super::refusal::{self, KernelLog};
-
-/// The module's name.
-pub(super) const MODULE: &str = "ib_rdma_lat";
+use super::{DEVICE, MODULE};
 
 /// How to load the module if it is not loaded.
 #[derive(Clone, Debug)]
@@ -94,7 +91,7 @@ impl Loader {
 }
 
 fn is_loaded() -> bool {
-    Path::new(device::PATH).exists() || Path::new("/sys/class/misc").join(MODULE).exists()
+    Path::new(DEVICE).exists() || Path::new("/sys/class/misc").join(MODULE).exists()
 }
 
 /// Runs one of kmod's programs; the error is what it said.

@@ -15,6 +15,11 @@ pub use loader::{Loaded, Loader};
 
 use crate::{OptionLine, Session};
 
+/// The module's name.
+const MODULE: &str = "ib_rdma_lat";
+/// Where its device appears.
+const DEVICE: &str = "/dev/ib_rdma_lat";
+
 /// Something that takes an option line and gives lines back.
 #[derive(Clone, Debug)]
 pub enum Engine {

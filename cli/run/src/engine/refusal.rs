@@ -11,8 +11,7 @@ use rdmalat_report::Failure;
 use rdmalat_stacks::Survey;
 use rustix::fs::{Mode, OFlags};
 
-use super::loader::MODULE;
-use super::{device, errno_name};
+use super::{DEVICE, MODULE, errno_name};
 use crate::option_line::in_flags;
 
 const OFFER: &str = "To run the same test from user space, without the module, add --user.";
@@ -26,7 +25,7 @@ pub(super) fn not_root(action: &str) -> Failure {
 }
 
 pub(super) fn unopened(error: &io::Error) -> Failure {
-    let path = device::PATH;
+    let path = DEVICE;
     let why = match error.kind() {
         ErrorKind::PermissionDenied if !rustix::process::geteuid().is_root() => {
             return not_root(path);

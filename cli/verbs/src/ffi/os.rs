@@ -134,6 +134,11 @@ pub(super) fn interruptible<T>(
     })
 }
 
+/// Whether one of this host's interfaces has `address`.
+pub(crate) fn is_local(address: IpAddr) -> bool {
+    interface_addresses().is_ok_and(|all| all.contains(&address))
+}
+
 #[cfg(test)]
 mod tests {
     use std::io::{ErrorKind, Read};
