@@ -104,9 +104,11 @@ impl<D> Buffer<D> {
         };
         for offset in (0..len).step_by(1 << shift) {
             let chunk = buffer.allocate_chunk((len - offset).min(1 << shift))?;
-            // SAFETY: A device that is not software has a DMA device, on which this is mapped.
-            buffer.needs_sync |= !device.is_software()
-                && unsafe { sys::shim_dma_need_sync(device.raw(), chunk.start.dma.0) };
+            if !device.is_software() {
+                // SAFETY: Such a device has a DMA device, on which this is mapped.
+                buffer.needs_sync |=
+                    unsafe { sys::shim_dma_need_sync(device.raw(), chunk.start.dma.0) };
+            }
             // The capacity is reserved, so this cannot fail and leak the chunk.
             buffer.chunks.push(chunk, GFP_KERNEL)?;
         }

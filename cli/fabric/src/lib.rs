@@ -11,7 +11,7 @@ mod agent;
 pub mod analysis;
 mod args;
 mod command;
-mod hostlist;
+pub mod hostlist;
 mod output;
 pub mod plan;
 mod protocol;
