@@ -28,7 +28,7 @@ set_up_network() {
 	echo 0 >/proc/sys/net/ipv6/conf/eth0/accept_dad
 	ip -batch - <<-END
 		link set lo up
-		link set eth0 up
+		link set eth0 mtu 1500 up
 		address add 192.0.2.$GUEST/24 dev eth0
 		address add 2001:db8::$GUEST/64 dev eth0 nodad
 	END

@@ -55,10 +55,23 @@ undo_fault() {
 	device-removed)
 		wait "$REMOVAL"
 		use_provider "$PROVIDER"
+		DEVICE_IS_NEW=1
 		;;
 	cpu-offline) echo 1 >/sys/devices/system/cpu/cpu1/online ;;
 	esac
-	[[ $PROVIDER != rxe ]] || eventually 120 has_gid
+	[[ $PROVIDER == rxe ]] || return 0
+	if has_lost_its_management_qp; then
+		echo "rxe's management queue pair has failed; making the device anew"
+		rdma link delete rxe0
+		use_provider rxe
+		DEVICE_IS_NEW=1
+	fi
+	eventually 120 has_gid
+}
+
+# rxe fails that queue pair for good if it has to send while there is no route.
+has_lost_its_management_qp() {
+	[[ $(rdma resource show qp) == *"type GSI state ERR"* ]]
 }
 
 # The core gives a RoCE port the GID for an address a moment after the address has come.

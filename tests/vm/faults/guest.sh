@@ -164,7 +164,7 @@ next_run_works() {
 	fi
 	if [[ $ERRNO == EINTR ]]; then
 		serve_afresh
-	elif [[ $FAULT == device-removed ]]; then
+	elif ((DEVICE_IS_NEW)); then
 		await_logged '^error stage=listen errno=ENODEV '
 		LOG=${LOG#*stage=listen}
 		await_logged '^listening '
@@ -173,7 +173,7 @@ next_run_works() {
 }
 
 survives() {
-	CAUSED=0 DEAF=0
+	CAUSED=0 DEAF=0 DEVICE_IS_NEW=0
 	trap clean_up EXIT
 	plan_phase
 	plan_fault

@@ -24,6 +24,9 @@ const KERNEL_ARGUMENTS: &str = "console=ttyS0 loglevel=5 oops=panic log_buf_len=
 /// Wider vector units are slow to emulate, and guests gain nothing from them. With `arat`
 /// each CPU keeps to its own timer.
 const EMULATED_CPU: &str = "Nehalem,+rdrand,+rdtscp,+arat";
+/// With an MTU above Ethernet's and plain buffers, virtio-net uses no page pool. Linux 7.3's rxe frees
+/// packets with interrupts off when a queue pair is flushed, and a page pool then trips lockdep.
+const NETWORK_CARD: &str = "virtio-net-pci,netdev=eth,romfile=,mrg_rxbuf=off,host_mtu=1504";
 const CABLE_ON_STDIN: &str = "dgram,id=eth,local.type=fd,local.str=0";
 /// Sending to a socket that is not there loses the frame and keeps the link up.
 const NO_CABLE: &str =
@@ -225,7 +228,7 @@ fn qemu(lab: &Lab, guest: &Guest, dir: &Path, number: usize) -> Result<Command> 
         ])
         .args([
             "-device",
-            &format!("virtio-net-pci,netdev=eth,romfile=,mac=52:54:00:00:00:{number:02x}"),
+            &format!("{NETWORK_CARD},mac=52:54:00:00:00:{number:02x}"),
         ])
         .args([
             "-device",
