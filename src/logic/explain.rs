@@ -171,6 +171,9 @@ impl fmt::Display for Explanation<'_> {
             Fault::Call(call, Errno::E2BIG) => {
                 write!(f, "{call} cannot make one region of a buffer this large on this device; give a smaller size")
             }
+            Fault::Call("rdma_accept", Errno::EINVAL) => {
+                write!(f, "the connection from {host} could not be accepted; check that this host's link and address are still up")
+            }
             // mlx5 offers atomics, and refuses them when the kernel posts one.
             Fault::Call("ib_post_send", Errno::EOPNOTSUPP) => {
                 f.write_str("this driver does not let the kernel post this operation; choose another op, or measure with `rdmalat run --user`")

@@ -29,6 +29,9 @@ impl<'a> Record<'a> {
     }
 
     /// Reads a line from a kernel log, whatever time stamp or host name stands before it.
+    ///
+    /// Inlined, it stays out of the module, where Linux 6.12's objtool would warn of its search.
+    #[inline]
     pub fn parse_log(line: &'a str) -> Option<Self> {
         Self::parse(line.split_once(LOG_PREFIX)?.1)
     }

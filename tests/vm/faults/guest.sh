@@ -44,6 +44,7 @@ plan_fault() {
 	device-removed:*) ERRNO=ENODEV ;;
 	*) ERRNO='ETIMEDOUT|ECONNRESET|ECONNREFUSED|EHOSTUNREACH|ENETUNREACH|EADDRNOTAVAIL|ENODEV|EIO' PATIENCE=$TIMEOUT ;;
 	esac
+	[[ $ROLE:$PHASE:$FAULT != server:connecting:@(link-down|address-removed) ]] || ERRNO+='|EINVAL'
 	[[ $FAULT:$ROLE != ctrl-c:client ]] || OWN_WAY=insmod
 	[[ $FAULT != peer-rmmod ]] || PEER_WAY=module
 	[[ $PROVIDER:$PEER_HOLD != siw:rdma_accept ]] || LIMIT=$((LIMIT + MPA_TIMEOUT))

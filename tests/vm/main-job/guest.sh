@@ -114,6 +114,18 @@ modprobe_takes_the_same_options() {
 	assert_result samples=50 poll=spin inline=0 cpu=0
 }
 
+# The same module, as if it had been built for another ib_core.
+another_ib_core_is_refused() {
+	local id
+	id=$(modinfo -F ib_core_build_id "$KO")
+	LC_ALL=C sed "s/$id/${id//?/0}/g" "$KO" >/tmp/other.ko
+	KO=/tmp/other.ko try_load
+	assert_status 1
+	assert_error stack ENOEXEC "$id is loaded" stack_check=0
+	KO=/tmp/other.ko load stack_check=0
+	assert_line device dev=rxe0
+}
+
 # One server load takes all of these clients in turn.
 check_provider() {
 	local provider=$1 size
@@ -134,6 +146,7 @@ check_provider() {
 
 follow_guest_1
 check "an idle load lists the devices" an_idle_load_lists_the_devices
+if [[ $KERNEL != checked ]]; then check "without MODVERSIONS, another ib_core is refused" another_ib_core_is_refused; fi
 check "the same line works on both hosts" the_same_line_works_on_both_hosts
 check_provider rxe
 check "rxe's packet counters match the rounds" packets_match_the_rounds
