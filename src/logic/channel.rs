@@ -173,6 +173,14 @@ impl<L: Link> Channel<L> {
         }
     }
 
+    /// Runs `work`, whose waits may sleep if `has_slack`: nothing is timed by when they end.
+    pub fn with_slack<T>(&mut self, has_slack: bool, work: impl FnOnce(&mut Self) -> T) -> T {
+        self.patience.has_slack = has_slack;
+        let outcome = work(self);
+        self.patience.has_slack = false;
+        outcome
+    }
+
     /// Whether a control message waits to be read.
     pub fn has_message(&self) -> bool {
         self.has_message

@@ -104,7 +104,7 @@ fn serve_sizes<C: Connection>(
         match plan.op {
             _ if plan.streams() => tally = stream(channel, plan, size, remote, messages)?,
             Op::Read | Op::FetchAdd | Op::CmpSwap | Op::Reg => {
-                channel.await_message_with_heartbeats(1)?
+                channel.with_slack(true, |channel| channel.await_message_with_heartbeats(1))?
             }
             op if plan.verify => {
                 answer::<_, dyn Round<C>>(channel, &mut CheckedEcho::new(op, size, remote))?

@@ -3,7 +3,7 @@
 //! Control messages. They go strictly in turn, so one buffer for each direction is enough.
 
 use super::{
-    patience::{doze, Patience},
+    patience::{doze, Patience, LONGEST_SLEEP, SLEEP_AFTER},
     Channel,
 };
 use crate::logic::{
@@ -11,15 +11,13 @@ use crate::logic::{
     link::{Area, Connection, Link, Remote, Request, Shape},
     options::Poll,
     plan::Plan,
-    units::{MICROSECOND, MILLISECOND, SECOND},
+    units::{MILLISECOND, SECOND},
     wire::{Message, MESSAGE_LEN},
 };
 
 /// The peer sent a valid message, but not the one that was due.
 pub const OUT_OF_TURN: Fault = Fault::Protocol("sent a handshake message out of order");
 
-/// An answer that comes within this time is not worth a sleep.
-const SLEEP_AFTER: u64 = 200 * MICROSECOND;
 /// The pause before the first nudge. It doubles with each.
 const FIRST_NUDGE: u64 = 50 * MILLISECOND;
 /// An empty write needs no right and no receive. Some adapters reject the key 0 all the same.
@@ -182,6 +180,9 @@ impl<L: Link> Channel<L> {
             }
             match self.link.now().saturating_sub(began) {
                 ..SLEEP_AFTER => self.link.yield_cpu(),
+                waited if self.patience.has_slack => self
+                    .link
+                    .sleep(waited.clamp(2 * MILLISECOND, LONGEST_SLEEP)),
                 waited => self
                     .link
                     .sleep((waited / 4).min(4 * MILLISECOND).max(doze(waited))),

@@ -10,9 +10,11 @@ use crate::logic::{
     fault::{Fault, Refusal},
     link::{Clock, Link},
     options::Poll,
-    units::{seconds, MILLISECOND},
+    units::{seconds, MICROSECOND, MILLISECOND},
 };
 
+/// An answer that comes within this time is not worth a sleep.
+pub(super) const SLEEP_AFTER: u64 = 200 * MICROSECOND;
 /// After this long a wait stops holding the CPU: its peer has stalled or gone.
 const DOZE_AFTER: u64 = 250 * MILLISECOND;
 /// The longest sleep, which bounds how long a stop or a lost device goes unnoticed.
@@ -24,6 +26,8 @@ pub(super) struct Patience {
     /// When the run must be over, and the limit in seconds that this came from.
     curfew: Option<(u64, u32)>,
     turns_left: u32,
+    /// Whether a wait may overshoot by its own length without holding anything up.
+    pub(super) has_slack: bool,
     /// When the present wait was first checked.
     waiting_since: Option<u64>,
 }
@@ -35,6 +39,7 @@ impl Patience {
             timeout,
             curfew: None,
             turns_left: 0,
+            has_slack: false,
             waiting_since: None,
         }
     }
@@ -70,7 +75,11 @@ impl Patience {
             Poll::Event => 8,
         };
         let waited = self.waited(clock, self.timeout)?;
-        if waited >= DOZE_AFTER {
+        if self.has_slack && self.poll == Poll::Yield && waited >= SLEEP_AFTER {
+            // A yield leaves the CPU looking busy, so a software provider's threads would crowd elsewhere.
+            self.turns_left = 1;
+            clock.sleep(waited.min(LONGEST_SLEEP));
+        } else if waited >= DOZE_AFTER {
             self.turns_left = 1;
             if self.poll != Poll::Event {
                 clock.sleep(doze(waited));

@@ -53,6 +53,20 @@ impl Stream {
         began: u64,
         until_message: bool,
     ) -> Result<bool, Fault> {
+        // A wait for room lasts one batch, and at least three more are queued behind that.
+        let has_slack = self.window == 0 && self.depth >= 4;
+        channel.with_slack(has_slack, |channel| {
+            self.post(channel, goal, began, until_message)
+        })
+    }
+
+    fn post<L: Link>(
+        &mut self,
+        channel: &mut Channel<L>,
+        goal: Goal,
+        began: u64,
+        until_message: bool,
+    ) -> Result<bool, Fault> {
         let end = began.saturating_add(goal.time);
         let mut now = channel.link.now();
         let until = now.saturating_add(STRETCH);
