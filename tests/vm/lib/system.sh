@@ -44,8 +44,15 @@ assert_no_leak() {
 # assert_no_rdma_resources: no connection id, queue pair or region outlives its run.
 assert_no_rdma_resources() {
 	local left
-	left=$(printf 'resource show %s\n' cm_id qp mr cq pd | rdma -batch - | grep -v -F '[ib_core]' || true)
+	left=$(rdma_resources)
 	assert_eq "$left" "" "what the RDMA core still tracks"
+}
+
+# rdma_resources: prints those that are not the core's own.
+rdma_resources() {
+	local all
+	all=$(printf 'resource show %s\n' cm_id qp mr cq pd | rdma --batch -)
+	grep -v -F '[ib_core]' <<<"$all" || true
 }
 
 # eth0_counter NAME: leaves one of eth0's counters, such as rx_bytes, in $REPLY.

@@ -33,6 +33,8 @@ has_served() {
 the_same_line_works_on_both_hosts() {
 	load server_ip=192.0.2.1 port=18515
 	assert_line listening addr=192.0.2.1 port=18515
+	# The check for leaks must see what is there.
+	assert_contains "$(rdma_resources)" LISTEN
 	on 2 same_line_as_client
 	eventually 60 has_served
 	assert_line served peer=192.0.2.2

@@ -175,3 +175,15 @@ pub fn has_kvm() -> bool {
             .open("/dev/kvm")
             .is_ok()
 }
+
+/// The frequency of the time stamp counter, which an emulated guest shares. On such a CPU, Linux
+/// derives its BogoMIPS from that.
+pub fn tsc_khz() -> Option<u64> {
+    let cpus = fs::read_to_string("/proc/cpuinfo").ok()?;
+    let bogomips = cpus
+        .lines()
+        .find_map(|line| line.strip_prefix("bogomips"))?;
+    let bogomips: f64 = bogomips.split_once(':')?.1.trim().parse().ok()?;
+    cpus.contains(" constant_tsc ")
+        .then_some((bogomips * 500.0) as u64)
+}

@@ -191,9 +191,13 @@ fn qemu(lab: &Lab, guest: &Guest, dir: &Path, number: usize) -> Result<Command> 
         .read(&initramfs(lab, installed)?, "/initramfs")
         .write(dir, "/session");
     let mut accelerator = ["-accel", "tcg,thread=multi", "-cpu", EMULATED_CPU];
+    let mut arguments = guest.kernel_arguments.clone();
     if host::has_kvm() {
         sandbox = sandbox.device("/dev/kvm");
         accelerator = ["-accel", "kvm", "-cpu", "host"];
+    } else {
+        // A guest that measures this itself on a busy host can get a clock that runs wild.
+        arguments.extend(host::tsc_khz().map(|khz| format!("tsc_early_khz={khz}")));
     }
 
     let mut qemu = sandbox.command("qemu-system-x86_64");
@@ -216,7 +220,7 @@ fn qemu(lab: &Lab, guest: &Guest, dir: &Path, number: usize) -> Result<Command> 
         .args(["-kernel", "/vmlinuz", "-initrd", "/initramfs", "-append"])
         .arg(format!(
             "{KERNEL_ARGUMENTS} lab_guest={number} {}",
-            guest.kernel_arguments.join(" ")
+            arguments.join(" ")
         ))
         .args([
             "-virtfs",
