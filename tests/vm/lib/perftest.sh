@@ -6,7 +6,7 @@ start_perftest() {
 	rm -f /tmp/perftest.status
 	{
 		status=0
-		timeout 200 "$@" -F >/tmp/perftest.out 2>&1 &
+		timeout 600 "$@" -F >/tmp/perftest.out 2>&1 &
 		echo $! >/tmp/perftest.pid
 		wait $! || status=$?
 		echo "$status" >/tmp/perftest.status
@@ -26,7 +26,7 @@ serve_perftest() {
 # assert_perftest_done [SIZE...]: it exited 0, and its table has a row of $ITERS for each size.
 assert_perftest_done() {
 	local size
-	eventually 200 test -s /tmp/perftest.status
+	eventually 600 test -s /tmp/perftest.status
 	OUTPUT=$(</tmp/perftest.out)
 	assert_eq "$(</tmp/perftest.status)" 0 "the exit status of perftest, which said: $OUTPUT"
 	for size; do

@@ -1,6 +1,6 @@
 #!/bin/bash
 # Debian's unmodified perftest as the other end: it runs in guest 2, and the module in guest 1.
-# lab: guests=2 cpus=1 kernels=checked all=lts,kasan rdmalat=no append=kmemleak=off
+# lab: guests=2 cpus=1 kernels=checked all=stock,lts,kasan rdmalat=no append=kmemleak=off
 . /repo/tests/vm/lib.sh
 . /repo/tests/vm/lib/perftest.sh
 
@@ -147,9 +147,12 @@ check "gid_index and mtu override" overrides_are_used
 check "a version that we cannot talk to is named" another_version_is_named
 check "allow holds for perftest" keeps_others_out perftest
 check "allow holds for perftest -R" keeps_others_out perftest_cm
-if ((ALL)) && [[ $KERNEL == checked ]]; then
+if ((ALL)); then
 	in_both_roles rxe perftest cmp_swap
 	in_both_roles rxe perftest_cm send read fetch_add bw
+fi
+# A kernel with checks takes many minutes over sizes up to 8M.
+if ((ALL)) && [[ $KERNEL == stock ]]; then
 	for test in write send read bw; do
 		check "-a $test as client" every_size client "$test"
 		check "-a $test as server" every_size server "$test"
