@@ -10,7 +10,7 @@ use crate::{
         client,
         errno::Errno,
         fault::{During, Failure, Fault, Stage},
-        link::{Endpoint, Network},
+        link::{Clock, Endpoint, Network},
         name::Name,
         options::Role,
         stats::BUCKETS,
@@ -18,6 +18,10 @@ use crate::{
     os::{self, memory::filled, net},
     rdma::{CmId, Lease, Reply},
 };
+
+/// How long one attempt to resolve an address lasts. The core misses a neighbour's answer that comes
+/// at once, and then looks again only when the attempt's time is up.
+const ATTEMPT_MS: u32 = 1000;
 
 impl<'a> End<'a> {
     /// Runs the native client against `peer`.
@@ -76,18 +80,30 @@ impl<'a> End<'a> {
         source: Option<IpAddr>,
         peer: SocketAddr,
     ) -> Result<Path<'a>, Fault> {
-        let mut id = self.new_id(source)?;
-        if let Some(tos) = self.run.options.tos {
-            id.set_tos(tos);
-        }
+        let mut id = self.resolve_address(source, peer)?;
         let timeout_ms = self.run.options.timeout.saturating_mul(1000);
-        id.resolve_address(peer, timeout_ms)
-            .map_err(|error| route_fault(error.errno))?;
-        self.await_resolution(&mut id)?;
         id.resolve_route(timeout_ms)
             .map_err(|error| route_fault(error.errno))?;
         self.await_resolution(&mut id)?;
         Path::new(*self, id, peer.ip())
+    }
+
+    fn resolve_address(&self, source: Option<IpAddr>, peer: SocketAddr) -> Result<CmId, Fault> {
+        let deadline = self.deadline();
+        loop {
+            let mut id = self.new_id(source)?;
+            if let Some(tos) = self.run.options.tos {
+                id.set_tos(tos);
+            }
+            id.resolve_address(peer, ATTEMPT_MS)
+                .map_err(|error| route_fault(error.errno))?;
+            match self.await_resolution(&mut id) {
+                Err(Fault::Unreachable(Errno::EHOSTUNREACH)) if self.now() < deadline => {
+                    self.check()?
+                }
+                outcome => return outcome.map(|()| id),
+            }
+        }
     }
 
     fn await_resolution(&self, id: &mut CmId) -> Result<(), Fault> {

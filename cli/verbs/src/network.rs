@@ -13,6 +13,10 @@ use crate::end::{End, await_reply};
 use crate::endpoint::Path;
 use crate::ffi::{CmId, Device, Reply, os};
 
+/// How long one attempt to resolve an address lasts. The core misses a neighbour's answer that comes
+/// at once, and then looks again only when the attempt's time is up.
+const ATTEMPT_MS: i32 = 1000;
+
 impl End {
     /// Runs the native client against `peer`.
     pub(crate) fn measure(&self, peer: SocketAddr, role: Role) -> Result<(), Failure> {
@@ -51,15 +55,25 @@ impl End {
 
     fn resolve_from(&self, source: Option<IpAddr>, peer: SocketAddr) -> Result<Path, Fault> {
         let options = &self.job.options;
-        let mut id = self.new_id(source)?;
-        options.tos.map_or(Ok(()), |tos| id.set_tos(tos))?;
+        let mut id = self.resolve_address(source, peer)?;
         let timeout_ms = i32::try_from(options.timeout * 1000).unwrap_or(i32::MAX);
-        id.resolve_address(peer, timeout_ms)
-            .and_then(|()| self.await_resolution(&id))
-            .and_then(|()| id.resolve_route(timeout_ms))
+        id.resolve_route(timeout_ms)
             .and_then(|()| self.await_resolution(&id))
             .map_err(route_fault)?;
         Path::new(self.clone(), id, peer.ip(), Role::Client)
+    }
+
+    fn resolve_address(&self, source: Option<IpAddr>, peer: SocketAddr) -> Result<CmId, Fault> {
+        let may_go_on = self.patience();
+        loop {
+            let mut id = self.new_id(source)?;
+            self.job.options.tos.map_or(Ok(()), |tos| id.set_tos(tos))?;
+            let started = id.resolve_address(peer, ATTEMPT_MS);
+            match started.and_then(|()| self.await_resolution(&id)) {
+                Err(Fault::Call(_, Errno::ETIMEDOUT)) => may_go_on().map_err(route_fault)?,
+                outcome => return outcome.map(|()| id).map_err(route_fault),
+            }
+        }
     }
 
     fn await_resolution(&self, id: &CmId) -> Result<(), Fault> {

@@ -69,7 +69,7 @@ healthy() {
 # two_bad_nodes COMMAND...
 two_bad_nodes() {
 	on 3 drop_connected
-	on 4 add_delay 300ms
+	on 4 add_delay 500ms
 	json 1 "$@" "${QUICK[@]}"
 	on 3 remove_faults
 	on 4 remove_faults
