@@ -105,9 +105,9 @@ impl<D> Buffer<D> {
         for offset in (0..len).step_by(1 << shift) {
             let chunk = buffer.allocate_chunk((len - offset).min(1 << shift))?;
             if !device.is_software() {
+                let mapping = chunk.start.dma.0;
                 // SAFETY: Such a device has a DMA device, on which this is mapped.
-                buffer.needs_sync |=
-                    unsafe { sys::shim_dma_need_sync(device.raw(), chunk.start.dma.0) };
+                buffer.needs_sync |= unsafe { sys::shim_dma_need_sync(device.raw(), mapping) };
             }
             // The capacity is reserved, so this cannot fail and leak the chunk.
             buffer.chunks.push(chunk, GFP_KERNEL)?;
