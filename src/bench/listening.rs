@@ -34,7 +34,7 @@ pub(super) fn listen(run: &Run, address: Option<IpAddr>) -> Result<Listener, Fau
         end.named_device()?.as_ref(),
         &run.bell,
     )
-    .map_err(bind_fault)
+    .map_err(|error| bind_fault(error).of_listener())
 }
 
 impl<'a> Listening<'a> {

@@ -61,7 +61,8 @@ pub(crate) fn listen(job: &Arc<Job>, address: Option<IpAddr>) -> Result<Listener
     if let Some(address) = address {
         End::new(job).device_at(address)?;
     }
-    Listener::new(job.library, address, job.options.port).map_err(bind_fault)
+    Listener::new(job.library, address, job.options.port)
+        .map_err(|fault| bind_fault(fault).of_listener())
 }
 
 fn start_client<'scope>(
