@@ -120,7 +120,7 @@ modprobe_takes_the_same_options() {
 another_ib_core_is_refused() {
 	local id
 	id=$(modinfo -F ib_core_build_id "$KO")
-	LC_ALL=C sed "s/$id/${id//?/0}/g" "$KO" >/tmp/other.ko
+	LC_ALL=C sed "s/$id/${id//?/1}/g" "$KO" >/tmp/other.ko
 	KO=/tmp/other.ko try_load
 	assert_status 1
 	assert_error stack ENOEXEC "$id is loaded" stack_check=0
