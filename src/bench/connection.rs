@@ -97,17 +97,6 @@ pub(super) fn check_device(device: &Lease) -> Result<(), Fault> {
     }
 }
 
-/// siw reports what its TCP connection met, where InfiniBand would send a rejection or time out.
-fn connect_failure(errno: i32) -> Result<Answer, Fault> {
-    match Errno(errno) {
-        Errno::ECONNREFUSED => Ok(Answer::Rejected(Default::default())),
-        Errno::ETIMEDOUT => Err(Fault::Silent),
-        Errno::ECONNRESET => Err(Fault::Disconnected),
-        errno @ (Errno::EHOSTUNREACH | Errno::ENETUNREACH) => Err(Fault::Unreachable(errno)),
-        errno => Err(Fault::Call("rdma_connect", errno)),
-    }
-}
-
 impl Clock for Verbs<'_> {
     #[inline(always)]
     fn now(&self) -> u64 {
@@ -223,7 +212,7 @@ impl Connection for Verbs<'_> {
             }
         };
         if let Err(error) = self.qp.connect(private_data, || may_go_on().is_err()) {
-            return may_go_on().and_then(|()| connect_failure(error.errno));
+            return may_go_on().and_then(|()| Answer::of_failure(Errno(error.errno)));
         }
         let bell = self.qp.id().bell().clone();
         let reply = end.await_event(&bell, deadline, || {
@@ -233,8 +222,8 @@ impl Connection for Verbs<'_> {
         match reply {
             Reply::Accepted(data) => Ok(Answer::Accepted(data)),
             Reply::Rejected(data) => Ok(Answer::Rejected(data)),
-            Reply::Failed(errno) => connect_failure(errno),
-            Reply::Resolved => connect_failure(Errno::EPROTO.0),
+            Reply::Failed(errno) => Answer::of_failure(Errno(errno)),
+            Reply::Resolved => Answer::of_failure(Errno::EPROTO),
         }
     }
 

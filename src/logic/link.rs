@@ -8,6 +8,7 @@
 use core::net::{IpAddr, SocketAddr};
 
 use crate::logic::{
+    errno::Errno,
     fault::Fault,
     name::Name,
     options::{CqMode, Options, Poll},
@@ -191,6 +192,20 @@ pub enum Answer {
     Accepted(PrivateData),
     /// It said no, or nothing listens.
     Rejected(PrivateData),
+}
+
+impl Answer {
+    /// What a connection request that failed with `errno` amounts to. siw reports what its TCP
+    /// connection met, where InfiniBand would send a rejection or time out.
+    pub fn of_failure(errno: Errno) -> Result<Self, Fault> {
+        match errno {
+            Errno::ECONNREFUSED => Ok(Self::Rejected(PrivateData::default())),
+            Errno::ETIMEDOUT => Err(Fault::Silent),
+            Errno::ECONNRESET => Err(Fault::Disconnected),
+            Errno::EHOSTUNREACH | Errno::ENETUNREACH => Err(Fault::Unreachable(errno)),
+            _ => Err(Fault::Call("rdma_connect", errno)),
+        }
+    }
 }
 
 /// A queue pair with its buffers, zeroed and not yet registered. Dropping it disconnects.

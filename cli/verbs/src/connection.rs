@@ -59,17 +59,6 @@ impl<'a> Verbs<'a> {
     }
 }
 
-/// siw reports what its TCP connection met, where InfiniBand would send a rejection or time out.
-fn connect_failure(errno: Errno) -> Result<Answer, Fault> {
-    Err(match errno {
-        Errno::ECONNREFUSED => return Ok(Answer::Rejected(Default::default())),
-        Errno::ETIMEDOUT => Fault::Silent,
-        Errno::ECONNRESET => Fault::Disconnected,
-        Errno::EHOSTUNREACH | Errno::ENETUNREACH => Fault::Unreachable(errno),
-        _ => Fault::Call("rdma_connect", errno),
-    })
-}
-
 impl Clock for Verbs<'_> {
     #[inline(always)]
     fn now(&self) -> u64 {
@@ -161,13 +150,13 @@ impl Connection for Verbs<'_> {
     fn connect(&mut self, private_data: &[u8]) -> Result<Answer, Fault> {
         let may_go_on = self.end.patience();
         if let Err(fault) = self.qp.connect(private_data, move || may_go_on().is_err()) {
-            return may_go_on().and_then(|()| connect_failure(fault.errno()));
+            return may_go_on().and_then(|()| Answer::of_failure(fault.errno()));
         }
         match await_reply(self.qp.id(), may_go_on)? {
             Reply::Accepted(data) => self.qp.establish().map(|()| Answer::Accepted(data)),
             Reply::Rejected(data) => Ok(Answer::Rejected(data)),
-            Reply::Failed(errno) => connect_failure(errno),
-            Reply::Resolved => connect_failure(Errno::EPROTO),
+            Reply::Failed(errno) => Answer::of_failure(errno),
+            Reply::Resolved => Answer::of_failure(Errno::EPROTO),
         }
     }
 
