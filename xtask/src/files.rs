@@ -5,6 +5,7 @@ use std::io::ErrorKind;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Context, Result};
 
@@ -45,8 +46,10 @@ pub fn write_program(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
 }
 
 fn write_with_mode(path: &Path, content: &[u8], mode: u32) -> Result<()> {
+    static DRAFTS: AtomicU64 = AtomicU64::new(0);
+    let number = DRAFTS.fetch_add(1, Ordering::Relaxed);
     let mut draft = path.as_os_str().to_owned();
-    draft.push(format!(".{}.new", std::process::id()));
+    draft.push(format!(".{}-{number}.new", std::process::id()));
     path.parent()
         .map_or(Ok(()), fs::create_dir_all)
         .and_then(|()| fs::write(&draft, content))
@@ -121,4 +124,23 @@ pub fn name(path: &Path) -> String {
         .unwrap_or_default()
         .to_string_lossy()
         .into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn threads_can_replace_one_file_at_once() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("file");
+        std::thread::scope(|scope| {
+            for content in ["one", "other"] {
+                let path = &path;
+                scope.spawn(move || (0..500).for_each(|_| write(path, content).unwrap()));
+            }
+        });
+        assert!(["one", "other"].contains(&read(&path).unwrap().as_str()));
+        assert_eq!(list(dir.path()).unwrap(), [path]);
+    }
 }

@@ -65,7 +65,7 @@ pub fn lock(path: &Path) -> Result<File> {
     let path = dir.join(format!("{}.lock", files::name(path)));
     let file = File::create(&path).with_context(|| format!("cannot create {}", path.display()))?;
     if flock(&file, FlockOperation::NonBlockingLockExclusive).is_err() {
-        eprintln!("waiting for another xtask, which holds {}", path.display());
+        eprintln!("waiting for another job, which holds {}", path.display());
         flock(&file, FlockOperation::LockExclusive)?;
     }
     Ok(file)

@@ -8,7 +8,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 
 use super::cache;
-use super::kernel::Installed;
+use super::kernel::{Installed, Kernel};
 use super::sandbox::Sandbox;
 use super::{Lab, OUTPUT, REPO};
 use crate::{files, step};
@@ -100,12 +100,14 @@ impl Lab {
             Profile::Test => ("dev", "debug"),
             Profile::Release => ("release", "release"),
         };
+        let layer = self.output.join("rdmalat").join(folder);
+        // Or a sandbox could be made from a layer that another scenario is still filling.
+        let _lock = cache::lock(&layer)?;
         step::run(
             "building rdmalat",
             self.cargo()?
                 .args(["build", "--package", "rdmalat", "--profile", name]),
         )?;
-        let layer = self.output.join("rdmalat").join(folder);
         files::update(
             &self.output.join("cargo").join(folder).join("rdmalat"),
             &layer.join("usr/local/bin/rdmalat"),
@@ -138,12 +140,8 @@ impl Lab {
         let _lock = cache::lock(&home)?;
         let layer = home.join("layer");
         let module = format!("/usr/lib/modules/{}/extra/{MODULE}", kernel.release);
-        // As DKMS installs it. Nine tenths of the file would be debugging information.
-        let mut strip = self
-            .sandbox()?
-            .chdir(format!("{OUTPUT}/module/{name}"))
-            .command("strip");
-        step::output(strip.args(["--strip-debug", "-o", MODULE, &format!("tree/{MODULE}")]))?;
+        let built = kernel.key.and(files::read(&home.join("built"))?);
+        cache::once(&home.join("stripped"), built, || self.strip_module(name))?;
         files::update(&home.join(MODULE), &layer.join(&module[1..]))?;
         let installed = installed.with_layer(layer.clone());
         let depends = step::output(
@@ -158,6 +156,16 @@ impl Lab {
             installed,
             module: Some(module),
         })
+    }
+
+    /// As DKMS installs it. Nine tenths of the file would be debugging information.
+    fn strip_module(&self, kernel: Kernel) -> Result<()> {
+        let mut strip = self
+            .sandbox()?
+            .chdir(format!("{OUTPUT}/module/{kernel}"))
+            .command("strip");
+        strip.args(["--strip-debug", "-o", MODULE, &format!("tree/{MODULE}")]);
+        step::output(&mut strip).map(drop)
     }
 
     /// Runs the product's `make` on a copy of its sources, kept under `name`, unless none has changed.
