@@ -157,7 +157,9 @@ second_exporter() {
 }
 
 proprietary_exporter() {
-	insmod "$FILES/proprietary.ko"
+	# Only its file says which of its exports are for GPL modules.
+	install_provider "$FILES/proprietary.ko"
+	insmod "$MODULES/updates/provider.ko"
 	predict license "$FILES/cases/licence/mended.ko"
 	refused insmod "$FILES/cases/licence/mended.ko"
 	assert_contains "$KERNEL_LOG" "from proprietary module provider"
