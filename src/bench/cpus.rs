@@ -3,7 +3,7 @@
 //! Gives each end of each run a CPU: near its device, and its own where there are enough.
 
 use crate::{
-    logic::{errno::Errno, fault::Fault},
+    logic::{errno::Errno, fault::Fault, link::Placement},
     os::{
         self, cpu,
         memory::{filled, LargeVec},
@@ -13,15 +13,6 @@ use crate::{
 
 /// How many threads of ours sit on each CPU.
 pub(super) struct Cpus(Mutex<LargeVec<u32>>);
-
-/// Where a thread should run.
-#[derive(Clone, Copy)]
-pub(super) struct Placement {
-    /// `None` leaves the choice to [`Cpus::seat`].
-    pub(super) cpu: Option<u32>,
-    /// Whether another of our threads is known to come there.
-    pub(super) shared: bool,
-}
 
 /// This thread's place on a CPU, until dropped.
 pub(super) struct Seat<'a> {

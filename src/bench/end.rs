@@ -4,11 +4,11 @@
 
 use core::sync::atomic::{AtomicBool, Ordering};
 
-use super::{cpus::Placement, run::Run};
+use super::run::Run;
 use crate::{
     logic::{
         fault::Fault,
-        link::Clock,
+        link::{Clock, Placement},
         units::{seconds, MILLISECOND},
     },
     os::{sync::Doorbell, time},

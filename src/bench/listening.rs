@@ -4,7 +4,7 @@
 
 use core::net::{IpAddr, Ipv6Addr, SocketAddr};
 
-use super::{end::End, network::bind_fault, run::Run};
+use super::{end::End, run::Run};
 use crate::{
     logic::{
         fault::{During, Failure, Fault, Stage},
@@ -34,7 +34,7 @@ pub(super) fn listen(run: &Run, address: Option<IpAddr>) -> Result<Listener, Fau
         end.named_device()?.as_ref(),
         &run.bell,
     )
-    .map_err(|error| bind_fault(error).of_listener())
+    .map_err(|error| Fault::from(error).of_listener())
 }
 
 impl<'a> Listening<'a> {

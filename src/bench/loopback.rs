@@ -7,11 +7,13 @@ use core::{
     sync::atomic::{AtomicBool, Ordering},
 };
 
-use super::{cpus::Placement, end::End, listening::listen, run::Run, server};
+use super::{end::End, listening::listen, run::Run, server};
 use crate::{
     logic::{
         fault::{During, Failure, Fault, Stage},
-        options::{Poll, Role},
+        link::Placement,
+        loopback,
+        options::Role,
         server::Gate,
     },
     os::thread,
@@ -26,7 +28,7 @@ pub(super) fn measure(run: &Run, address: &mut Option<IpAddr>) -> Result<(), Fai
         .map_or_else(|| scout.own_address(), Ok)
         .during(Stage::Listen)?;
     *address = Some(own);
-    let (for_client, for_server) = placements(run, &scout.device_at(own).during(Stage::Listen)?);
+    let [for_client, for_server] = placements(run, &scout.device_at(own).during(Stage::Listen)?);
     let listener = listen(run, Some(own)).during(Stage::Listen)?;
 
     let client_is_done = AtomicBool::new(false);
@@ -46,38 +48,14 @@ pub(super) fn measure(run: &Run, address: &mut Option<IpAddr>) -> Result<(), Fai
             measured
         },
     );
-    // One line for one failure: that of the end which knows the cause.
-    let knows_cause =
-        |failure: &Failure| !failure.fault.is_peer_loss() && failure.fault != Fault::Stopped;
-    measured
-        .map_err(Fault::from)
-        .during(Stage::Setup)?
-        .map_err(|ours| match served {
-            Err(theirs) if ours.fault.is_peer_loss() && knows_cause(&theirs) => theirs,
-            _ => ours,
-        })
+    let measured = measured.map_err(Fault::from).during(Stage::Setup)?;
+    loopback::outcome(measured, served)
 }
 
-/// A software provider needs a CPU for its own workers more than the two ends need one each: they
-/// take turns anyway.
-fn placements(run: &Run, device: &Lease) -> (Placement, Placement) {
-    let (options, cpus) = (&run.options, &run.host.cpus);
-    let client = options
-        .cpu
-        .unwrap_or_else(|| cpus.suggest(device.node(), None));
-    let together = device.is_software() && options.poll != Poll::Spin;
-    let server = options.loopback_cpu.unwrap_or_else(|| {
-        if together {
-            client
-        } else {
-            cpus.suggest(device.node(), Some(client))
-        }
-    });
-    let place = |cpu| Placement {
-        cpu: Some(cpu),
-        shared: client == server,
-    };
-    (place(client), place(server))
+fn placements(run: &Run, device: &Lease) -> [Placement; 2] {
+    loopback::placements(&run.options, device.is_software(), |taken| {
+        run.host.cpus.suggest(device.node(), taken)
+    })
 }
 
 /// Serves the first request from `client`, and listens no longer than that takes to come.

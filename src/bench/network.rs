@@ -10,18 +10,15 @@ use crate::{
         client,
         errno::Errno,
         fault::{During, Failure, Fault, Stage},
-        link::{Clock, Endpoint, Network},
+        link::{Endpoint, Network},
         name::Name,
         options::Role,
+        route,
         stats::BUCKETS,
     },
-    os::{self, memory::filled, net},
+    os::{memory::filled, net},
     rdma::{CmId, Lease, Reply},
 };
-
-/// How long one attempt to resolve an address lasts. The core misses a neighbour's answer that comes
-/// at once, and then looks again only when the attempt's time is up.
-const ATTEMPT_MS: u32 = 1000;
 
 impl<'a> End<'a> {
     /// Runs the native client against `peer`.
@@ -47,7 +44,8 @@ impl<'a> End<'a> {
     fn new_id(&self, source: Option<IpAddr>) -> Result<CmId, Fault> {
         let mut id = CmId::new(self.named_device()?.as_ref())?;
         if let Some(source) = source {
-            id.bind(SocketAddr::new(source, 0)).map_err(bind_fault)?;
+            id.bind(SocketAddr::new(source, 0))
+                .map_err(|error| Fault::from(error).of_bind())?;
         }
         Ok(id)
     }
@@ -63,16 +61,8 @@ impl<'a> End<'a> {
 
     /// An IPv4 address of this host on a port that `dev` and `ib_port` permit.
     pub(super) fn own_address(&self) -> Result<IpAddr, Fault> {
-        let mut verdict = Fault::NotCarried;
-        for &address in net::interface_addresses()?.iter() {
-            match self.device_at(address) {
-                Ok(_) => return Ok(address),
-                Err(Fault::NotCarried | Fault::Bind(_)) => {}
-                Err(Fault::OtherDevice) => verdict = Fault::OtherDevice,
-                Err(fault) => return Err(fault),
-            }
-        }
-        Err(verdict)
+        let addresses = net::interface_addresses()?;
+        route::first_carried(addresses.iter().copied(), |address| self.device_at(address))
     }
 
     pub(super) fn resolve_from(
@@ -80,30 +70,24 @@ impl<'a> End<'a> {
         source: Option<IpAddr>,
         peer: SocketAddr,
     ) -> Result<Path<'a>, Fault> {
-        let mut id = self.resolve_address(source, peer)?;
-        let timeout_ms = self.run.options.timeout.saturating_mul(1000);
-        id.resolve_route(timeout_ms)
-            .map_err(|error| route_fault(error.errno))?;
-        self.await_resolution(&mut id)?;
-        Path::new(*self, id, peer.ip())
-    }
-
-    fn resolve_address(&self, source: Option<IpAddr>, peer: SocketAddr) -> Result<CmId, Fault> {
-        let deadline = self.deadline();
-        loop {
-            let mut id = self.new_id(source)?;
-            if let Some(tos) = self.run.options.tos {
-                id.set_tos(tos);
-            }
-            id.resolve_address(peer, ATTEMPT_MS)
-                .map_err(|error| route_fault(error.errno))?;
-            match self.await_resolution(&mut id) {
-                Err(Fault::Unreachable(Errno::EHOSTUNREACH)) if self.now() < deadline => {
-                    self.check()?
+        let options = &self.run.options;
+        let mut id = route::resolve_address(
+            self,
+            options,
+            || self.new_id(source),
+            |id| {
+                if let Some(tos) = options.tos {
+                    id.set_tos(tos);
                 }
-                outcome => return outcome.map(|()| id),
-            }
-        }
+                id.resolve_address(peer, route::ATTEMPT_MS.into())?;
+                self.await_resolution(id)
+            },
+        )?;
+        id.resolve_route(options.timeout.saturating_mul(1000))
+            .map_err(Fault::from)
+            .and_then(|()| self.await_resolution(&mut id))
+            .map_err(Fault::of_route)?;
+        Path::new(*self, id, peer.ip())
     }
 
     fn await_resolution(&self, id: &mut CmId) -> Result<(), Fault> {
@@ -112,28 +96,10 @@ impl<'a> End<'a> {
             None if id.hangup().is_some() => id.take_reply().map(Some).ok_or(Fault::DeviceRemoved),
             reply => Ok(reply),
         });
-        match reply {
-            Ok(Reply::Failed(errno)) => Err(route_fault(errno)),
-            Err(Fault::Silent) => Err(route_fault(Errno::ETIMEDOUT.0)),
-            other => other.map(drop),
+        match reply? {
+            Reply::Failed(errno) => Err(Fault::Call("resolving the route", Errno(errno))),
+            _ => Ok(()),
         }
-    }
-}
-
-pub(super) fn bind_fault(error: os::Error) -> Fault {
-    match Errno(error.errno) {
-        Errno::ENODEV => Fault::NotCarried,
-        Errno::ENOMEM => error.into(),
-        errno => Fault::Bind(errno),
-    }
-}
-
-fn route_fault(errno: i32) -> Fault {
-    match Errno(errno) {
-        Errno::ENODEV => Fault::NotCarried,
-        Errno::ENOMEM => Fault::Call("resolving the route", Errno::ENOMEM),
-        Errno::ETIMEDOUT => Fault::Unreachable(Errno::EHOSTUNREACH),
-        errno => Fault::Unreachable(errno),
     }
 }
 
@@ -146,10 +112,9 @@ impl<'end> Network for End<'end> {
     fn resolve(&self, peer: SocketAddr) -> Result<Path<'end>, Fault> {
         let options = &self.run.options;
         let path = self.resolve_from(options.src_ip, peer)?;
-        if path.port().matches(options) || options.src_ip.is_some() || peer.is_ipv6() {
+        if !route::needs_own_source(path.port(), options, peer) {
             return Ok(path);
         }
-        // The route prefers another port. Sending from an address of the wanted one overrules it.
         drop(path);
         self.resolve_from(Some(self.own_address()?), peer)
     }

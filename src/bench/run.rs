@@ -8,10 +8,11 @@ use core::{
     sync::atomic::{AtomicBool, AtomicI32, Ordering},
 };
 
-use super::{cpus::Placement, feed::Feed, host::Host};
+use super::{feed::Feed, host::Host};
 use crate::{
     logic::{
         errno::Errno,
+        link::Placement,
         options::{Options, Role},
         report::{Audience, Output, Reporter},
     },

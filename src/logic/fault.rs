@@ -147,15 +147,6 @@ impl Fault {
         Failure { stage, fault: self }
     }
 
-    /// The fault of binding a listener to an address that is known to be good. rdma_cm blames the
-    /// address if the port is in use and either listener is on every address.
-    pub fn of_listener(self) -> Self {
-        match self {
-            Self::Bind(Errno::EADDRNOTAVAIL) => Self::Bind(Errno::EADDRINUSE),
-            other => other,
-        }
-    }
-
     /// Whether the peer simply stopped taking part: 12 and 13 are the statuses of retries run out.
     pub fn is_silence(self) -> bool {
         matches!(

@@ -177,6 +177,15 @@ pub struct Shape {
     pub reads: u8,
 }
 
+/// Where an end's thread should run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Placement {
+    /// `None` leaves the choice until the device is known.
+    pub cpu: Option<u32>,
+    /// Whether another of our threads is known to come there.
+    pub shared: bool,
+}
+
 /// Private data from the peer, cut to the length that any of our messages needs.
 pub type PrivateData = [u8; 32];
 

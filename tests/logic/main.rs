@@ -3,9 +3,11 @@
 mod fabric;
 mod gate;
 mod lines;
+mod loopback;
 mod loops;
 mod options;
 mod perftest;
+mod route;
 mod session;
 mod stats;
 mod wire;

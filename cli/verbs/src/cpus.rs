@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::Mutex;
 
 use ib_rdma_lat::logic::fault::Fault;
+use ib_rdma_lat::logic::link::Placement;
 use rustix::process::getpid;
 use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
 
@@ -14,15 +15,6 @@ use crate::lock;
 
 /// How many threads of this process sit on each CPU.
 static SEATED: Mutex<BTreeMap<u32, u32>> = Mutex::new(BTreeMap::new());
-
-/// Where a thread should run.
-#[derive(Clone, Copy)]
-pub(crate) struct Placement {
-    /// `None` leaves the choice to [`Seat::take`].
-    pub(crate) cpu: Option<u32>,
-    /// Whether another of our threads is known to come there.
-    pub(crate) shared: bool,
-}
 
 /// This thread's place on a CPU, until dropped.
 pub(crate) struct Seat {

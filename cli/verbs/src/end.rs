@@ -6,11 +6,10 @@ use std::thread;
 use std::time::Duration;
 
 use ib_rdma_lat::logic::fault::Fault;
-use ib_rdma_lat::logic::link::Clock;
+use ib_rdma_lat::logic::link::{Clock, Placement};
 use ib_rdma_lat::logic::units::seconds;
 
 use crate::clock::now;
-use crate::cpus::Placement;
 use crate::ffi::{CmId, Reply};
 use crate::job::Job;
 

@@ -5,14 +5,15 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 use std::thread;
 
-use ib_rdma_lat::logic::fault::{During, Failure, Fault, Stage};
+use ib_rdma_lat::logic::fault::{During, Failure, Stage};
 use ib_rdma_lat::logic::link::Clock;
-use ib_rdma_lat::logic::options::{Options, Poll, Role};
+use ib_rdma_lat::logic::loopback;
+use ib_rdma_lat::logic::options::Role;
 use ib_rdma_lat::logic::server::serve;
 
-use crate::cpus::{Placement, suggest};
+use crate::cpus::suggest;
 use crate::end::{End, RECHECK};
-use crate::ffi::{Device, Listener, fault_of};
+use crate::ffi::{Listener, fault_of};
 use crate::job::Job;
 use crate::server::{admit, listen};
 
@@ -24,7 +25,10 @@ pub(crate) fn measure(job: &Arc<Job>, address: &mut Option<IpAddr>) -> Result<()
         .map_or_else(|| scout.own_address(), Ok);
     let own = *address.insert(own.during(Stage::Listen)?);
     let device = scout.device_at(own).during(Stage::Listen)?;
-    let [client, server] = placements(options, &device).map(|place| End::placed(job, place));
+    let [client, server] = loopback::placements(options, device.is_software(), |taken| {
+        suggest(&device, taken)
+    })
+    .map(|place| End::placed(job, place));
     let listener = listen(job, Some(own)).during(Stage::Listen)?;
 
     let dismissed = Arc::clone(&server.dismissed);
@@ -35,32 +39,7 @@ pub(crate) fn measure(job: &Arc<Job>, address: &mut Option<IpAddr>) -> Result<()
         .map_err(|error| fault_of("pthread_create", &error).at(Stage::Setup))?;
     let measured = client.measure(SocketAddr::new(own, options.port), Role::Loopback);
     dismissed.store(true, Ordering::Release);
-    // One line for one failure: that of the end which knows the cause.
-    match (measured, serving.join()) {
-        (Err(ours), Ok(Err(theirs)))
-            if ours.fault.is_peer_loss()
-                && !theirs.fault.is_peer_loss()
-                && theirs.fault != Fault::Stopped =>
-        {
-            Err(theirs)
-        }
-        _ => measured,
-    }
-}
-
-/// The client's and the server's. On a software provider they take turns on one CPU, and leave the
-/// others to its workers.
-fn placements(options: &Options, device: &Device) -> [Placement; 2] {
-    let client = options.cpu.unwrap_or_else(|| suggest(device, None));
-    let server = match options.loopback_cpu {
-        Some(cpu) => cpu,
-        None if device.is_software() && options.poll != Poll::Spin => client,
-        None => suggest(device, Some(client)),
-    };
-    [client, server].map(|cpu| Placement {
-        cpu: Some(cpu),
-        shared: client == server,
-    })
+    loopback::outcome(measured, serving.join().unwrap_or(Ok(())))
 }
 
 /// Serves the first request from `client`, and listens no longer than that takes to come.

@@ -2,20 +2,15 @@
 
 use std::net::{IpAddr, SocketAddr};
 
-use ib_rdma_lat::logic::client;
-use ib_rdma_lat::logic::errno::Errno;
 use ib_rdma_lat::logic::fault::{Failure, Fault};
 use ib_rdma_lat::logic::link::{Endpoint, Network};
 use ib_rdma_lat::logic::options::Role;
 use ib_rdma_lat::logic::stats::BUCKETS;
+use ib_rdma_lat::logic::{client, route};
 
 use crate::end::{End, await_reply};
 use crate::endpoint::Path;
 use crate::ffi::{CmId, Device, Reply, os};
-
-/// How long one attempt to resolve an address lasts. The core misses a neighbour's answer that comes
-/// at once, and then looks again only when the attempt's time is up.
-const ATTEMPT_MS: i32 = 1000;
 
 impl End {
     /// Runs the native client against `peer`.
@@ -26,7 +21,8 @@ impl End {
     fn new_id(&self, source: Option<IpAddr>) -> Result<CmId, Fault> {
         let mut id = CmId::new(self.job.library)?;
         if let Some(source) = source {
-            id.bind(SocketAddr::new(source, 0)).map_err(bind_fault)?;
+            id.bind(SocketAddr::new(source, 0))
+                .map_err(Fault::of_bind)?;
         }
         Ok(id)
     }
@@ -42,38 +38,25 @@ impl End {
     pub(crate) fn own_address(&self) -> Result<IpAddr, Fault> {
         let mut addresses = os::interface_addresses()?;
         addresses.retain(|address| address.is_ipv4() && !address.is_loopback());
-        let mut verdict = Fault::NotCarried;
-        for address in addresses {
-            match self.device_at(address) {
-                Ok(_) => return Ok(address),
-                Err(Fault::NotCarried | Fault::Bind(_)) => {}
-                Err(fault) => verdict = fault,
-            }
-        }
-        Err(verdict)
+        route::first_carried(addresses, |address| self.device_at(address))
     }
 
     fn resolve_from(&self, source: Option<IpAddr>, peer: SocketAddr) -> Result<Path, Fault> {
         let options = &self.job.options;
-        let mut id = self.resolve_address(source, peer)?;
+        let new_id = || {
+            let mut id = self.new_id(source)?;
+            options.tos.map_or(Ok(()), |tos| id.set_tos(tos))?;
+            Ok(id)
+        };
+        let mut id = route::resolve_address(self, options, new_id, |id| {
+            id.resolve_address(peer, route::ATTEMPT_MS.into())?;
+            self.await_resolution(id)
+        })?;
         let timeout_ms = i32::try_from(options.timeout * 1000).unwrap_or(i32::MAX);
         id.resolve_route(timeout_ms)
             .and_then(|()| self.await_resolution(&id))
-            .map_err(route_fault)?;
+            .map_err(Fault::of_route)?;
         Path::new(self.clone(), id, peer.ip(), Role::Client)
-    }
-
-    fn resolve_address(&self, source: Option<IpAddr>, peer: SocketAddr) -> Result<CmId, Fault> {
-        let may_go_on = self.patience();
-        loop {
-            let mut id = self.new_id(source)?;
-            self.job.options.tos.map_or(Ok(()), |tos| id.set_tos(tos))?;
-            let started = id.resolve_address(peer, ATTEMPT_MS);
-            match started.and_then(|()| self.await_resolution(&id)) {
-                Err(Fault::Call(_, Errno::ETIMEDOUT)) => may_go_on().map_err(route_fault)?,
-                outcome => return outcome.map(|()| id).map_err(route_fault),
-            }
-        }
     }
 
     fn await_resolution(&self, id: &CmId) -> Result<(), Fault> {
@@ -84,33 +67,13 @@ impl End {
     }
 }
 
-pub(crate) fn bind_fault(fault: Fault) -> Fault {
-    match fault {
-        Fault::Call(_, Errno::ENODEV) => Fault::NotCarried,
-        Fault::Call(_, Errno::ENOMEM | Errno::EMFILE) => fault,
-        Fault::Call(_, errno) => Fault::Bind(errno),
-        _ => fault,
-    }
-}
-
-fn route_fault(fault: Fault) -> Fault {
-    match fault {
-        Fault::Call(_, Errno::ENODEV) => Fault::NotCarried,
-        Fault::Call(_, Errno::ENOMEM) => fault,
-        Fault::Call(_, Errno::ETIMEDOUT) | Fault::Silent => Fault::Unreachable(Errno::EHOSTUNREACH),
-        Fault::Call(_, errno) => Fault::Unreachable(errno),
-        _ => fault,
-    }
-}
-
 impl Network for End {
     type Endpoint<'a> = Path;
 
     fn resolve(&self, peer: SocketAddr) -> Result<Path, Fault> {
         let options = &self.job.options;
         match self.resolve_from(options.src_ip, peer)? {
-            // The route prefers another port. Sending from an address of the wanted one overrules it.
-            path if !path.port().matches(options) && options.src_ip.is_none() && peer.is_ipv4() => {
+            path if route::needs_own_source(path.port(), options, peer) => {
                 self.resolve_from(Some(self.own_address()?), peer)
             }
             path => Ok(path),

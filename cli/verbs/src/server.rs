@@ -16,7 +16,6 @@ use crate::endpoint::Path;
 use crate::ffi::{Listener, Request, fault_of};
 use crate::job::Job;
 use crate::lock;
-use crate::network::bind_fault;
 
 /// How often an idle server looks for a stop, or for its device to come back.
 const HOUSEKEEPING: Duration = Duration::from_millis(250);
@@ -61,8 +60,7 @@ pub(crate) fn listen(job: &Arc<Job>, address: Option<IpAddr>) -> Result<Listener
     if let Some(address) = address {
         End::new(job).device_at(address)?;
     }
-    Listener::new(job.library, address, job.options.port)
-        .map_err(|fault| bind_fault(fault).of_listener())
+    Listener::new(job.library, address, job.options.port).map_err(Fault::of_listener)
 }
 
 fn start_client<'scope>(

@@ -6,7 +6,7 @@ use core::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use super::{admission::attend, port::LocalPort};
 use crate::{
-    bench::{connection::check_device, end::End, endpoint::Path, network::bind_fault},
+    bench::{connection::check_device, end::End, endpoint::Path},
     logic::{
         client::retrying,
         errno::Errno,
@@ -111,7 +111,9 @@ fn connect<'a>(
         local,
     };
     if let Some(source) = end.run.options.src_ip {
-        pipe.socket.bind((source, 0).into()).map_err(bind_fault)?;
+        pipe.socket
+            .bind((source, 0).into())
+            .map_err(|error| Fault::from(error).of_bind())?;
     }
     pipe.patiently(1, |socket| Ok(socket.connect(server)?.then_some(())))?;
     Ok(pipe)
@@ -126,7 +128,7 @@ pub(super) fn serve(end: End<'_>, counts: &mut [u64]) -> Result<(), Failure> {
         None => listen(Ipv6Addr::UNSPECIFIED.into(), options.port)
             .or_else(|_| listen(Ipv4Addr::UNSPECIFIED.into(), options.port)),
     }
-    .map_err(bind_fault)
+    .map_err(|error| Fault::from(error).of_bind())
     .during(Stage::Listen)?;
     end.run.announce_listening(address);
     while end.check().is_ok() {
