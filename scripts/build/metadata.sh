@@ -89,7 +89,7 @@ regenerate_metadata() (
 	# The caller's variables (CLIPPY=1, KRUSTFLAGS) are meant for the module, not for the kernel.
 	env -u MAKEFLAGS -u MAKELEVEL -u KRUSTFLAGS -u KCFLAGS REAL_RUSTC="$rustc" \
 		make -s -j "$(nproc)" --no-print-directory -C "$work/tree" \
-		-f "$source/Makefile" -f "$here/metadata.mk" O="$work/tree" ${LLVM:+"LLVM=$LLVM"} \
+		-f "$source/Makefile" -f "$here/metadata.mk" O="$work/tree" ${c_toolchain:+"$c_toolchain"} \
 		RUSTC="$here/rustc-metadata.sh" HOSTRUSTC="$rustc" BINDGEN="$bindgen" \
 		may-sync-config= need-compiler=1 rust-metadata || die "could not regenerate the Rust metadata of $release"
 

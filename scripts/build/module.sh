@@ -16,6 +16,7 @@ open_kernel
 require_rust_kernel
 find_rustc
 find_bindgen
+find_c_toolchain
 if [ "${1:-}" = metadata ]; then
 	find_metadata
 	exit
@@ -28,7 +29,7 @@ extra_symbols=${KBUILD_EXTRA_SYMBOLS:-}
 clippy=$(dirname "$rustc")/clippy-driver
 [ -x "$clippy" ] || clippy="clippy-driver"
 
-"${MAKE:-make}" -C "$objtree" M="$PWD" modules \
+"${MAKE:-make}" -C "$objtree" M="$PWD" modules ${c_toolchain:+"$c_toolchain"} \
 	RUSTC="$rustc" BINDGEN="$bindgen" CLIPPY_DRIVER="${CLIPPY_DRIVER:-$clippy}" \
 	STACK_CFLAGS="${STACK_CFLAGS-$stack_cflags}" KBUILD_EXTRA_SYMBOLS="$extra_symbols" \
 	IB_CORE_BUILD_ID="${IB_CORE_BUILD_ID-$build_id}"

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=sh disable=SC2154
-# Finds the rustc and bindgen that suit the kernel, or says what to install.
+# Finds the rustc, bindgen and C compiler that suit the kernel, or says what to install.
 
 OLDEST_BINDGEN=0.65.1
 
@@ -73,6 +73,19 @@ find_bindgen() {
 	"$bindgen" --formatter none "$KDIR/include/generated/utsrelease.h" >/dev/null 2>&1 ||
 		die "$bindgen cannot read C: it finds no libclang" \
 			"Install it: $(install_hint libclang-dev clang-devel), or set LIBCLANG_PATH"
+}
+
+# Sets `c_toolchain` to the argument, if any, that gives the kernel's build its own C compiler: it
+# takes gcc unless told, and then passes it clang's flags.
+find_c_toolchain() {
+	c_toolchain=${LLVM:+LLVM=$LLVM}
+	[ -z "$c_toolchain" ] && [ "$(config CC_IS_CLANG)" = y ] || return 0
+	have "${CC:-clang}" ||
+		die "kernel $release was built with clang, and ${CC:-clang} is not installed" \
+			"Install it: $(install_hint "clang lld llvm" "clang lld llvm")" \
+			"If it is installed, name it: make CC=FILE, or make LLVM=-VERSION"
+	c_toolchain=CC=${CC:-clang}
+	[ "$(config LD_IS_LLD)" != y ] || c_toolchain=LLVM=1
 }
 
 # Whether the headers come with the kernel's Rust metadata.
