@@ -25,6 +25,8 @@ exec {KMSG}</dev/kmsg
 # next_logged SECONDS: leaves the kernel's next line in $LINE if it is the module's, and adds it to $LOG.
 next_logged() {
 	IFS= read -r -t "$1" -u "$KMSG" LINE || return
+	# A device's record has more lines, which bash would hand to the next `read` from any file.
+	while read -r _; do :; done </dev/null
 	if [[ $LINE == *";ib_rdma_lat: "* ]]; then
 		LINE=${LINE#*;ib_rdma_lat: }
 		LOG+=$LINE$'\n'
