@@ -130,7 +130,7 @@ has_no_server_thread() {
 
 # The throttle lets 32 lines through, then one a second.
 a_peer_cannot_flood_the_log() {
-	local began=$SECONDS knocks=0
+	local began=$SECONDS knocks=0 flood
 	serve allow=198.51.100.0/24
 	forget_log
 	until ((knocks >= 50 + SECONDS - began)); do
@@ -143,8 +143,11 @@ a_peer_cannot_flood_the_log() {
 	LOG=
 	take_log
 	assert_between "$(grep -c ' peer=' <<<"$LOG")" 1 $((34 + SECONDS - began)) "the lines for $knocks refusals"
+	# The next line that passes counts those held back. On a slow guest it has come already.
+	flood=$LOG
 	nap 1.1
 	assert_refused EACCES allow
+	LOG=$flood
 	await_logged ' suppressed=[1-9]'
 }
 
