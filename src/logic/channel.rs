@@ -174,7 +174,6 @@ impl<L: Link> Channel<L> {
     }
 
     /// Runs `work`, whose waits may sleep if `has_slack`: nothing is timed by when they end.
-    #[inline(always)]
     pub fn with_slack<T>(&mut self, has_slack: bool, work: impl FnOnce(&mut Self) -> T) -> T {
         self.patience.has_slack = has_slack;
         let outcome = work(self);

@@ -55,11 +55,28 @@ impl Stream {
     ) -> Result<bool, Fault> {
         // A wait for room lasts one batch, and at least three more are queued behind that.
         let has_slack = self.window == 0 && self.depth >= 4;
+        channel.with_slack(has_slack, |channel| {
+            self.post(channel, goal, began, until_message)
+        })
+    }
+
+    fn post<L: Link>(
+        &mut self,
+        channel: &mut Channel<L>,
+        goal: Goal,
+        began: u64,
+        until_message: bool,
+    ) -> Result<bool, Fault> {
         let end = began.saturating_add(goal.time);
         let mut now = channel.link.now();
         let until = now.saturating_add(STRETCH);
         while now < until {
-            channel.with_slack(has_slack, |channel| self.await_room(channel))?;
+            channel.wait(|channel| {
+                if !self.has_room(channel) {
+                    self.give_credit(channel)?;
+                }
+                Ok(self.has_room(channel))
+            })?;
             self.sent = self.sent.wrapping_add(1);
             if self.sent >= goal.rounds || now >= end || (until_message && channel.has_message()) {
                 return channel.post_signalled(self.request).map(|()| true);
@@ -93,16 +110,6 @@ impl Stream {
         } else {
             self.absorb(channel, Channel::has_message)
         }
-    }
-
-    #[inline(always)]
-    fn await_room<L: Link>(&mut self, channel: &mut Channel<L>) -> Result<(), Fault> {
-        channel.wait(|channel| {
-            if !self.has_room(channel) {
-                self.give_credit(channel)?;
-            }
-            Ok(self.has_room(channel))
-        })
     }
 
     #[inline(always)]
