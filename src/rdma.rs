@@ -29,4 +29,4 @@ pub(crate) use device::{Lease, Port};
 pub(crate) use gid::Gid;
 pub(crate) use listener::{Listener, Request};
 pub(crate) use mr::{PeerAccess, RemoteBuffer};
-pub(crate) use qp::{Qp, QpConfig, Route, Service, Slot};
+pub(crate) use qp::{Qp, QpConfig, Reads, Route, Service, Slot};

@@ -6,11 +6,13 @@
 #include <net/sock.h>
 #include <net/tcp.h>
 
+#define TCP_HASH (init_net.ipv4.tcp_death_row.hashinfo)
+
 /* Older kernels want the table named beside its namespace. */
 #ifdef HAVE_TCP_LOOKUP_BY_NET
 #define TCP_TABLE &init_net
 #else
-#define TCP_TABLE &init_net, init_net.ipv4.tcp_death_row.hashinfo
+#define TCP_TABLE &init_net, TCP_HASH
 #endif
 struct sock *shim_tcp4_lookup(const struct sockaddr_in *local, const struct sockaddr_in *peer, int interface) { guard(rcu)(); return inet_lookup(TCP_TABLE, NULL, 0, peer->sin_addr.s_addr, peer->sin_port, local->sin_addr.s_addr, local->sin_port, interface); }
 #if IS_ENABLED(CONFIG_IPV6)
@@ -19,7 +21,6 @@ struct sock *shim_tcp6_lookup(const struct sockaddr_in6 *local, const struct soc
 struct sock *shim_tcp6_lookup(const struct sockaddr_in6 *local, const struct sockaddr_in6 *peer, int interface) { return NULL; }
 #endif
 
-#define TCP_HASH (init_net.ipv4.tcp_death_row.hashinfo)
 unsigned int shim_tcp_last_bucket(void) { return TCP_HASH->ehash_mask; }
 bool shim_tcp_bucket_is_empty(unsigned int bucket) { return hlist_nulls_empty(&TCP_HASH->ehash[bucket].chain); }
 void shim_tcp_lock_bucket(unsigned int bucket) { spin_lock_bh(inet_ehash_lockp(TCP_HASH, bucket)); }

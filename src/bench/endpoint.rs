@@ -13,7 +13,7 @@ use crate::{
         options::CqMode,
     },
     os::cpu,
-    rdma::{Client, CmId, Lease, PeerAccess, Poller, Port, Qp, QpConfig, Service},
+    rdma::{Client, CmId, Lease, PeerAccess, Poller, Port, Qp, QpConfig, Reads, Service},
 };
 
 pub(super) struct Path<'a> {
@@ -83,7 +83,7 @@ impl<'a> Path<'a> {
     }
 }
 
-fn qp_config(shape: &Shape, service: Service, cq: CqMode) -> QpConfig {
+fn qp_config(shape: &Shape, device: &Lease, service: Service, cq: CqMode) -> QpConfig {
     // Datagrams cannot use registered memory, so their plain buffers carry the test as well.
     let (plain_len, outbound_len, inbound_len) = if shape.datagram {
         (
@@ -94,6 +94,7 @@ fn qp_config(shape: &Shape, service: Service, cq: CqMode) -> QpConfig {
     } else {
         (CONTROL_CAPACITY, shape.outbound, shape.inbound)
     };
+    let (ours, peers) = shape.read_depths(device.uses_host_tcp());
     QpConfig {
         service,
         sends: shape.sends,
@@ -112,7 +113,7 @@ fn qp_config(shape: &Shape, service: Service, cq: CqMode) -> QpConfig {
             Grant::Write => PeerAccess::Write,
             Grant::Atomic => PeerAccess::Atomic,
         },
-        reads: shape.reads,
+        reads: Reads { ours, peers },
     }
 }
 
@@ -150,7 +151,7 @@ impl Endpoint for Path<'_> {
         let qp = Qp::new(
             &mut self.id,
             &self.device,
-            &qp_config(shape, service, options.cq),
+            &qp_config(shape, &self.device, service, options.cq),
             inline_attempts(options.inline),
         )?;
         let setting = Setting {

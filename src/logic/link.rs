@@ -177,6 +177,23 @@ pub struct Shape {
     pub reads: u8,
 }
 
+impl Shape {
+    /// The reads and atomics in flight to ask of the driver: ours, and the peer's.
+    ///
+    /// siw frees its queue for the peer's reads twice, if it then gets no memory for that of ours.
+    /// So there a direction that the buffers' rights rule out gets no queue.
+    pub fn read_depths(&self, on_siw: bool) -> (u8, u8) {
+        let depth = |is_possible: bool| {
+            if is_possible || !on_siw {
+                self.reads
+            } else {
+                0
+            }
+        };
+        (depth(self.grant == Grant::Write), depth(self.readable))
+    }
+}
+
 /// Where an end's thread should run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Placement {

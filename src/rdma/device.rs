@@ -118,7 +118,7 @@ impl Lease {
     }
 
     /// siw's connections are sockets of this host's own TCP.
-    pub(super) fn uses_host_tcp(&self) -> bool {
+    pub(crate) fn uses_host_tcp(&self) -> bool {
         self.driver() == sys::RDMA_DRIVER_SIW
     }
 

@@ -72,33 +72,14 @@ pub(crate) struct QpConfig {
     pub(crate) peer_reads_outbound: bool,
     pub(crate) inbound_len: u32,
     pub(crate) inbound_access: PeerAccess,
-    /// Reads and atomics in flight, in each direction.
-    pub(crate) reads: u8,
+    pub(crate) reads: Reads,
 }
 
 /// How many reads and atomics may be in flight.
 #[derive(Clone, Copy)]
-struct Reads {
-    ours: u8,
-    peers: u8,
-}
-
-impl Reads {
-    /// siw frees its queue for the peer's reads twice, if it then gets no memory for that of ours.
-    /// So there a direction that the buffers' rights rule out gets no queue.
-    fn new(config: &QpConfig, device: &Lease) -> Self {
-        let depth = |is_possible: bool| {
-            if is_possible || !device.uses_host_tcp() {
-                config.reads
-            } else {
-                0
-            }
-        };
-        Self {
-            ours: depth(matches!(config.inbound_access, PeerAccess::Write)),
-            peers: depth(config.peer_reads_outbound),
-        }
-    }
+pub(crate) struct Reads {
+    pub(crate) ours: u8,
+    pub(crate) peers: u8,
 }
 
 /// Whether a region's page list may be rewritten.
@@ -188,7 +169,7 @@ impl<'id> Qp<'id> {
             raw,
             service: config.service,
             inline,
-            reads: Reads::new(config, device),
+            reads: config.reads,
             local_dma_lkey: pd.local_dma_lkey(),
             connected: false,
             awaits_answer: false,

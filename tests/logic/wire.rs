@@ -62,6 +62,24 @@ fn only_iwarp_opens_a_read_sink_to_the_peer() {
     );
 }
 
+#[test]
+fn siw_gets_a_read_queue_only_in_the_directions_that_read() {
+    let mut port = roce_port();
+    port.iwarp = true;
+    for (line, on_siw, client) in [
+        ("op=write", true, (0, 0)),
+        ("op=read", true, (1, 0)),
+        ("op=reg verify=1", true, (1, 0)),
+        ("op=read test=bw depth=8", true, (8, 0)),
+        ("op=read test=bw depth=8 bidir=1", true, (8, 8)),
+        ("op=read", false, (1, 1)),
+    ] {
+        let depths = |side| plan(line).shape(side, &port).read_depths(on_siw);
+        assert_eq!(depths(Side::Client), client, "{line}");
+        assert_eq!(depths(Side::Server), (client.1, client.0), "{line}");
+    }
+}
+
 proptest! {
     #![proptest_config(seeded(2000))]
 

@@ -63,13 +63,17 @@ impl Device {
         })
     }
 
+    pub(super) fn is_siw(&self) -> bool {
+        self.vendor == SIW_VENDOR
+    }
+
     /// Whether this host's CPUs move the data.
     pub(crate) fn is_software(&self) -> bool {
-        self.vendor == SIW_VENDOR || RXE_VENDORS.contains(&self.vendor)
+        self.is_siw() || RXE_VENDORS.contains(&self.vendor)
     }
 
     /// siw takes any address for a region, and then goes by the process's all the same.
     pub(super) fn honours_iova(&self) -> bool {
-        self.vendor != SIW_VENDOR
+        !self.is_siw()
     }
 }

@@ -66,8 +66,8 @@ impl Qp<'_> {
         Ok(sys::rdma_conn_param {
             private_data: private_data.as_ptr().cast(),
             private_data_len: len,
-            responder_resources: self.reads,
-            initiator_depth: self.reads,
+            responder_resources: self.peer_reads,
+            initiator_depth: self.own_reads,
             retry_count: RETRIES,
             rnr_retry_count: RETRIES,
             // SAFETY: The QP is valid.

@@ -28,7 +28,8 @@ pub(crate) struct Qp<'id> {
     datagram: bool,
     iwarp: bool,
     inline: u32,
-    reads: u8,
+    own_reads: u8,
+    peer_reads: u8,
     connected: bool,
     outbound_marker: *mut u8,
     inbound_marker: *mut u8,
@@ -93,12 +94,14 @@ impl<'id> Qp<'id> {
             }
         }
         let (raw, inline) = created?;
+        let (own_reads, peer_reads) = shape.read_depths(device.is_siw());
         let mut qp = Self {
             raw,
             datagram: shape.datagram,
             iwarp: device.port.iwarp,
             inline,
-            reads: shape.reads,
+            own_reads,
+            peer_reads,
             connected: false,
             outbound_marker,
             inbound_marker,
