@@ -20,6 +20,8 @@ use crate::logic::{
 };
 
 const RETRY_PAUSE: u64 = 20 * MILLISECOND;
+/// Enough for a host on which TCP holds half of all ports.
+const SOURCE_PORT_DRAWS: u32 = 32;
 
 /// Runs the test of `reporter`'s options against `peer`, and reports each size.
 ///
@@ -37,14 +39,21 @@ pub fn run(
     })
 }
 
-/// Repeats `attempt` for a short while if the server is not ready for it.
+/// Repeats `attempt` for a short while if the server is not ready for it, or it drew a port in use.
 pub fn retrying<T>(
     clock: &impl Clock,
     mut attempt: impl FnMut() -> Result<T, Failure>,
 ) -> Result<T, Failure> {
     let began = clock.now();
+    let mut draws: u32 = 1;
     loop {
         match attempt() {
+            Err(failure)
+                if failure.fault == Fault::SOURCE_PORT_TAKEN && draws < SOURCE_PORT_DRAWS =>
+            {
+                draws = draws.saturating_add(1);
+                clock.check().during(Stage::Connect)?;
+            }
             Err(failure) if clock.now().saturating_sub(began) < retry_window(failure) => {
                 clock.sleep(RETRY_PAUSE);
                 clock.check().during(Stage::Connect)?;

@@ -175,6 +175,9 @@ impl fmt::Display for Explanation<'_> {
             Fault::Call(call, Errno::E2BIG) => {
                 write!(f, "{call} cannot make one region of a buffer this large on this device; give a smaller size")
             }
+            Fault::SOURCE_PORT_TAKEN => {
+                f.write_str("TCP holds every source port that was tried; close some connections, or widen net.ipv4.ip_local_port_range")
+            }
             Fault::Call("rdma_accept", Errno::EINVAL) => {
                 write!(f, "the connection from {host} could not be accepted; check that this host's link and address are still up")
             }

@@ -138,6 +138,9 @@ impl Fault {
     /// `IB_WC_WR_FLUSH_ERR`: the request was dropped because the connection had ended.
     pub const FLUSHED: Self = Self::Completion(5);
 
+    /// rdma_cm draws a client's port without asking TCP, where iWARP then finds it taken.
+    pub const SOURCE_PORT_TAKEN: Self = Self::Call("rdma_connect", Errno::EADDRINUSE);
+
     /// Places the fault in a stage.
     pub fn at(self, stage: Stage) -> Failure {
         let stage = match self {

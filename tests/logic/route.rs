@@ -1,9 +1,10 @@
 use std::cell::Cell;
 use std::net::IpAddr;
 
+use ib_rdma_lat::logic::client::retrying;
 use ib_rdma_lat::logic::errno::Errno;
-use ib_rdma_lat::logic::fault::Fault;
-use ib_rdma_lat::logic::link::Clock;
+use ib_rdma_lat::logic::fault::{During, Fault, Stage};
+use ib_rdma_lat::logic::link::{Answer, Clock};
 use ib_rdma_lat::logic::route::{first_carried, resolve_address, ATTEMPT_MS};
 use ib_rdma_lat::logic::units::MILLISECOND;
 
@@ -51,6 +52,24 @@ fn only_an_unanswered_attempt_is_repeated_and_only_until_the_timeout() {
     assert_eq!(resolve(|_| Err(TIMED_OUT)), (unreachable, 5));
     let refused = Fault::Call("resolving", Errno::EHOSTUNREACH);
     assert_eq!(resolve(|_| Err(refused)), (unreachable, 1));
+}
+
+#[test]
+fn a_client_draws_another_port_while_tcp_holds_its_own_but_not_for_ever() {
+    for (taken, draws, outcome) in [(3, 4, Ok(())), (99, 32, Err(Errno::EADDRINUSE))] {
+        let mut drawn = 0;
+        let connected = retrying(&Sleeper::default(), || {
+            drawn += 1;
+            if drawn > taken {
+                return Ok(());
+            }
+            Answer::of_failure(Errno::EADDRINUSE)
+                .map(drop)
+                .during(Stage::Connect)
+        });
+        assert_eq!(connected.map_err(|failure| failure.fault.errno()), outcome);
+        assert_eq!(drawn, draws);
+    }
 }
 
 #[test]

@@ -5,7 +5,8 @@
 use std::net::SocketAddr;
 
 use ib_rdma_lat::logic::channel::Channel;
-use ib_rdma_lat::logic::fault::{Fault, Refusal};
+use ib_rdma_lat::logic::client::retrying;
+use ib_rdma_lat::logic::fault::{During, Fault, Refusal, Stage};
 use ib_rdma_lat::logic::link::{
     Answer, Area, Connection, Endpoint, Grant, Network, PrivateData, Remote, Request, Shape,
 };
@@ -99,6 +100,11 @@ impl<N: Network> Client<N> {
 
     /// Asks for a test of `op`, with a request that `spoil` may have changed.
     fn ask(&self, op: &str, spoil: fn(&mut PrivateData), deed: Option<Deed<'_>>) -> Outcome {
+        let attempt = || self.ask_once(op, spoil, deed).during(Stage::Connect);
+        retrying(&self.network, attempt).map_err(|failure| failure.fault)
+    }
+
+    fn ask_once(&self, op: &str, spoil: fn(&mut PrivateData), deed: Option<Deed<'_>>) -> Outcome {
         let size = if op == "fetch_add" { 8 } else { SIZE };
         let line = format!("role=loopback op={op} size={size}");
         let options = Options::parse(&line).map_err(|_| Fault::Unsupported("bad options"))?;

@@ -61,6 +61,7 @@ for PROVIDER in rxe siw; do
 	check "$PROVIDER: a wrong, foreign or old key opens nothing" gives "cut off" wrong-key key-of-another-client old-key
 	check "$PROVIDER: a peer has only the rights of its test" only_the_rights_of_its_test
 	check "$PROVIDER: a peer sees no kernel address and no stale memory" nothing_of_the_kernel
+	[[ $PROVIDER == rxe ]] || check "siw: a client gets past ports that TCP holds" shares_ports_with_tcp
 	check "$PROVIDER: the server still serves" assert_measures role=client server_ip=192.0.2.1
 	unload
 done

@@ -65,3 +65,19 @@ check_scans() {
 	check "siw: a server outlives a request that stops halfway" outlives stammer 192.0.2.1
 	unload
 }
+
+# rdma_cm chooses a client's port without asking TCP, where siw then binds it. Here TCP has two of four.
+shares_ports_with_tcp() {
+	local holder count
+	PORT_RANGE=$(</proc/sys/net/ipv4/ip_local_port_range)
+	trap 'echo "$PORT_RANGE" >/proc/sys/net/ipv4/ip_local_port_range' EXIT
+	echo 20001 20004 >/proc/sys/net/ipv4/ip_local_port_range
+	# It ends when its reader does.
+	exec {holder}< <(perl -MSocket -e 'for (0, 1) {
+		socket($sockets[$_], AF_INET, SOCK_STREAM, 0) or die $!;
+		bind($sockets[$_], pack_sockaddr_in(0, INADDR_ANY)) or die $!;
+	}
+	sleep 1 while syswrite(STDOUT, "bound\n");')
+	read -r -u "$holder" _
+	for ((count = 0; count < 10; count++)); do assert_measures role=client server_ip=192.0.2.1; done
+}
