@@ -7,7 +7,8 @@ guests_reach_only_each_other() {
 	ping -c 1 -w 60 guest2
 	ping -c 1 -w 60 2001:db8::3
 	assert_eq "$(ip route show default)$(ip -6 route show default)" "" "the default route"
-	assert_eq "$(echo /sys/class/net/*)" "/sys/class/net/eth0 /sys/class/net/lo" "the interfaces"
+	# Interfaces without a device, such as lo and dummy0, lead nowhere.
+	assert_eq "$(echo /sys/class/net/*/device)" /sys/class/net/eth0/device "the network adapters"
 }
 
 on_gives_output_and_status() {
