@@ -31,6 +31,8 @@ struct sock *shim_tcp_next_in_bucket(const struct sock *sk) { return sk_nulls_ne
 bool shim_sk_fullsock(const struct sock *sk) { return sk_fullsock(sk); }
 bool shim_sk_is_listening(const struct sock *sk) { return READ_ONCE(sk->sk_state) == TCP_LISTEN; }
 bool shim_sk_is_established(const struct sock *sk) { return READ_ONCE(sk->sk_state) == TCP_ESTABLISHED; }
+bool shim_sk_has_unread_data(const struct sock *sk) { return !skb_queue_empty(&sk->sk_receive_queue); }
+void shim_sk_data_ready(struct sock *sk) { READ_ONCE(sk->sk_data_ready)(sk); }
 void shim_lock_sock(struct sock *sk) { lock_sock(sk); }
 void shim_sk_halve_backlog(struct sock *sk) { WRITE_ONCE(sk->sk_max_ack_backlog, READ_ONCE(sk->sk_max_ack_backlog) / 2); }
 void shim_sk_never_wait_for_data(struct sock *sk) { WRITE_ONCE(sk->sk_rcvtimeo, 0); }

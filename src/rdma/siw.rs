@@ -104,6 +104,25 @@ pub(super) fn reset(local: SocketAddr, peer: SocketAddr) {
     }
 }
 
+/// Has siw read what came while it accepted. It answers a request before it watches the socket, so a
+/// quick peer's first message would stay unread until more data comes.
+pub(super) fn catch_up(device: &Lease, local: SocketAddr, peer: SocketAddr) {
+    let Some(socket) = Socket::connection(local, peer, device.interface().unwrap_or(0)) else {
+        return;
+    };
+    // SAFETY: The socket is valid. This is the call that TCP makes when data comes, made as TCP makes
+    // it: with the socket locked, soft interrupts off, and data in the queue.
+    unsafe {
+        sys::shim_lock_sock(socket.raw());
+        if sys::shim_sk_is_established(socket.raw()) && sys::shim_sk_has_unread_data(socket.raw()) {
+            sys::shim_local_bh_disable();
+            sys::shim_sk_data_ready(socket.raw());
+            sys::shim_local_bh_enable();
+        }
+        sys::release_sock(socket.raw());
+    }
+}
+
 /// Keeps a listener of siw's guarded. Drop it after the id, so that no connection slips through.
 pub(super) struct Guard(Socket);
 

@@ -5,6 +5,8 @@
 //! A datagram QP goes through the same exchange, which itself travels in datagrams. That gives it
 //! its peer's path and QP number, and tells it when the peer leaves.
 
+use core::net::SocketAddr;
+
 use super::{manual::RETRIES, Qp, Service};
 use crate::{
     os::{attempt, thread, Error, Result},
@@ -78,12 +80,16 @@ impl Qp<'_> {
     /// No verb cancels an iWARP request, and destroying its QP waits until the driver gives up. siw
     /// takes 10 s for that, unless its TCP connection fails.
     pub(super) fn withdraw_request(&mut self) {
-        let is_pending = self.awaits_answer && self.id.take_reply().is_none();
-        if is_pending && self.pd.device().uses_host_tcp() {
-            if let Some((local, peer)) = self.id.ends() {
+        if self.awaits_answer && self.id.take_reply().is_none() {
+            if let Some((local, peer)) = self.host_tcp_ends() {
                 siw::reset(local, peer);
             }
         }
+    }
+
+    /// Our own address and the peer's, if a TCP socket of this host carries the connection.
+    fn host_tcp_ends(&self) -> Option<(SocketAddr, SocketAddr)> {
+        self.pd.device().uses_host_tcp().then(|| self.id.ends())?
     }
 
     /// The answer to [`Qp::connect`], once there is one.
@@ -108,6 +114,9 @@ impl Qp<'_> {
         }
         self.confirm(Some(private_data))?;
         self.connected = true;
+        if let Some((local, peer)) = self.host_tcp_ends() {
+            siw::catch_up(self.pd.device(), local, peer);
+        }
         Ok(())
     }
 
