@@ -110,8 +110,9 @@ pub(super) fn catch_up(device: &Lease, local: SocketAddr, peer: SocketAddr) {
     let Some(socket) = Socket::connection(local, peer, device.interface().unwrap_or(0)) else {
         return;
     };
-    // SAFETY: The socket is valid. This is the call that TCP makes when data comes, made as TCP makes
-    // it: with the socket locked, soft interrupts off, and data in the queue.
+    // SAFETY: The socket is valid, the lease keeps siw loaded, and siw puts TCP's callback back before
+    // it frees the context. This is TCP's own call, made as TCP makes it: with the socket locked, soft
+    // interrupts off, and data in the queue. A late worker of siw's skips that lock, against TCP too.
     unsafe {
         sys::shim_lock_sock(socket.raw());
         if sys::shim_sk_is_established(socket.raw()) && sys::shim_sk_has_unread_data(socket.raw()) {

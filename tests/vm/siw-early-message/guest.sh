@@ -20,7 +20,9 @@ schedule_server() {
 	done
 }
 
+# The server runs only while this sleeps, and siw gives it 10 s to answer.
 has_accepted() {
+	nap 1
 	[[ -s /tmp/perftest.status || $(rdma resource show qp) == *"state RTS"* ]]
 }
 
