@@ -48,20 +48,37 @@ disarm_allocation() {
 	return 1
 }
 
+# until_harmed COMMAND...: the command takes the chosen turns, and counts in $HARMED those that did harm.
+# Most failed allocations do none, and their numbers shift from run to run. So a share of the turns
+# can miss every harmful one, and then the next share is taken.
+until_harmed() {
+	local share
+	for ((share = 0; share < STEP; share++)); do
+		"$@"
+		((HARMED == 0)) || return 0
+		FIRST=$((FIRST % STEP + 1))
+	done
+	fail "no failed allocation did any harm"
+}
+
 # allocations_fail KIND STRIDE OPTION...
 allocations_fail() {
 	KIND=$1
 	trap 'configure "$KIND" probability=0' EXIT
 	confine_to_the_module
+	choose_turns "$2"
+	until_harmed sweep_allocations "${@:3}"
+}
+
+sweep_allocations() {
 	# Bring the count to a known value: that which the last sweep was waiting for, or a first one.
 	if [[ $(<"$DEBUG/$KIND/interval") == 1 ]]; then configure "$KIND" interval=2; fi
 	configure "$KIND" times=1 probability=100
 	until has_struck; do
-		try_a_run "${@:3}"
+		try_a_run "$@"
 		close "$SERVER"
 	done
-	choose_turns "$2"
-	sweep arm_allocation disarm_allocation "${@:3}"
+	sweep arm_allocation disarm_allocation "$@"
 }
 
 # own_allocations_fail COMMAND...: with the ends that this sets. It leaves out what the stack allocates
@@ -79,11 +96,16 @@ insmod_with_fail_nth() (
 
 # Here it is insmod that allocates. The range is that of all modules, which leaves out the loader.
 loading_fails() {
-	local turn failed=0
 	KIND=failslab
-	unload
 	confine_to 0xffffffffa0000000 0xffffffffff000000
 	choose_turns 13
+	until_harmed sweep_loads
+}
+
+sweep_loads() {
+	local turn
+	HARMED=0
+	unload
 	for ((turn = FIRST; ; turn += STEP)); do
 		forget_log
 		configure failslab times=1
@@ -95,12 +117,11 @@ loading_fails() {
 			unload
 			continue
 		fi
-		failed=$((failed + 1))
+		HARMED=$((HARMED + 1))
 		assert_contains "$OUTPUT" "Cannot allocate memory"
 		take_log
 		assert_error setup ENOMEM
 		assert_fails is_loaded
 	done
 	assert_status 0
-	((failed > 0)) || fail "no load failed"
 }

@@ -28,6 +28,7 @@ calls_fail() {
 	: >/tmp/injected
 	choose_turns "$1"
 	sweep arm_call disarm_call "${@:2}"
+	((HARMED > 0)) || fail "no run failed"
 	cat /tmp/injected >>/tmp/ever-injected
 	((STEP != 1)) || assert_injected /tmp/injected "${EXPECTED[@]}"
 }

@@ -77,8 +77,10 @@ try_a_run() {
 }
 
 # sweep ARM DISARM OPTION...: `ARM N` makes the nth turn from now fail; DISARM fails if that has not come.
+# Counts in $HARMED the runs that failed.
 sweep() {
-	local arm=$1 disarm=$2 turn struck=0 failed=0
+	local arm=$1 disarm=$2 turn struck=0
+	HARMED=0
 	shift 2
 	for ((turn = FIRST; ; turn += STEP)); do
 		"$arm" "$turn"
@@ -86,7 +88,7 @@ sweep() {
 		"$disarm" || break
 		struck=$((struck + 1))
 		if [[ ! $LINE =~ $UNHARMED ]]; then
-			failed=$((failed + 1))
+			HARMED=$((HARMED + 1))
 			echo "turn $turn: ${LINE:-$(</tmp/complaints)}"
 		fi
 		if [[ -n $SERVER ]]; then
@@ -98,7 +100,6 @@ sweep() {
 	done
 	close "$SERVER"
 	assert_matches "$LINE" "$UNHARMED"
-	echo "$struck turns failed, and $failed runs with them"
-	((failed > 0)) || fail "no run failed"
+	echo "$struck turns failed, and $HARMED runs with them"
 	assert_no_rdma_resources
 }
