@@ -124,7 +124,13 @@ impl Gid {
 /// Every device, by name. Attributes that cannot be read are `None`.
 pub fn list(root: &Root) -> Vec<Device> {
     let names = root.list(DEVICES).into_iter();
-    names.map(|name| device(root, name)).collect()
+    names.map(|name| device(root, name, usize::MAX)).collect()
+}
+
+/// One device, with only the first GID of each port: a whole table is slow to read.
+pub fn outline(root: &Root, name: &str) -> Option<Device> {
+    let name = root.list(DEVICES).into_iter().find(|found| found == name)?;
+    Some(device(root, name, 1))
 }
 
 /// The IPv6 addresses of `interface`; `None` where the root has no `/proc/net`.
@@ -143,7 +149,7 @@ pub fn ipv6_addresses(root: &Root, interface: &str) -> Option<Vec<Ipv6Addr>> {
     Some(table.lines().filter_map(address).collect())
 }
 
-fn device(root: &Root, name: String) -> Device {
+fn device(root: &Root, name: String, most_gids: usize) -> Device {
     let dir = Path::new(DEVICES).join(&name);
     let attribute = |file: &str| root.attribute(dir.join(file));
     let driver = root.read_link(dir.join("device/driver"));
@@ -159,15 +165,15 @@ fn device(root: &Root, name: String) -> Device {
     };
     let numbers = numbered(root, &dir.join("ports")).into_iter();
     device.ports = numbers
-        .map(|number| port(root, &dir, number, device.is_iwarp()))
+        .map(|number| port(root, &dir, number, device.is_iwarp(), most_gids))
         .collect();
     device
 }
 
-fn port(root: &Root, device: &Path, index: u32, is_iwarp: bool) -> Port {
+fn port(root: &Root, device: &Path, index: u32, is_iwarp: bool, most_gids: usize) -> Port {
     let dir = device.join(format!("ports/{index}"));
     let attribute = |file: &str| root.attribute(dir.join(file));
-    let gids = gids(root, &dir);
+    let gids = gids(root, &dir, most_gids);
     let mut port = Port {
         number: index,
         state: attribute("state").map(without_code),
@@ -187,7 +193,7 @@ fn port(root: &Root, device: &Path, index: u32, is_iwarp: bool) -> Port {
     port
 }
 
-fn gids(root: &Root, port: &Path) -> Vec<Gid> {
+fn gids(root: &Root, port: &Path, most: usize) -> Vec<Gid> {
     let entry = |index: u32| {
         let attribute = |table: &str| root.attribute(port.join(format!("{table}/{index}")));
         let gid: Ipv6Addr = attribute("gids")?.parse().ok()?;
@@ -201,7 +207,7 @@ fn gids(root: &Root, port: &Path) -> Vec<Gid> {
         })
     };
     let indices = numbered(root, &port.join("gids"));
-    indices.into_iter().filter_map(entry).collect()
+    indices.into_iter().filter_map(entry).take(most).collect()
 }
 
 fn interfaces(root: &Root, device: &Path, port: u32, gids: &[Gid]) -> Vec<Interface> {

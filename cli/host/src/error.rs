@@ -3,6 +3,8 @@
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
+use rustix::io::Errno;
+
 /// A result whose error names the file.
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -61,9 +63,12 @@ pub enum Error {
 
 impl Error {
     pub(crate) fn io(path: &Path) -> impl FnOnce(io::Error) -> Self {
-        move |cause| Self::Io {
-            path: path.to_owned(),
-            cause,
+        move |cause| match Errno::from_io_error(&cause) {
+            Some(Errno::LOOP) => Self::LinkLoop(path.to_owned()),
+            _ => Self::Io {
+                path: path.to_owned(),
+                cause,
+            },
         }
     }
 

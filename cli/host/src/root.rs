@@ -96,6 +96,15 @@ impl Root {
         Ok(self.outside(&self.resolve(path)?))
     }
 
+    /// A path for our own calls. On the system's root the kernel follows links as we would, and
+    /// saves a call for each part of the path: a GID table alone can have 1,024 files.
+    fn reach(&self, path: &Path) -> Result<PathBuf> {
+        if self.is_system() {
+            return Ok(path.to_owned());
+        }
+        self.host_path(path)
+    }
+
     fn outside(&self, resolved: &Path) -> PathBuf {
         self.dir
             .join(resolved.strip_prefix("/").unwrap_or(resolved))
@@ -104,7 +113,7 @@ impl Root {
     /// The metadata of what `path` leads to.
     pub fn metadata(&self, path: impl AsRef<Path>) -> Result<fs::Metadata> {
         let path = path.as_ref();
-        fs::metadata(self.host_path(path)?).map_err(Error::io(path))
+        fs::metadata(self.reach(path)?).map_err(Error::io(path))
     }
 
     /// Whether `path` leads anywhere.
@@ -132,11 +141,12 @@ impl Root {
     /// Opens a regular file. Anything else is refused: a FIFO or a device could block for ever.
     pub fn open(&self, path: impl AsRef<Path>) -> Result<File> {
         let path = path.as_ref();
-        let outside = self.host_path(path)?;
+        let outside = self.reach(path)?;
         if !fs::metadata(&outside).map_err(Error::io(path))?.is_file() {
             return Err(Malformed::new("not a regular file").at(path));
         }
-        let flags = OFlags::RDONLY | OFlags::CLOEXEC | OFlags::NOFOLLOW | OFlags::NONBLOCK;
+        let mut flags = OFlags::RDONLY | OFlags::CLOEXEC | OFlags::NONBLOCK;
+        flags.set(OFlags::NOFOLLOW, !self.is_system());
         rustix::fs::open(&outside, flags, Mode::empty())
             .map(File::from)
             .map_err(|errno| Error::io(path)(errno.into()))
@@ -201,7 +211,7 @@ impl Root {
     }
 
     fn entries(&self, dir: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
-        let listing = self.host_path(dir).ok().and_then(|dir| dir.read_dir().ok());
+        let listing = self.reach(dir).ok().and_then(|dir| dir.read_dir().ok());
         listing.into_iter().flatten().flatten()
     }
 }

@@ -8,9 +8,7 @@ use rdmalat_stacks::Survey;
 pub fn current_setting(device: Option<&str>, ib_port: Option<u32>) -> Setting {
     let root = Root::system();
     let kernel = Kernel::select(&root, None).ok();
-    let found = devices::list(&root)
-        .into_iter()
-        .find(|found| Some(found.name.as_str()) == device);
+    let found = device.and_then(|name| devices::outline(&root, name));
     let found = found.unwrap_or_default();
     let is_iwarp = found.is_iwarp();
     let port = found

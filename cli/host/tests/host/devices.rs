@@ -29,6 +29,27 @@ fn a_roce_port_has_its_gids_and_the_mtu_that_fits_its_interface() {
 }
 
 #[test]
+fn an_outline_stops_at_the_first_gid_and_still_knows_the_mtu() {
+    let machine = FakeMachine::new("k");
+    machine.attributes("/sys/class/net/eth0", &[("mtu", "9000")]);
+    machine.attributes(
+        "/sys/class/infiniband/rxe0/ports/1",
+        &[
+            ("link_layer", "Ethernet"),
+            ("gids/0", "::"),
+            ("gids/2", "fe80::1"),
+            ("gid_attrs/ndevs/2", "eth0"),
+            ("gids/10", "::ffff:192.0.2.1"),
+        ],
+    );
+    let root = machine.root();
+    let port = &devices::outline(&root, "rxe0").unwrap().ports[0];
+    assert_eq!((port.mtu, port.gids.len()), (Some(4096), 1));
+    assert_eq!(devices::list(&root)[0].ports[0].gids.len(), 2);
+    assert_eq!(devices::outline(&root, "rxe1"), None);
+}
+
+#[test]
 fn an_infiniband_port_has_its_lid_and_its_own_ipoib_interface() {
     let machine = FakeMachine::new("k");
     let device = "/sys/class/infiniband/mlx4_0";

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use rdmalat_host::Error;
 use rdmalat_host::testing::FakeMachine;
+use rdmalat_host::{Error, Root};
 
 #[test]
 fn absolute_and_climbing_links_stay_inside() {
@@ -22,6 +22,24 @@ fn absolute_and_climbing_links_stay_inside() {
         assert_eq!(root.read_text(path).unwrap(), "inside");
         assert_eq!(root.resolve(path).unwrap(), other.dir().join("file"));
     }
+}
+
+#[test]
+fn the_systems_root_follows_links_to_files_and_folders() {
+    let machine = FakeMachine::new("k");
+    machine
+        .write("/folder/file", "text")
+        .link("/to-folder", "folder")
+        .link("/to-file", "to-folder/file")
+        .link("/loop", "loop");
+    let (root, dir) = (Root::system(), machine.dir());
+    assert_eq!(root.read_text(dir.join("to-file")).unwrap(), "text");
+    assert_eq!(root.list(dir.join("to-folder")), ["file"]);
+    assert!(root.is_dir(dir.join("to-folder")));
+    assert!(matches!(
+        root.read(dir.join("loop")),
+        Err(Error::LinkLoop(_))
+    ));
 }
 
 #[test]
