@@ -1,5 +1,5 @@
 #!/bin/bash
-# lab: kernels=vendor all=stock-lts module=no deadline=1800
+# lab: kernels=vendor all=stock-lts module=no deadline=1800 append=kmemleak=off
 # The kernel judges doctor: it predicts, the kernel answers, and the printed fix must work.
 . /repo/tests/vm/lib.sh
 

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Building for the right stack, under the stand-in for a vendor's. prepare.sh ran the builds.
-# lab: kernels=vendor module=no
+# lab: kernels=vendor module=no append=kmemleak=off
 . /repo/tests/vm/lib.sh
 
 TREE=/usr/src/ofa_kernel-dkms/x86_64/$KERNEL_RELEASE

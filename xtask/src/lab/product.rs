@@ -82,8 +82,7 @@ impl Lab {
             )
             .env("CARGO_HOME", "/cargo")
             .env("CARGO_NET_OFFLINE", "true")
-            .env("CARGO_TARGET_DIR", format!("{OUTPUT}/cargo"))
-            .env("CARGO_PROFILE_DEV_OPT_LEVEL", "1"))
+            .env("CARGO_TARGET_DIR", format!("{OUTPUT}/cargo")))
     }
 
     /// The root's cargo, in the repository.
@@ -106,7 +105,8 @@ impl Lab {
         step::run(
             "building rdmalat",
             self.cargo()?
-                .args(["build", "--package", "rdmalat", "--profile", name]),
+                .args(["build", "--package", "rdmalat", "--profile", name])
+                .args(["--config", "profile.dev.opt-level=1"]),
         )?;
         files::update(
             &self.output.join("cargo").join(folder).join("rdmalat"),

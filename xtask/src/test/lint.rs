@@ -1,6 +1,7 @@
 //! The lints, all with the root's tools so that the host's versions do not matter.
 
 use std::path::Path;
+use std::thread;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
@@ -22,11 +23,16 @@ const LINTS: [(&str, Lint); 6] = [
 
 /// Counts each lint as a test.
 pub fn run(lab: &Lab, tally: &Tally) {
-    for (name, lint) in LINTS {
-        let started = Instant::now();
-        let result = lint(lab);
-        tally.record(&format!("lint: {name}"), started.elapsed(), result);
-    }
+    thread::scope(|scope| {
+        // A kernel's build leaves a core idle for its first minutes. If it fails, the lints that
+        // need it try again and report that.
+        scope.spawn(|| lab.kernel(Kernel::Checked).ok());
+        for (name, lint) in LINTS {
+            let started = Instant::now();
+            let result = lint(lab);
+            tally.record(&format!("lint: {name}"), started.elapsed(), result);
+        }
+    });
 }
 
 fn rustfmt(lab: &Lab) -> Result<()> {
