@@ -109,11 +109,11 @@ follow_guest_1
 everywhere true
 
 check "the inventory folds equal nodes and sends nothing" inventory
-check "a healthy cluster has no finding" healthy "${FABRIC[@]}"
 check "one node drops connected traffic and one is slow" two_bad_nodes "${FABRIC[@]}"
-check "a link drops long packets" link_that_drops_long_packets
 check "Ctrl-C leaves nothing behind" interrupted
 if ((ALL)); then
+	check "a healthy cluster has no finding" healthy "${FABRIC[@]}"
+	check "a link drops long packets" link_that_drops_long_packets
 	check "a node without the module takes part in user space" node_without_the_module
 	check "a killed controller leaves nothing behind" controller_killed
 	check "a node hangs in the middle" hung_node

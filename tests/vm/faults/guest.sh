@@ -4,7 +4,7 @@
 #
 # Without --all or --case, each fault but the reboot strikes once, where the seed says.
 # With napi_tx, a link that goes down can keep packets that hold a queue pair of rxe's (docs/safety.md).
-# lab: guests=2 cpus.2=1 kernels=checked all=kasan rdmalat=no deadline=10800 append=virtio_net.napi_tx=0
+# lab: guests=2 cpus.2=1 kernels=checked all=kasan rdmalat=no deadline=10800 alone=yes append=virtio_net.napi_tx=0
 . /repo/tests/vm/lib.sh
 . /repo/tests/vm/lib/faults.sh
 . /repo/tests/vm/faults/jobs.sh
