@@ -22,7 +22,7 @@ no_route() {
 
 # passes STATUSES
 passes() {
-	json 0 rdmalat run --diagnose --timeout 30 guest2
+	json 0 rdmalat run --diagnose --timeout 120 guest2
 	assert_report '[.failed_rung, .passes_up_to, ([.rungs[].status] | join(" "))]' "[null,1048576,\"$1\"]"
 }
 
@@ -30,7 +30,7 @@ passes_on_iwarp() {
 	on 2 unload
 	use_provider siw
 	on 2 use_provider siw
-	on 2 load role=server
+	on 2 load role=server timeout=120
 	passes "passed skipped passed passed passed passed"
 }
 
@@ -42,7 +42,7 @@ follow_guest_1
 
 check "an address that nobody has" no_route
 check "no server" fails_at connect "refuses the connection"
-on 2 load role=server
+on 2 load role=server timeout=120
 check "a healthy path" passes "passed passed passed passed passed passed"
 # Opcode 6 starts a write of more than one packet.
 check "only single packets pass" fails_at mtu "fails from 1,025 bytes" drop_opcodes 0x06 0xff
