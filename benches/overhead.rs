@@ -108,6 +108,7 @@ fn measure(rounds: u64) -> Result<(f64, u64), Fault> {
         port: 1,
         mtu: 4096,
         iwarp: false,
+        siw: false,
         atomics: false,
         reads: 0,
     };

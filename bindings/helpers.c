@@ -9,7 +9,6 @@
 
 #include "params.h"
 #include "shims/os.c"
-#include "shims/siw.c"
 #include "shims/tcp.c"
 #include "shims/verbs.c"
 

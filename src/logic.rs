@@ -22,6 +22,7 @@ pub mod errno;
 pub mod explain;
 pub mod fault;
 pub mod link;
+pub mod listening;
 pub mod loopback;
 pub mod measure;
 pub mod meter;

@@ -19,7 +19,6 @@ mod listener;
 mod mr;
 mod pd;
 mod qp;
-mod siw;
 
 pub(crate) use client::Client;
 pub(crate) use cm::{CmId, Hangup, PrivateData, Reply};

@@ -43,11 +43,30 @@ void shim_rmb(void) { rmb(); }
 u8 shim_get_random_u8(void) { return get_random_u8(); }
 
 /* Addresses */
-struct net_device *shim_first_net_device(void) { return first_net_device(&init_net); }
-struct net_device *shim_next_net_device(struct net_device *dev) { return next_net_device(dev); }
-int shim_interface_index(const struct net_device *dev) { return READ_ONCE(dev->ifindex); }
-void shim_dev_put(struct net_device *dev) { dev_put(dev); }
-__be32 shim_inet_select_addr(struct net_device *dev) { return inet_select_addr(dev, 0, RT_SCOPE_UNIVERSE); }
+void shim_for_each_address(void (*each)(void *context, int family, const void *address, int interface),
+			   void *context)
+{
+	struct inet6_ifaddr *v6;
+	struct net_device *dev;
+	struct in_ifaddr *v4;
+
+	rcu_read_lock();
+	for_each_netdev_rcu(&init_net, dev) {
+		struct in_device *in4 = __in_dev_get_rcu(dev);
+		struct inet6_dev *in6 = IS_ENABLED(CONFIG_IPV6) ? __in6_dev_get(dev) : NULL;
+
+		for (v4 = in4 ? rcu_dereference(in4->ifa_list) : NULL; v4; v4 = rcu_dereference(v4->ifa_next))
+			each(context, AF_INET, &v4->ifa_local, dev->ifindex);
+		if (in6) {
+			read_lock_bh(&in6->lock);
+			list_for_each_entry(v6, &in6->addr_list, if_list)
+				each(context, AF_INET6, &v6->addr, dev->ifindex);
+			read_unlock_bh(&in6->lock);
+		}
+	}
+	rcu_read_unlock();
+}
+
 bool shim_ipv4_is_local(__be32 addr) { return inet_addr_type(&init_net, addr) == RTN_LOCAL; }
 bool shim_ipv6_is_local(const struct in6_addr *addr) { return IS_ENABLED(CONFIG_IPV6) && ipv6_chk_addr(&init_net, addr, NULL, 0); }
 

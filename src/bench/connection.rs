@@ -79,7 +79,7 @@ impl<'a> Verbs<'a> {
     #[cold]
     fn completion_fault(&self, status: u32) -> Fault {
         let fault = Fault::Completion(status);
-        if self.setting.port.iwarp && self.device.is_software() {
+        if self.setting.port.siw {
             fault.of_siw()
         } else {
             fault

@@ -39,6 +39,7 @@ pub(super) fn facts_of(device: &Lease, port: &Port) -> PortFacts {
         port: port.number,
         mtu: port.mtu,
         iwarp: port.iwarp,
+        siw: device.is_siw(),
         atomics: device.has_atomics(),
         reads: device.max_reads(),
     }
@@ -94,7 +95,7 @@ fn qp_config(shape: &Shape, device: &Lease, service: Service, cq: CqMode) -> QpC
     } else {
         (CONTROL_CAPACITY, shape.outbound, shape.inbound)
     };
-    let (ours, peers) = shape.read_depths(device.uses_host_tcp());
+    let (ours, peers) = shape.read_depths(device.is_siw());
     QpConfig {
         service,
         sends: shape.sends,

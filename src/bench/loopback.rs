@@ -7,11 +7,12 @@ use core::{
     sync::atomic::{AtomicBool, Ordering},
 };
 
-use super::{end::End, listening::listen, run::Run, server};
+use super::{end::End, listening::Ids, run::Run, server};
 use crate::{
     logic::{
         fault::{During, Failure, Fault, Stage},
         link::Placement,
+        listening::listen_on,
         loopback,
         options::Role,
         server::Gate,
@@ -29,7 +30,9 @@ pub(super) fn measure(run: &Run, address: &mut Option<IpAddr>) -> Result<(), Fai
         .during(Stage::Listen)?;
     *address = Some(own);
     let [for_client, for_server] = placements(run, &scout.device_at(own).during(Stage::Listen)?);
-    let listener = listen(run, Some(own)).during(Stage::Listen)?;
+    let mut ids = Ids::new(run).during(Stage::Listen)?;
+    listen_on(&mut ids, own, &run.options).during(Stage::Listen)?;
+    let listener = ids.listener;
 
     let client_is_done = AtomicBool::new(false);
     let mut served = Ok(());
@@ -61,7 +64,7 @@ fn placements(run: &Run, device: &Lease) -> [Placement; 2] {
 /// Serves the first request from `client`, and listens no longer than that takes to come.
 fn serve_one(end: End<'_>, mut listener: Listener<'_>, client: IpAddr) -> Result<(), Failure> {
     let request = end.await_event(&end.run.bell, u64::MAX, || {
-        if listener.is_lost() {
+        if listener.close_if_lost() {
             return Err(Fault::DeviceRemoved);
         }
         Ok(listener

@@ -41,7 +41,7 @@ impl<'a> End<'a> {
         self.run.options.dev.map(find).transpose()
     }
 
-    fn new_id(&self, source: Option<IpAddr>) -> Result<CmId, Fault> {
+    pub(super) fn new_id(&self, source: Option<IpAddr>) -> Result<CmId, Fault> {
         let mut id = CmId::new(self.named_device()?.as_ref())?;
         if let Some(source) = source {
             id.bind(SocketAddr::new(source, 0))
@@ -61,8 +61,11 @@ impl<'a> End<'a> {
 
     /// An IPv4 address of this host on a port that `dev` and `ib_port` permit.
     pub(super) fn own_address(&self) -> Result<IpAddr, Fault> {
-        let addresses = net::interface_addresses()?;
-        route::first_carried(addresses.iter().copied(), |address| self.device_at(address))
+        let addresses = net::addresses()?;
+        let addresses = addresses.iter().map(|&(address, _)| address);
+        route::first_carried(addresses.filter(IpAddr::is_ipv4), |address| {
+            self.device_at(address)
+        })
     }
 
     pub(super) fn resolve_from(

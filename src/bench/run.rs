@@ -4,7 +4,6 @@
 
 use core::{
     fmt::Arguments,
-    net::SocketAddr,
     sync::atomic::{AtomicBool, AtomicI32, Ordering},
 };
 
@@ -107,9 +106,8 @@ impl Run {
         self.stopped.load(Ordering::Acquire)
     }
 
-    /// Logs that the server listens, and lets its `insmod` return.
-    pub(super) fn announce_listening(&self, address: SocketAddr) {
-        self.reporter().listening(address);
+    /// Lets a server's `insmod` return.
+    pub(super) fn announce_ready(&self) {
         self.settled.announce();
     }
 }

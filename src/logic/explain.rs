@@ -20,6 +20,7 @@ impl Fault {
             Self::NoDevice | Self::NotCarried | Self::OtherDevice | Self::DeviceRemoved => {
                 Errno::ENODEV
             }
+            Self::UnnamedSiw => Errno::EPERM,
             Self::CpuOffline(_) => Errno::ENXIO,
             Self::Bind(errno) | Self::Unreachable(errno) | Self::Call(_, errno) => errno,
             Self::NotListening => Errno::ECONNREFUSED,
@@ -134,6 +135,9 @@ impl fmt::Display for Explanation<'_> {
                 "{host} is not reached through device {} port {}; check dev and ib_port against `rdma link`, or give an address of that port as src_ip",
                 Or(self.options.dev, "any"),
                 Or(self.options.ib_port, "any"),
+            ),
+            Fault::UnnamedSiw => f.write_str(
+                "a server listens on a siw device only if dev names it, because a port scan can crash a host that listens on siw; on a network that you trust, give dev=NAME from `rdma link`",
             ),
             Fault::DeviceRemoved => f.write_str("the RDMA device was removed; run again when it is back"),
             Fault::CpuOffline(cpu) => {

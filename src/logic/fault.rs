@@ -96,6 +96,8 @@ pub enum Fault {
     NotCarried,
     /// The address or route is on a device or port other than `dev` and `ib_port`.
     OtherDevice,
+    /// The address to listen on is on a siw device that `dev` does not name.
+    UnnamedSiw,
     /// The device was removed during the run.
     DeviceRemoved,
     /// This CPU is not online.

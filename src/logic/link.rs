@@ -109,6 +109,8 @@ pub struct PortFacts {
     pub mtu: u32,
     /// Whether it is iWARP.
     pub iwarp: bool,
+    /// Whether its driver is siw.
+    pub siw: bool,
     /// Whether it has atomic operations.
     pub atomics: bool,
     /// How many reads and atomics it can have in flight, in both directions.

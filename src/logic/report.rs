@@ -16,7 +16,7 @@ pub use throttle::Throttle;
 use crate::logic::{
     errno::Errno,
     explain::Explanation,
-    fault::{Failure, Stage},
+    fault::{Failure, Fault, Stage},
     link::Setting,
     options::{Length, Options, Role},
     plan::Plan,
@@ -118,6 +118,19 @@ impl Reporter<'_> {
                 .emit(audience, format_args!("{line} peer={peer}")),
             None => self.output.emit(audience, format_args!("{line}")),
         }
+    }
+
+    /// The server goes on without what `fault` keeps from it.
+    pub fn note(&self, fault: Fault) {
+        let message = Quoted(Explanation {
+            failure: fault.at(Stage::Listen),
+            options: self.options,
+            address: None,
+        });
+        self.output.emit(
+            Audience::Log,
+            format_args!("notice run={} msg={message}", self.run),
+        );
     }
 
     /// The server listens.

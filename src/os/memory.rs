@@ -16,10 +16,14 @@ pub(crate) fn shared<T>(value: T) -> Result<Arc<T>> {
 }
 
 /// `len` elements made by `element`, in memory that need not be physically contiguous.
-pub(crate) fn filled<T>(len: usize, mut element: impl FnMut() -> T) -> Result<LargeVec<T>> {
-    let mut vector = LargeVec::with_capacity(len, GFP_KERNEL)?;
-    for _ in 0..len {
-        vector.push(element(), GFP_KERNEL)?;
+pub(crate) fn filled<T>(len: usize, element: impl FnMut() -> T) -> Result<LargeVec<T>> {
+    collect(core::iter::repeat_with(element).take(len))
+}
+
+pub(super) fn collect<T>(elements: impl Iterator<Item = T>) -> Result<LargeVec<T>> {
+    let mut vector = LargeVec::with_capacity(elements.size_hint().0, GFP_KERNEL)?;
+    for element in elements {
+        vector.push(element, GFP_KERNEL)?;
     }
     Ok(vector)
 }

@@ -2,11 +2,15 @@
 
 //! IP addresses in the initial network namespace.
 
-use core::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use core::{
+    ffi::{c_int, c_void},
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
+};
 
-use kernel::alloc::flags::GFP_KERNEL;
-
-use super::{memory::SmallVec, Result};
+use super::{
+    memory::{self, filled, LargeVec},
+    Result,
+};
 use crate::sys;
 
 /// A `struct sockaddr` of either family.
@@ -89,24 +93,50 @@ pub(crate) fn is_local(address: IpAddr) -> bool {
     }
 }
 
-/// The first IPv4 address of each interface.
-pub(crate) fn interface_addresses() -> Result<SmallVec<IpAddr>> {
-    let mut addresses = SmallVec::new();
-    let mut outcome = Ok(());
-    // SAFETY: The RTNL keeps the list and its devices as they are, and is released on the one way out.
-    unsafe {
-        sys::rtnl_lock();
-        let mut interface = sys::shim_first_net_device();
-        while !interface.is_null() && outcome.is_ok() {
-            let address = IpAddr::V4(Ipv4Addr::from_bits(u32::from_be(
-                sys::shim_inet_select_addr(interface),
-            )));
-            if !address.is_unspecified() && !addresses.contains(&address) {
-                outcome = addresses.push(address, GFP_KERNEL);
-            }
-            interface = sys::shim_next_net_device(interface);
+/// Every address of this host, with the index of its interface.
+pub(crate) fn addresses() -> Result<LargeVec<(IpAddr, u32)>> {
+    let mut room = 16;
+    loop {
+        let mut found = filled(room, || (Ipv4Addr::UNSPECIFIED.into(), 0))?;
+        let mut census = Census {
+            found: &mut found,
+            count: 0,
+        };
+        // SAFETY: The context is what `note_address` expects, and is used only during the call.
+        unsafe { sys::shim_for_each_address(Some(note_address), (&raw mut census).cast()) };
+        let count = census.count;
+        if count <= room {
+            return memory::collect(found.into_iter().take(count));
         }
-        sys::rtnl_unlock();
+        room = count.saturating_mul(2);
     }
-    Ok(outcome.map(|()| addresses)?)
+}
+
+/// The walk cannot sleep, and so cannot allocate. It counts on when `found` is full.
+struct Census<'a> {
+    found: &'a mut [(IpAddr, u32)],
+    count: usize,
+}
+
+/// # Safety
+///
+/// `census` must be a [`Census`] with no other user, and `address` one of the family, in network order.
+unsafe extern "C" fn note_address(
+    census: *mut c_void,
+    family: c_int,
+    address: *const c_void,
+    interface: c_int,
+) {
+    // SAFETY: By this function's contract.
+    let (census, address) = unsafe {
+        let address = match family as u32 {
+            sys::AF_INET => IpAddr::from(address.cast::<[u8; 4]>().read()),
+            _ => IpAddr::from(address.cast::<[u8; 16]>().read()),
+        };
+        (&mut *census.cast::<Census<'_>>(), address)
+    };
+    if let Some(slot) = census.found.get_mut(census.count) {
+        *slot = (address, interface as u32);
+    }
+    census.count = census.count.saturating_add(1);
 }

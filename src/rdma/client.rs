@@ -15,7 +15,7 @@ use kernel::{
     types::Opaque,
 };
 
-use super::{siw, Lease};
+use super::Lease;
 use crate::{
     os::{attempt, log, memory::Slots, sync::Mutex, Error, Result},
     sys,
@@ -87,13 +87,6 @@ impl Client {
             .devices
             .with(|devices| devices.iter().find(|&device| wanted(device)).cloned())
     }
-
-    /// Devices come and go only after this, so keep `action` short.
-    pub(super) fn try_for_each(&self, action: impl FnMut(&Lease) -> Result) -> Result {
-        self.0
-            .devices
-            .with(|devices| devices.iter().try_for_each(action))
-    }
 }
 
 impl Drop for Client {
@@ -101,7 +94,6 @@ impl Drop for Client {
         // SAFETY: It is registered, by the invariant. No callback runs once this returns.
         unsafe { sys::ib_unregister_client(self.0.client.get()) };
         REGISTRY.store(null_mut(), Ordering::Release);
-        siw::mute_half_open_connections();
     }
 }
 

@@ -206,21 +206,14 @@ impl CmId {
 
     /// The peer's address, once resolved or if the id came with a request.
     pub(crate) fn peer(&self) -> Option<IpAddr> {
-        self.ends().map(|(_, peer)| peer.ip())
-    }
-
-    /// Our own address and the peer's.
-    pub(super) fn ends(&self) -> Option<(SocketAddr, SocketAddr)> {
         self.raw_device()?;
-        // SAFETY: The id is valid, and both fields are a `sockaddr_storage`. The core rewrites them
-        // when an iWARP answer comes, under the handler's mutex.
+        // SAFETY: The id is valid, and the field is a `sockaddr_storage`. The core rewrites it when
+        // an iWARP answer comes, under the handler's mutex.
         unsafe {
-            let ends = &raw const (*self.raw()).route.addr;
             sys::rdma_lock_handler(self.raw());
-            let local = RawAddress::read(&raw const (*ends).src_addr);
-            let peer = RawAddress::read(&raw const (*ends).dst_addr);
+            let peer = RawAddress::read(&raw const (*self.raw()).route.addr.dst_addr);
             sys::rdma_unlock_handler(self.raw());
-            local.zip(peer)
+            peer.map(|peer| peer.ip())
         }
     }
 

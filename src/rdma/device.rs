@@ -117,21 +117,8 @@ impl Lease {
         unsafe { sys::shim_ib_uses_virt_dma(self.raw()) }
     }
 
-    /// siw's connections are sockets of this host's own TCP.
-    pub(crate) fn uses_host_tcp(&self) -> bool {
+    pub(crate) fn is_siw(&self) -> bool {
         self.driver() == sys::RDMA_DRIVER_SIW
-    }
-
-    /// The index of the network interface under its first port.
-    pub(super) fn interface(&self) -> Option<i32> {
-        // SAFETY: The device is usable, by the invariant. The interface is held until it is put.
-        unsafe {
-            let port = *self.port_numbers().start();
-            let interface = NonNull::new(sys::ib_device_get_netdev(self.raw(), port))?.as_ptr();
-            let index = sys::shim_interface_index(interface);
-            sys::shim_dev_put(interface);
-            Some(index)
-        }
     }
 
     fn driver(&self) -> sys::rdma_driver_id {

@@ -3,7 +3,7 @@
 //! Listening for connection requests.
 
 use core::{
-    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
+    net::{IpAddr, SocketAddr},
     ptr::NonNull,
     sync::atomic::{AtomicBool, Ordering},
 };
@@ -16,7 +16,7 @@ use kernel::{
 
 use super::{
     cm::{context_of, private_data_of, restrict, Inbox},
-    siw, Client, CmId, Lease, PrivateData,
+    Client, CmId, Lease, PrivateData,
 };
 use crate::{
     os::{
@@ -24,14 +24,13 @@ use crate::{
         memory::{Slots, SmallVec},
         net::RawAddress,
         sync::{Doorbell, Mutex},
-        Result,
+        Error, Result,
     },
     sys,
 };
 
 /// Requests beyond this many that wait for the owner are turned down.
 const BACKLOG: usize = 128;
-const EAFNOSUPPORT: i32 = 97;
 
 /// A peer's wish to connect. Dropping it turns the peer down.
 pub(crate) struct Request {
@@ -51,7 +50,15 @@ struct Backlog {
 /// The id is ours. Its handler is `on_event`, and its context a `Backlog` that outlives it.
 struct ListeningId {
     raw: NonNull<sys::rdma_cm_id>,
-    address: SocketAddr,
+    /// With the index of its interface.
+    address: (IpAddr, u32),
+}
+
+impl ListeningId {
+    fn device(&self) -> *mut sys::ib_device {
+        // SAFETY: The id is valid, and only its owner's bind sets the field.
+        unsafe { (*self.raw.as_ptr()).device }
+    }
 }
 
 impl Drop for ListeningId {
@@ -61,93 +68,87 @@ impl Drop for ListeningId {
     }
 }
 
-/// Listens until dropped.
+/// Listens on any number of addresses, until dropped.
 pub(crate) struct Listener<'client> {
     client: &'client Client,
-    ids: [Option<ListeningId>; 2],
-    guards: Slots<siw::Guard>,
+    /// Before `backlog`, which their handler uses.
+    ids: Slots<ListeningId>,
     backlog: KBox<Backlog>,
 }
 
-// SAFETY: Neither an id nor a socket belongs to a thread.
+// SAFETY: An id belongs to no thread.
 unsafe impl Send for Listener<'_> {}
 
 impl<'client> Listener<'client> {
-    /// Listens on `address`, or on every one. Rings `bell` for news. `like` is as for [`CmId::new`].
-    pub(crate) fn new(
-        client: &'client Client,
-        address: Option<IpAddr>,
-        port: u16,
-        like: Option<&Lease>,
-        bell: &Doorbell,
-    ) -> Result<Self> {
+    /// Listens nowhere yet. Rings `bell` for news.
+    pub(crate) fn new(client: &'client Client, bell: &Doorbell) -> Result<Self> {
         let backlog = Backlog {
             requests: Mutex::new(SmallVec::new())?,
             lost: AtomicBool::new(false),
             busy: AtomicBool::new(false),
             bell: bell.clone(),
         };
-        let mut listener = Self {
+        Ok(Self {
             client,
-            ids: [None, None],
-            guards: Slots::new(),
+            ids: Slots::new(),
             backlog: KBox::new(backlog, GFP_KERNEL)?,
-        };
-        let first = listener.listen(
-            SocketAddr::new(address.unwrap_or(Ipv4Addr::UNSPECIFIED.into()), port),
-            like,
-        )?;
-        // One id for both families would give iWARP IPv4-mapped addresses, which it cannot use.
-        let second = match address
-            .is_none()
-            .then(|| listener.listen((Ipv6Addr::UNSPECIFIED, port).into(), like))
-        {
-            Some(Err(error)) if error.errno == EAFNOSUPPORT => None,
-            second => second.transpose()?,
-        };
-        listener.ids = [Some(first), second];
-        listener.guard()?;
-        Ok(listener)
-    }
-
-    /// Keeps peers from the faults of [`siw`]. Call it now and then: without an address, the core
-    /// also listens on each device that comes later.
-    pub(crate) fn guard(&mut self) -> Result {
-        while self.guards.take(siw::Guard::is_spent).is_some() {}
-        self.client.try_for_each(|device| {
-            for id in self.ids.iter().flatten().filter(|_| device.uses_host_tcp()) {
-                let slot = self.guards.vacancy()?;
-                // SAFETY: We are dropped before the client, whose own drop does the rest.
-                *slot = unsafe { siw::Guard::new(device, id.address) };
-            }
-            Ok(())
         })
     }
 
-    /// While busy, it turns down every request. One left waiting would hold up its device's removal.
-    pub(crate) fn set_busy(&mut self, busy: bool) {
-        self.backlog.busy.store(busy, Ordering::Relaxed);
-        if busy {
-            self.take_requests().for_each(drop);
-        }
-    }
-
-    fn listen(&self, address: SocketAddr, like: Option<&Lease>) -> Result<ListeningId> {
-        // SAFETY: `new` drops the id before the backlog, or stores it where it goes first.
+    /// Binds to `address`, and listens there if `vet` passes the device and port that this gave.
+    /// `like` is as for [`CmId::new`].
+    pub(crate) fn listen<E: From<Error>>(
+        &mut self,
+        address: SocketAddr,
+        interface: u32,
+        like: Option<&Lease>,
+        vet: impl FnOnce(Option<(Lease, u32)>) -> core::result::Result<(), E>,
+    ) -> core::result::Result<(), E> {
+        let slot = self.ids.vacancy()?;
+        // SAFETY: The id is dropped here, or from `ids`, before the backlog.
         let raw = attempt_pointer("rdma_create_id", || unsafe {
             sys::shim_rdma_create_id(Some(on_event), context_of(&*self.backlog))
         })?;
-        let (id, raw) = (ListeningId { raw, address }, raw.as_ptr());
-        // SAFETY: The id is valid, and the address is copied.
-        unsafe {
-            restrict(raw, like)?;
-            attempt("rdma_set_afonly", || sys::rdma_set_afonly(raw, 1))?;
+        let id = ListeningId {
+            raw,
+            address: (address.ip(), interface),
+        };
+        // SAFETY: The id is valid, the address is copied, and only the bind sets the port.
+        let port = unsafe {
+            restrict(raw.as_ptr(), like)?;
             attempt("rdma_bind_addr", || {
-                sys::rdma_bind_addr(raw, RawAddress::new(address).as_ptr())
+                sys::rdma_bind_addr(raw.as_ptr(), RawAddress::new(address).as_ptr())
             })?;
-            attempt("rdma_listen", || sys::rdma_listen(raw, BACKLOG as c_int))?;
-        }
-        Ok(id)
+            (*raw.as_ptr()).port_num
+        };
+        let device = self.client.find(|device| device.raw() == id.device());
+        vet(device.map(|device| (device, port)))?;
+        // SAFETY: The id is valid.
+        attempt("rdma_listen", || unsafe {
+            sys::rdma_listen(raw.as_ptr(), BACKLOG as c_int)
+        })?;
+        *slot = Some(id);
+        Ok(())
+    }
+
+    pub(crate) fn has(&self, address: IpAddr) -> bool {
+        self.ids.iter().any(|id| id.address.0 == address)
+    }
+
+    /// Stops listening on all but the addresses to `keep`.
+    pub(crate) fn retain(&mut self, keep: impl Fn(&(IpAddr, u32)) -> bool) {
+        while self.ids.take(|id| !keep(&id.address)).is_some() {}
+    }
+
+    /// Turns down every request during `work` on `device`, and stops listening on other devices.
+    /// A request or an id that nobody looks after would hold up its device's removal.
+    pub(crate) fn while_busy<T>(&mut self, device: &Lease, work: impl FnOnce() -> T) -> T {
+        self.backlog.busy.store(true, Ordering::Relaxed);
+        self.take_requests().for_each(drop);
+        while self.ids.take(|id| id.device() != device.raw()).is_some() {}
+        let outcome = work();
+        self.backlog.busy.store(false, Ordering::Relaxed);
+        outcome
     }
 
     /// The requests so far, oldest first.
@@ -158,18 +159,19 @@ impl<'client> Listener<'client> {
             .into_iter()
     }
 
-    /// Whether its address has lost its device. Drop it then: a removal waits for that.
-    pub(crate) fn is_lost(&self) -> bool {
-        self.backlog.lost.load(Ordering::Acquire)
+    /// Stops listening if an address has lost its device, and tells whether. A removal waits for this.
+    pub(crate) fn close_if_lost(&mut self) -> bool {
+        if !self.backlog.lost.load(Ordering::Acquire) {
+            return false;
+        }
+        self.retain(|_| false);
+        self.backlog.lost.swap(false, Ordering::AcqRel)
     }
 }
 
 impl Drop for Listener<'_> {
-    /// The ids go before the guards, and before the backlog that their handler uses. Having a `drop`
-    /// also makes the borrow of the client last this long.
-    fn drop(&mut self) {
-        self.ids = [None, None];
-    }
+    /// Having a `drop` makes the borrow of the client last this long.
+    fn drop(&mut self) {}
 }
 
 /// # Safety
@@ -180,8 +182,6 @@ unsafe extern "C" fn on_event(id: *mut sys::rdma_cm_id, event: *mut sys::rdma_cm
     let (backlog, event) = unsafe { (&*(*id).context.cast::<Backlog>(), &*event) };
     match (event.event, NonNull::new(id)) {
         (sys::RDMA_CM_EVENT_CONNECT_REQUEST, Some(id)) => {
-            // SAFETY: This is the request's handler.
-            unsafe { siw::unmute(id.as_ptr()) };
             // An id that was not adopted is the core's to reject and destroy, when we return an error.
             let Ok(inbox) = Inbox::new() else {
                 return code::ENOMEM.to_errno();

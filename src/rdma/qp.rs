@@ -105,8 +105,6 @@ pub(crate) struct Qp<'id> {
     reads: Reads,
     local_dma_lkey: u32,
     connected: bool,
-    /// Our connection request is out, and its answer has not been taken.
-    awaits_answer: bool,
     /// Signalled requests and receives posted, modulo 2^32.
     signalled: u32,
     receives: u32,
@@ -172,7 +170,6 @@ impl<'id> Qp<'id> {
             reads: config.reads,
             local_dma_lkey: pd.local_dma_lkey(),
             connected: false,
-            awaits_answer: false,
             signalled: 0,
             receives: 0,
             outbound_state: Registration::Free,
@@ -320,7 +317,6 @@ impl Drop for Qp<'_> {
             unsafe { sys::rdma_disconnect(self.id.raw()) };
         }
         let left = self.drain();
-        self.withdraw_request();
         if left != 0 && !DRAIN_NOTED.swap(true, Ordering::Relaxed) {
             log::warn(format_args!("notice msg=\"{left} work requests were not flushed in time; destroying their queue pair\""));
         }

@@ -3,6 +3,7 @@
 mod fabric;
 mod gate;
 mod lines;
+mod listening;
 mod loopback;
 mod loops;
 mod options;
@@ -35,6 +36,7 @@ fn roce_port() -> PortFacts {
         port: 1,
         mtu: 1024,
         iwarp: false,
+        siw: false,
         atomics: true,
         reads: 16,
     }

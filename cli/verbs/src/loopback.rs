@@ -5,8 +5,9 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 use std::thread;
 
-use ib_rdma_lat::logic::fault::{During, Failure, Stage};
+use ib_rdma_lat::logic::fault::{During, Failure, Fault, Stage};
 use ib_rdma_lat::logic::link::Clock;
+use ib_rdma_lat::logic::listening::{Listener as _, listen_on};
 use ib_rdma_lat::logic::loopback;
 use ib_rdma_lat::logic::options::Role;
 use ib_rdma_lat::logic::server::serve;
@@ -15,7 +16,7 @@ use crate::cpus::suggest;
 use crate::end::{End, RECHECK};
 use crate::ffi::{Listener, fault_of};
 use crate::job::Job;
-use crate::server::{admit, listen};
+use crate::server::admit;
 
 /// Measures through `address`, and chooses one if there is none.
 pub(crate) fn measure(job: &Arc<Job>, address: &mut Option<IpAddr>) -> Result<(), Failure> {
@@ -29,7 +30,8 @@ pub(crate) fn measure(job: &Arc<Job>, address: &mut Option<IpAddr>) -> Result<()
         suggest(&device, taken)
     })
     .map(|place| End::placed(job, place));
-    let listener = listen(job, Some(own)).during(Stage::Listen)?;
+    let mut listener = Listener::new(job.library, options.port).during(Stage::Listen)?;
+    listen_on(&mut listener, own, options).during(Stage::Listen)?;
 
     let dismissed = Arc::clone(&server.dismissed);
     let source = options.src_ip.unwrap_or(own);
@@ -47,6 +49,9 @@ fn serve_one(end: End, mut listener: Listener, client: IpAddr) -> Result<(), Fai
     let request = loop {
         end.check().during(Stage::Listen)?;
         let request = listener.await_request(RECHECK).during(Stage::Listen)?;
+        if listener.close_if_lost() {
+            return Err(Fault::DeviceRemoved.at(Stage::Listen));
+        }
         if let Some(request) = request.filter(|request| request.peer == client) {
             break request;
         }

@@ -36,8 +36,8 @@ impl End {
 
     /// An IPv4 address of this host on a port that `dev` and `ib_port` permit.
     pub(crate) fn own_address(&self) -> Result<IpAddr, Fault> {
-        let mut addresses = os::interface_addresses()?;
-        addresses.retain(|address| address.is_ipv4() && !address.is_loopback());
+        let addresses = os::interface_addresses()?.into_iter().map(|(ip, _)| ip);
+        let addresses = addresses.filter(|address| address.is_ipv4() && !address.is_loopback());
         route::first_carried(addresses, |address| self.device_at(address))
     }
 

@@ -1,12 +1,13 @@
 //! The native server: a listener, and a thread for each client.
 
-use std::net::{IpAddr, Ipv6Addr, SocketAddr};
+use std::net::Ipv6Addr;
 use std::sync::{Arc, Mutex};
 use std::thread::{self, Scope};
 use std::time::Duration;
 
 use ib_rdma_lat::logic::fault::{During, Failure, Fault, Stage};
 use ib_rdma_lat::logic::link::Endpoint;
+use ib_rdma_lat::logic::listening::Listening;
 use ib_rdma_lat::logic::options::Role;
 use ib_rdma_lat::logic::plan::Plan;
 use ib_rdma_lat::logic::server::{self, Gate, Ticket};
@@ -17,50 +18,35 @@ use crate::ffi::{Listener, Request, fault_of};
 use crate::job::Job;
 use crate::lock;
 
-/// How often an idle server looks for a stop, or for its device to come back.
+/// How often an idle server looks for a stop, and for new devices and addresses.
 const HOUSEKEEPING: Duration = Duration::from_millis(250);
 
 /// Serves client after client until the run is stopped.
 pub(crate) fn serve(job: &Arc<Job>) -> Result<(), Failure> {
-    let address = job.options.server_ip;
-    let shown = SocketAddr::new(
-        address.unwrap_or(Ipv6Addr::UNSPECIFIED.into()),
-        job.options.port,
-    );
-    let announced = || listen(job, address).inspect(|_| job.reporter().listening(shown));
-    let mut listener = Some(announced().during(Stage::Listen)?);
-    let gate = Mutex::default();
+    let mut listening = Listener::new(job.library, job.options.port)
+        .and_then(|listener| Listening::start(listener, job.reporter()))
+        .during(Stage::Listen)?;
+    let (gate, clock) = (Mutex::default(), End::new(job));
+    let own = job
+        .options
+        .server_ip
+        .unwrap_or(Ipv6Addr::UNSPECIFIED.into());
     thread::scope(|scope| {
         while !job.is_stopped() {
-            match listener.as_mut().map(|it| it.await_request(HOUSEKEEPING)) {
-                Some(Ok(None)) => {}
-                Some(Ok(Some(request))) => {
+            match listening.listener.await_request(HOUSEKEEPING) {
+                Ok(None) => {}
+                Ok(Some(request)) => {
                     let peer = request.peer;
                     if let Err(failure) = start_client(scope, job, &gate, request) {
                         job.client_error(failure, peer);
                     }
                 }
-                Some(Err(Fault::DeviceRemoved)) => {
-                    listener = None;
-                    job.error(Fault::DeviceRemoved.at(Stage::Listen), address);
-                }
-                Some(Err(fault)) => job.client_error(fault.at(Stage::Connect), shown.ip()),
-                None => {
-                    thread::sleep(HOUSEKEEPING);
-                    listener = announced().ok();
-                }
+                Err(fault) => job.client_error(fault.at(Stage::Connect), own),
             }
+            listening.maintain(&clock);
         }
     });
     Ok(())
-}
-
-/// Listens on `address`, or on all.
-pub(crate) fn listen(job: &Arc<Job>, address: Option<IpAddr>) -> Result<Listener, Fault> {
-    if let Some(address) = address {
-        End::new(job).device_at(address)?;
-    }
-    Listener::new(job.library, address, job.options.port).map_err(Fault::of_listener)
 }
 
 fn start_client<'scope>(

@@ -133,7 +133,8 @@ fn converse(
             .find(|request| request.id.peer() == Some(peer)))
     });
     let mut path = Path::new(end, second.during(Stage::Connect)?.id, peer).during(Stage::Setup)?;
+    let device = path.device().clone();
     let mut connection = path.open(&session.shape).during(Stage::Setup)?;
     connection.accept(&[]).during(Stage::Connect)?;
-    listening.while_busy(|| run(&mut session, connection, counts))
+    listening.while_busy(&device, || run(&mut session, connection, counts))
 }

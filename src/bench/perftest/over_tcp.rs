@@ -130,7 +130,8 @@ pub(super) fn serve(end: End<'_>, counts: &mut [u64]) -> Result<(), Failure> {
     }
     .map_err(|error| Fault::from(error).of_bind())
     .during(Stage::Listen)?;
-    end.run.announce_listening(address);
+    end.run.reporter().listening(address);
+    end.run.announce_ready();
     while end.check().is_ok() {
         let Ok(Some((socket, peer))) = listener.accept() else {
             end.sleep(ACCEPT_PAUSE);

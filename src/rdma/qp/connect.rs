@@ -5,12 +5,10 @@
 //! A datagram QP goes through the same exchange, which itself travels in datagrams. That gives it
 //! its peer's path and QP number, and tells it when the peer leaves.
 
-use core::net::SocketAddr;
-
 use super::{manual::RETRIES, Qp, Service};
 use crate::{
     os::{attempt, thread, Error, Result},
-    rdma::{ah::Ah, siw, Reply},
+    rdma::{ah::Ah, Reply},
     sys,
 };
 
@@ -73,29 +71,12 @@ impl Qp<'_> {
         } else {
             call()?;
         }
-        self.awaits_answer = true;
         Ok(())
-    }
-
-    /// No verb cancels an iWARP request, and destroying its QP waits until the driver gives up. siw
-    /// takes 10 s for that, unless its TCP connection fails.
-    pub(super) fn withdraw_request(&mut self) {
-        if self.awaits_answer && self.id.take_reply().is_none() {
-            if let Some((local, peer)) = self.host_tcp_ends() {
-                siw::reset(local, peer);
-            }
-        }
-    }
-
-    /// Our own address and the peer's, if a TCP socket of this host carries the connection.
-    fn host_tcp_ends(&self) -> Option<(SocketAddr, SocketAddr)> {
-        self.pd.device().uses_host_tcp().then(|| self.id.ends())?
     }
 
     /// The answer to [`Qp::connect`], once there is one.
     pub(crate) fn take_answer(&mut self) -> Result<Option<Reply>> {
         let reply = self.id.take_reply();
-        self.awaits_answer &= reply.is_none();
         if matches!(reply, Some(Reply::Accepted(_))) && !self.connected {
             if self.service == Service::Datagram {
                 // An id without a QP of its own leaves the last step of the exchange to us.
@@ -114,9 +95,6 @@ impl Qp<'_> {
         }
         self.confirm(Some(private_data))?;
         self.connected = true;
-        if let Some((local, peer)) = self.host_tcp_ends() {
-            siw::catch_up(self.pd.device(), local, peer);
-        }
         Ok(())
     }
 

@@ -30,7 +30,7 @@ passes_on_iwarp() {
 	on 2 unload
 	use_provider siw
 	on 2 use_provider siw
-	on 2 load role=server timeout=120
+	on 2 load role=server dev=siw0 timeout=120
 	passes "passed skipped passed passed passed passed"
 }
 

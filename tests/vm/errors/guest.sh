@@ -65,7 +65,7 @@ a_port_in_use() {
 serve() {
 	unload
 	use_provider "$1"
-	load role=server "$PATIENT"
+	load role=server "dev=${1}0" "$PATIENT"
 }
 
 # start_insmod OPTION...: a client in the background of the shell, with its test under way.

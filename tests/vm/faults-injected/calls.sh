@@ -35,7 +35,7 @@ calls_fail() {
 
 connected_calls_fail() {
 	EXPECTED=(ib_alloc_{cq,mr,pd} ib_{dma_map_page,map_mr_sg,modify_qp,post_recv,post_send,query_port} kthread_create
-		set_cpus_allowed_ptr rdma_{accept,bind_addr,connect,create_id,create_qp,listen,resolve_addr,resolve_route,set_afonly})
+		set_cpus_allowed_ptr rdma_{accept,bind_addr,connect,create_id,create_qp,listen,resolve_addr,resolve_route})
 	calls_fail 23 op=write
 }
 

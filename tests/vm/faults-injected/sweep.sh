@@ -61,7 +61,7 @@ try_a_run() {
 	SERVER='' LINE=''
 	if ((${#SERVES[@]} == 0)); then
 		try_a_client "$@"
-	elif begin "${SERVES[@]}"; then
+	elif begin "${SERVES[@]}" "dev=${PROVIDER}0"; then
 		read_until listening error
 		if [[ $LINE == listening* ]]; then
 			SERVER=$RUN

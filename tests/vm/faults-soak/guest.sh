@@ -6,7 +6,7 @@
 
 # Longer than the kernel's limits for a soft lockup and for an RCU stall, either of which fails the scenario.
 a_long_run() {
-	control role=loopback server_ip=192.0.2.1 duration=30 timeout=300 "$@"
+	control role=loopback "dev=${provider}0" server_ip=192.0.2.1 duration=30 timeout=300 "$@"
 	assert_result cpus=1
 }
 
@@ -38,13 +38,13 @@ stays_flat() {
 }
 
 load_and_unload() {
-	insmod "$KO" role=loopback server_ip=192.0.2.1 iters=1 warmup=0 timeout=300
+	insmod "$KO" role=loopback "dev=${provider}0" server_ip=192.0.2.1 iters=1 warmup=0 timeout=300
 	rmmod ib_rdma_lat
 }
 
 # connections COUNT: to a server that insmod started, so that no unread lines pile up.
 connections() {
-	load role=server timeout=300
+	load role=server "dev=${provider}0" timeout=300
 	trap unload EXIT
 	stays_flat "$1" assert_measures role=client server_ip=192.0.2.1
 }

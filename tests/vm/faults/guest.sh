@@ -11,7 +11,6 @@
 . /repo/tests/vm/faults/faults.sh
 
 TIMEOUT=5
-SERVER_IP=192.0.2.2
 TESTS=("op=write" "op=send poll=event" "op=read cq=workqueue" "op=write test=bw size=4k depth=16 bidir=1" "op=send verify=1 size=9k")
 MOMENTS=(client:{resolving,dialling,connecting,handshake,measuring,teardown} server:{connecting,handshake,measuring,teardown})
 
@@ -45,6 +44,8 @@ plan_fault() {
 	[[ $ROLE:$PHASE:$FAULT != server:connecting:@(link-down|address-removed) ]] || ERRNO+='|EINVAL'
 	[[ $FAULT:$ROLE != ctrl-c:client ]] || OWN_WAY=insmod
 	[[ $FAULT != peer-rmmod ]] || PEER_WAY=module
+	# No verb cancels a request that siw has sent; it gives up by itself after 10 s.
+	[[ $PROVIDER:$ROLE:$PHASE != siw:client:connecting ]] || LIMIT=$((LIMIT + 10))
 	# Under emulated KASAN, rmmod needs more than a second even when nothing runs.
 	[[ $KERNEL != kasan ]] || LIMIT=$((LIMIT + 4))
 }
@@ -69,12 +70,12 @@ reach_phase() {
 	pick "$NAME" ${#TESTS[@]}
 	read -r -a test <<<"${TESTS[REPLY]} $LENGTH"
 	if [[ $ROLE == client ]]; then
-		on 2 start_job "$PEER_WAY" "$PEER_HOLD" role=server timeout=600
+		on 2 start_job "$PEER_WAY" "$PEER_HOLD" role=server "dev=${PROVIDER}0" timeout=600
 		[[ -z $UNHEARD ]] || deafen "$UNHEARD"
 		[[ $UNHEARD != arp ]] || ip neighbour flush dev eth0
-		start_job "$OWN_WAY" "$OWN_HOLD" role=client "server_ip=$SERVER_IP" "${own[@]}" "${test[@]}"
+		start_job "$OWN_WAY" "$OWN_HOLD" role=client server_ip=192.0.2.2 "${own[@]}" "${test[@]}"
 	else
-		start_job "$OWN_WAY" "$OWN_HOLD" role=server server_ip=192.0.2.1 "${own[@]}"
+		start_job "$OWN_WAY" "$OWN_HOLD" role=server "dev=${PROVIDER}0" server_ip=192.0.2.1 "${own[@]}"
 		on 2 start_job "$PEER_WAY" "$PEER_HOLD" role=client server_ip=192.0.2.1 timeout=600 "${test[@]}"
 	fi
 	if [[ -n $OWN_HOLD ]]; then
@@ -148,9 +149,10 @@ clean_up() {
 	on 2 end_job
 }
 
+# serve_afresh PROVIDER
 serve_afresh() {
 	end_job
-	start_job file '' role=server timeout=600
+	start_job file '' role=server "dev=${1}0" timeout=600
 }
 
 # measure_afresh ADDRESS
@@ -163,12 +165,12 @@ measure_afresh() {
 # A server that was not stopped must itself serve the next client.
 next_run_works() {
 	if [[ $ROLE == client ]]; then
-		on 2 serve_afresh
+		on 2 serve_afresh "$PROVIDER"
 		measure_afresh 192.0.2.2
 		return
 	fi
 	if [[ $ERRNO == EINTR ]]; then
-		serve_afresh
+		serve_afresh "$PROVIDER"
 	elif ((DEVICE_IS_NEW)); then
 		await_logged '^error stage=listen errno=ENODEV '
 		LOG=${LOG#*stage=listen}
@@ -224,15 +226,6 @@ check_a_share() {
 	done
 }
 
-# The module must find siw's TCP connection to end this phase early, in either family's table.
-check_withdrawn_requests() {
-	local SERVER_IP
-	FAULT='kill'
-	try_at siw client:connecting
-	for SERVER_IP in 192.0.2.2 2001:db8::2; do check "$NAME, with $SERVER_IP" patiently survives; done
-}
-
 follow_guest_1
-check_withdrawn_requests
 if ((ALL)) || [[ -n ${CASE_FILTER:-} ]]; then check_every_moment; else check_a_share; fi
 CASE_FILTER='' check_nothing_is_left

@@ -10,7 +10,7 @@ STRANGER=192.0.2.101
 
 # serve OPTION...: until the case ends.
 serve() {
-	start_run role=server timeout=300 "$@"
+	start_run role=server timeout=300 "dev=${provider}0" "$@"
 	SERVER=$RUN
 	await_line listening
 }
@@ -153,7 +153,7 @@ a_peer_cannot_flood_the_log() {
 
 # Both ends spin on the one CPU, and this shell must still get to stop them.
 spinning_leaves_room() {
-	start_run role=loopback server_ip=192.0.2.1 poll=spin duration=3000 timeout=300
+	start_run role=loopback server_ip=192.0.2.1 "dev=${provider}0" poll=spin duration=3000 timeout=300
 	await_line progress
 	echo stop >&"$RUN"
 	finish_run

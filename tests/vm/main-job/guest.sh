@@ -43,7 +43,7 @@ the_same_line_works_on_both_hosts() {
 serve() {
 	unload
 	use_provider "$1"
-	load role=server "$PATIENT"
+	if [[ $1 == siw ]]; then load role=server dev=siw0 "$PATIENT"; else load role=server "$PATIENT"; fi
 }
 
 # measure PROVIDER ADDRESS
@@ -54,7 +54,7 @@ measure() {
 
 # loop_back PROVIDER ADDRESS
 loop_back() {
-	load role=loopback "server_ip=$2" iters=50 "$PATIENT"
+	load role=loopback "dev=${1}0" "server_ip=$2" iters=50 "$PATIENT"
 	assert_result samples=50 "dev=${1}0" "peer=$2"
 }
 

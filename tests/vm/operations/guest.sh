@@ -26,7 +26,7 @@ assert_payload() {
 serve() {
 	unload
 	use_provider "$1"
-	load role=server timeout=120
+	load role=server "dev=${1}0" timeout=120
 }
 
 # moves_its_bytes MEASURE DIRECTION SIZE OPTION...

@@ -53,6 +53,7 @@ as_client() {
 # as_server PROTOCOL TEST
 as_server() {
 	settings "$@"
+	[[ ! -d /sys/class/infiniband/siw0 ]] || options+=(dev=siw0)
 	start_run server_ip=192.0.2.1 "${options[@]}"
 	await_line listening
 	on 2 start_perftest "${tool[@]}" 192.0.2.1

@@ -53,9 +53,9 @@ bad_handshakes() {
 }
 
 for PROVIDER in rxe siw; do
-	[[ $PROVIDER == rxe ]] || check_scans
+	[[ $PROVIDER == rxe ]] || check_where_servers_listen
 	use_provider "$PROVIDER"
-	load role=server timeout=120
+	load role=server timeout=120 "dev=${PROVIDER}0"
 	check "$PROVIDER: a bad handshake is named and cut off" bad_handshakes
 	check "$PROVIDER: a peer reaches only its buffer's bytes" only_its_own_bytes
 	check "$PROVIDER: a wrong, foreign or old key opens nothing" gives "cut off" wrong-key key-of-another-client old-key

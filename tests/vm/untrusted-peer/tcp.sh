@@ -1,68 +1,60 @@
 # shellcheck shell=bash
-# What a peer can do to a siw listener with TCP alone.
+# siw's listeners and connections are sockets of the host's TCP, which shows where a server listens.
 
-# scan ADDRESS: TCP connections that end at once: with nothing, with another protocol's bytes, and
-# with a request of iWARP's that has no private data.
-scan() {
-	local bytes count
-	for bytes in '' 'GET /index.html HTTP/1.0\r\n' 'MPA ID Req Frame\x00\x01\x00\x00'; do
-		for ((count = 0; count < 40; count++)); do printf %b "$bytes" >"/dev/tcp/$1/18515"; done
-	done
+is_open_to_tcp() {
+	[[ $(ss --listening --tcp --no-header 'sport = :18515') ]]
 }
 
-# ahead_of_siw COMMAND...: siw's worker gets the CPU only while this sleeps.
-ahead_of_siw() {
-	local workers=/sys/devices/virtual/workqueue/cpumask before
-	before=$(<$workers)
-	echo 1 >$workers
-	taskset 1 chrt --fifo 1 "$@"
-	echo "$before" >$workers
+# siw_is_refused OPTION...
+siw_is_refused() {
+	control "$@"
+	assert_error listen EPERM siw "port scan" dev=
+	assert_fails is_open_to_tcp
 }
 
-# flood ADDRESS: more connections than the backlog.
-flood() {
-	# shellcheck disable=SC2016 # The variables are Perl's.
-	ahead_of_siw perl -MSocket=:DEFAULT,SOCK_NONBLOCK -e 'for (0 .. 199) {
-		socket($sockets[$_], AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0) or die $!;
-		connect($sockets[$_], pack_sockaddr_in(18515, inet_aton($ARGV[0])));
-	}' "$1"
-}
-
-# stammer ADDRESS: the start of a request in two pieces. siw reads both at once, and then once more.
-stammer() {
-	# shellcheck disable=SC2016 # The variables are Perl's.
-	ahead_of_siw perl -MSocket=:DEFAULT,IPPROTO_TCP,TCP_NODELAY -e '
-		socket($tcp, AF_INET, SOCK_STREAM, 0) or die $!;
-		setsockopt($tcp, IPPROTO_TCP, TCP_NODELAY, 1) or die $!;
-		connect($tcp, pack_sockaddr_in(18515, inet_aton($ARGV[0]))) or die $!;
-		sleep 1;
-		syswrite($tcp, $_) for qw(M P);
-		sleep 1;' "$1"
-}
-
-# outlives ABUSE ADDRESS OPTION...
-outlives() {
-	start_run role=server timeout=120 "${@:3}"
-	local server=$RUN
+# siw_is_served OPTION...
+siw_is_served() {
+	start_run role=server timeout=120 dev=siw0 "$@"
 	await_line listening
-	if [[ ! -d /sys/class/infiniband/siw0 ]]; then
-		use_provider siw
-		# The server looks for new devices four times a second.
-		nap 3
-	fi
-	"$1" "$2"
-	assert_measures role=client "server_ip=$2"
+	is_open_to_tcp
+	assert_measures role=client server_ip=192.0.2.1
+}
+
+listens_on() {
+	[[ $(rdma resource show cm_id) == *"LISTEN"*"src-addr $1:18515"* ]]
+}
+
+# siw comes under a running server, and then rxe on an interface of its own.
+a_later_siw_is_left_out() {
+	local server
+	start_run role=server timeout=120
+	server=$RUN
+	await_line listening
+	use_provider siw
+	await_line notice
+	assert_contains "$LINE" siw dev=
+	assert_fails is_open_to_tcp
+
+	ip link add later0 type dummy
+	trap 'rdma link delete rxe1; ip link delete later0' EXIT
+	ip address add 198.51.100.1/24 dev later0
+	ip link set later0 up
+	rdma link add rxe1 type rxe netdev later0
+	eventually 120 listens_on 198.51.100.1
+	assert_measures role=client server_ip=198.51.100.1
+	assert_fails is_open_to_tcp
 	exec {server}>&-
 }
 
-check_scans() {
+check_where_servers_listen() {
 	load
-	check "siw: a server outlives a port scan, on a device that came later" outlives scan 192.0.2.1
+	check "siw: a server on every address leaves out a siw that comes later, and takes an rxe" a_later_siw_is_left_out
 	use_provider siw
-	check "siw: a server outlives a port scan, on all addresses" outlives scan 2001:db8::1
-	check "siw: a server outlives a port scan, on one address" outlives scan 192.0.2.1 server_ip=192.0.2.1
-	check "siw: a server outlives a flood of connections" outlives flood 192.0.2.1
-	check "siw: a server outlives a request that stops halfway" outlives stammer 192.0.2.1
+	check "siw: a server on every address needs dev" siw_is_refused role=server
+	check "siw: a server on one address needs dev" siw_is_refused role=server server_ip=192.0.2.1
+	check "siw: a loopback needs dev" siw_is_refused role=loopback
+	check "siw: a server of perftest -R needs dev" siw_is_refused role=server protocol=perftest_cm
+	check "siw: a server listens on the device that dev names" siw_is_served
 	unload
 }
 

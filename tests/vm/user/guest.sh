@@ -12,11 +12,18 @@ start_servers() {
 	use_provider "$1"
 	chmod 666 /dev/infiniband/*
 	((GUEST == 2)) || return 0
-	load role=server timeout=120
-	"${AS_NOBODY[@]}" rdmalat serve --user --json --port "$USER_PORT" --timeout 120 >server.log 2>&1 </dev/null &
+	load role=server timeout=120 "dev=${1}0"
+	"${AS_NOBODY[@]}" rdmalat serve --user --json --dev "${1}0" --port "$USER_PORT" --timeout 120 >server.log 2>&1 </dev/null &
 	echo $! >server.pid
 	eventually 120 grep -q . server.log
 	assert_json server.log '.event == "listening"'
+}
+
+siw_needs_its_name() {
+	use_provider siw
+	capture rdmalat serve --user
+	assert_fails test "$STATUS" = 0
+	assert_contains "$OUTPUT" siw "port scan" dev
 }
 
 stop_servers() {
@@ -110,6 +117,7 @@ check "rxe: loopback" loopback
 check "a low limit of locked memory is named" a_low_memlock_limit_is_named
 check "rxe: the server saw no error" on 2 stop_servers
 if has_siw; then
+	check "siw: a server needs --dev" siw_needs_its_name
 	check "siw: a server starts without root" everywhere start_servers siw
 	check "siw: the main job in every mix" the_main_job
 	check "siw: checked reads in every mix" in_every_mix read 5000

@@ -107,6 +107,17 @@ impl Owned<sys::rdma_cm_id> {
         })
     }
 
+    /// The device and port that the id is bound to.
+    pub(super) fn device(&self, library: &Library) -> Result<Device> {
+        // SAFETY: The id is valid, and keeps its context, if it has one, open.
+        unsafe {
+            match ((*self.raw()).verbs, (*self.raw()).port_num) {
+                (context, _) if context.is_null() => Err(Fault::NotCarried),
+                (context, port) => Device::query(library, context, port),
+            }
+        }
+    }
+
     pub(super) fn bind(&self, library: &Library, address: SocketAddr) -> Result {
         // SAFETY: The id is valid, and the address is copied.
         check("rdma_bind_addr", unsafe {
@@ -236,9 +247,7 @@ impl CmId {
 
     /// The device and port that the id is bound to, or [`Fault::NotCarried`].
     pub(crate) fn device(&self) -> Result<Device> {
-        let (context, port) = self.context().ok_or(Fault::NotCarried)?;
-        // SAFETY: The id keeps the context open.
-        unsafe { Device::query(self.library(), context, port) }
+        self.id.device(self.library())
     }
 
     /// The peer's address, once resolved or if the id came with a request.

@@ -55,6 +55,7 @@ impl Device {
                 port: port.into(),
                 mtu: 128 << state.active_mtu.min(sys::IBV_MTU_4096),
                 iwarp: transport == sys::IBV_TRANSPORT_IWARP,
+                siw: limits.vendor_id == SIW_VENDOR,
                 atomics: limits.atomic_cap != sys::IBV_ATOMIC_NONE,
                 reads: reads.try_into().unwrap_or(u8::MAX),
             },
@@ -64,7 +65,7 @@ impl Device {
     }
 
     pub(super) fn is_siw(&self) -> bool {
-        self.vendor == SIW_VENDOR
+        self.port.siw
     }
 
     /// Whether this host's CPUs move the data.

@@ -1,11 +1,11 @@
 //! Listening for connection requests.
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
-use ib_rdma_lat::logic::errno::Errno;
 use ib_rdma_lat::logic::fault::Fault;
-use ib_rdma_lat::logic::link::PrivateData;
+use ib_rdma_lat::logic::link::{PortFacts, PrivateData};
+use ib_rdma_lat::logic::listening::{self, Local};
 
 use super::cm::EventChannel;
 use super::{CmId, Library, Owned, Result, check, os, sys};
@@ -20,51 +20,66 @@ pub(crate) struct Request {
     pub(crate) private_data: PrivateData,
 }
 
-/// Listens until dropped.
+/// Listens on any number of addresses, until dropped.
 pub(crate) struct Listener {
     /// Before `channel`, so that they go first.
-    ids: Vec<Owned<sys::rdma_cm_id>>,
+    ids: Vec<(Local, Owned<sys::rdma_cm_id>)>,
     channel: EventChannel,
+    port: u16,
+    lost: bool,
 }
 
-impl Listener {
-    /// Listens on `address`, or on every one.
-    pub(crate) fn new(
-        library: &'static Library,
-        address: Option<IpAddr>,
-        port: u16,
-    ) -> Result<Self> {
-        let mut listener = Self {
-            ids: Vec::new(),
-            channel: EventChannel::new(library)?,
-        };
-        listener.listen((address.unwrap_or(Ipv4Addr::UNSPECIFIED.into()), port).into())?;
-        // iWARP cannot use the IPv4-mapped addresses that one id for both families would give it.
-        if address.is_none() {
-            match listener.listen((Ipv6Addr::UNSPECIFIED, port).into()) {
-                Err(Fault::Call(_, Errno::EAFNOSUPPORT)) => {}
-                outcome => outcome?,
-            }
-        }
-        Ok(listener)
+impl listening::Listener for Listener {
+    type Addresses = Vec<Local>;
+
+    fn host_addresses(&self) -> Result<Vec<Local>> {
+        os::interface_addresses()
     }
 
-    fn listen(&mut self, address: SocketAddr) -> Result {
+    fn listen(&mut self, address: Local, vet: impl Fn(&PortFacts) -> Result) -> Result {
         let library = self.channel.library;
         // SAFETY: The id is dropped here, or from `ids`, before the channel.
         let id = unsafe { self.channel.new_id() }?;
-        id.set_option(library, sys::RDMA_OPTION_ID_AFONLY, 1_i32)?;
-        id.bind(library, address)?;
+        let bind = |port| id.bind(library, SocketAddr::new(address.0, port));
+        if let Err(fault) = bind(self.port) {
+            return Err(bind(0).map_or_else(Fault::of_bind, |()| fault.of_listener()));
+        }
+        vet(&id.device(library)?.port)?;
         // SAFETY: The id is valid.
-        check("rdma_listen", unsafe {
-            (library.rdma_listen)(id.raw(), BACKLOG)
-        })?;
-        self.ids.push(id);
+        let status = unsafe { (library.rdma_listen)(id.raw(), BACKLOG) };
+        check("rdma_listen", status).map_err(Fault::of_listener)?;
+        self.ids.push((address, id));
         Ok(())
     }
 
-    /// Waits up to `wait` for a request. Fails with [`Fault::DeviceRemoved`] once the address has
-    /// lost its device; any other fault is one request's alone.
+    fn has(&self, address: IpAddr) -> bool {
+        self.ids.iter().any(|((own, _), _)| *own == address)
+    }
+
+    fn retain(&mut self, keep: impl Fn(&Local) -> bool) {
+        self.ids.retain(|(address, _)| keep(address));
+    }
+
+    fn close_if_lost(&mut self) -> bool {
+        if self.lost {
+            self.ids.clear();
+        }
+        std::mem::take(&mut self.lost)
+    }
+}
+
+impl Listener {
+    /// Listens nowhere yet.
+    pub(crate) fn new(library: &'static Library, port: u16) -> Result<Self> {
+        Ok(Self {
+            ids: Vec::new(),
+            channel: EventChannel::new(library)?,
+            port,
+            lost: false,
+        })
+    }
+
+    /// Waits up to `wait` for a request. A fault is that request's alone.
     pub(crate) fn await_request(&mut self, wait: Duration) -> Result<Option<Request>> {
         os::await_readable([self.channel.file()], wait);
         let Some(event) = self.channel.next_event() else {
@@ -83,7 +98,8 @@ impl Listener {
                 }))
             }
             sys::RDMA_CM_EVENT_DEVICE_REMOVAL | sys::RDMA_CM_EVENT_ADDR_CHANGE => {
-                Err(Fault::DeviceRemoved)
+                self.lost = true;
+                Ok(None)
             }
             _ => Ok(None),
         }

@@ -62,14 +62,18 @@ pub(super) unsafe fn ip_of(address: *const libc::sockaddr) -> Option<IpAddr> {
     }
 }
 
-/// The addresses of this host's interfaces.
-pub(crate) fn interface_addresses() -> Result<Vec<IpAddr>> {
+/// Every address of this host, with the index of its interface.
+pub(crate) fn interface_addresses() -> Result<Vec<(IpAddr, u32)>> {
     let mut list = null_mut();
     // SAFETY: The list is read only once the call has made it, and freed last.
     unsafe {
         check("getifaddrs", libc::getifaddrs(&mut list))?;
         let entries = std::iter::successors(list.as_ref(), |entry| entry.ifa_next.as_ref());
-        let addresses = entries.filter_map(|entry| ip_of(entry.ifa_addr)).collect();
+        let addresses = entries
+            .filter_map(|entry| {
+                Some((ip_of(entry.ifa_addr)?, libc::if_nametoindex(entry.ifa_name)))
+            })
+            .collect();
         libc::freeifaddrs(list);
         Ok(addresses)
     }
@@ -136,7 +140,7 @@ pub(super) fn interruptible<T>(
 
 /// Whether one of this host's interfaces has `address`.
 pub(crate) fn is_local(address: IpAddr) -> bool {
-    interface_addresses().is_ok_and(|all| all.contains(&address))
+    interface_addresses().is_ok_and(|all| all.iter().any(|&(own, _)| own == address))
 }
 
 #[cfg(test)]
