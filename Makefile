@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 #
-# Chooses an RDMA stack and a toolchain, runs the kernel's build on Kbuild, and checks the result.
+# Chooses a runtime, an RDMA stack and a toolchain, runs the kernel's build on Kbuild, and checks the result.
 # `make help` lists the variables; docs/building.md explains them.
 
 # DKMS names the kernel in KERNELRELEASE.
@@ -37,7 +37,8 @@ help:
 	@echo 'KDIR=DIR          kernel build tree (default: that of the running kernel)'
 	@echo 'STACK=inbox|DIR   RDMA stack to build against (default: ask rdmalat)'
 	@echo 'STACK=installed   ask rdmalat for the stack on disk, even if another is loaded'
-	@echo 'RUSTC= BINDGEN=   tools (default: those that built the kernel)'
+	@echo "RUNTIME=kernel|own  the kernel's Rust support, or our own (default: auto)"
+	@echo 'RUSTC= BINDGEN=   tools (default: those that built the kernel, or any that will do)'
 	@echo 'KERNEL_SOURCE=    folder, tarball or .deb to regenerate Rust metadata from'
-	@echo 'RUST_CACHE=DIR    where that metadata is kept (default: ~/.cache/ib_rdma_lat)'
+	@echo 'RUST_CACHE=DIR    where that, or our own runtime, is kept (default: ~/.cache/ib_rdma_lat)'
 	@echo 'SIGN_KEY= SIGN_CERT= DESTDIR=   for install'

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 
 /*
- * One-line shims for the macros and inline functions that Rust cannot call. They hold no
- * decisions. This file is also bindgen's input, so the two sides cannot disagree.
+ * Shims for the macros and inline functions that Rust cannot call, and for calls that differ between
+ * kernels. They hold no decisions. This file is also bindgen's input, so the two sides cannot disagree.
  */
 
-#include "features.h"
+#include "compat.h"
 
 #include "params.h"
 #include "shims/os.c"
@@ -14,4 +14,13 @@
 
 #ifdef CONFIG_FAULT_INJECTION
 #include "shims/inject.c"
+#endif
+
+#ifdef OWN_RUNTIME
+#include "shims/runtime.c"
+#endif
+
+#ifndef __BINDGEN__
+MODULE_DESCRIPTION("Measures RDMA latency and bandwidth from the kernel");
+MODULE_INFO(rust_runtime, RUST_RUNTIME);
 #endif

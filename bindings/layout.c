@@ -17,6 +17,9 @@ static void __used layout(void)
 {
 	SIZE(completion);
 	SIZE(wait_queue_head);
+#ifdef OWN_RUNTIME
+	SIZE(mutex);
+#endif
 	SIZE(scatterlist);
 	SIZE(miscdevice);
 	SIZE(file_operations);

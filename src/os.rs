@@ -2,9 +2,12 @@
 
 //! Safe wrappers for the kernel's services other than RDMA.
 //!
-//! The `kernel` crate changes with every release, so this uses only the little of it that is the
-//! same from 6.12 on, and shims for the rest.
+//! `base` is the runtime: memory, a lock, the log and the module's entry. It is the kernel's own
+//! where that has Rust, and ours elsewhere. All else goes through shims, and is the same for both.
 
+#[cfg_attr(own_runtime, path = "os/base/own.rs")]
+#[cfg_attr(not(own_runtime), path = "os/base/rfl.rs")]
+pub(crate) mod base;
 pub(crate) mod build_id;
 pub(crate) mod cpu;
 mod error;
@@ -20,7 +23,7 @@ pub(crate) mod tcp;
 pub(crate) mod thread;
 pub(crate) mod time;
 
-pub(crate) use error::{attempt, attempt_pointer, check, check_pointer, Error, Result};
+pub(crate) use error::{attempt, attempt_pointer, check, check_pointer, negated, Error, Result};
 #[cfg(CONFIG_FAULT_INJECTION)]
 pub(crate) use inject::may_fail;
 
@@ -36,7 +39,7 @@ pub(crate) fn may_fail(_call: &'static str) -> Result {
 /// # Safety
 ///
 /// `string` must point to a NUL-terminated string that stays unchanged for `'a`.
-pub(crate) unsafe fn c_bytes<'a>(string: *const kernel::ffi::c_char) -> &'a [u8] {
+pub(crate) unsafe fn c_bytes<'a>(string: *const crate::sys::ffi::c_char) -> &'a [u8] {
     // SAFETY: Every byte up to and including the terminator is readable, and the count stops there.
     let is_text = |&index: &usize| unsafe { string.add(index).read() } != 0;
     let len = (0..).take_while(is_text).count();

@@ -1,50 +1,152 @@
 // SPDX-License-Identifier: GPL-2.0
 
-#include <linux/inetdevice.h>
-#include <linux/kallsyms.h>
-#include <linux/kthread.h>
-#include <linux/miscdevice.h>
-#include <linux/mm.h>
-#include <linux/poll.h>
-#include <linux/random.h>
-#include <linux/rtnetlink.h>
-#include <linux/sched/signal.h>
-#include <linux/uaccess.h>
-#include <net/addrconf.h>
-#include <net/route.h>
-
 /* Threads and waiting */
-struct task_struct *shim_kthread_create(int (*entry)(void *), void *data, const char *name) { return kthread_create(entry, data, "%s", name); }
-void shim_get_task_struct(struct task_struct *task) { get_task_struct(task); }
-void shim_cond_resched(void) { cond_resched(); }
-bool shim_signal_pending(void) { return signal_pending(current); }
-unsigned long shim_msecs_to_jiffies(unsigned int ms) { return msecs_to_jiffies(ms); }
-void shim_fsleep(unsigned long us) { fsleep(us); }
-void shim_init_completion(struct completion *completion) { init_completion(completion); }
-void shim_init_waitqueue_head(struct wait_queue_head *queue) { init_waitqueue_head(queue); }
-void shim_wake_up(struct wait_queue_head *queue) { wake_up_interruptible_all(queue); }
-void shim_wait_flag(struct wait_queue_head *queue, const bool *flag, u64 ns) { wait_event_interruptible_hrtimeout(*queue, READ_ONCE(*flag), ns_to_ktime(ns)); }
+
+struct task_struct *shim_kthread_create(int (*entry)(void *), void *data, const char *name)
+{
+	return kthread_create(entry, data, "%s", name);
+}
+
+void shim_get_task_struct(struct task_struct *task)
+{
+	get_task_struct(task);
+}
+
+void shim_put_task_struct(struct task_struct *task)
+{
+	put_task_struct(task);
+}
+
+void shim_allow_sigint(void)
+{
+	allow_signal(SIGINT);
+}
+
+void shim_send_sigint(struct task_struct *task)
+{
+	send_sig(SIGINT, task, 1);
+}
+
+void shim_cond_resched(void)
+{
+	cond_resched();
+}
+
+bool shim_signal_pending(void)
+{
+	return signal_pending(current);
+}
+
+unsigned long shim_msecs_to_jiffies(unsigned int ms)
+{
+	return msecs_to_jiffies(ms);
+}
+
+void shim_fsleep(unsigned long us)
+{
+	fsleep(us);
+}
+
+void shim_init_completion(struct completion *completion)
+{
+	init_completion(completion);
+}
+
+void shim_init_waitqueue_head(struct wait_queue_head *queue)
+{
+	init_waitqueue_head(queue);
+}
+
+void shim_wake_up(struct wait_queue_head *queue)
+{
+	wake_up_interruptible_all(queue);
+}
+
+void shim_wait_flag(struct wait_queue_head *queue, const bool *flag, u64 ns)
+{
+	wait_event_interruptible_hrtimeout(*queue, READ_ONCE(*flag), ns_to_ktime(ns));
+}
 
 /* CPUs */
-unsigned int shim_nr_cpu_ids(void) { return nr_cpu_ids; }
-unsigned int shim_num_online_cpus(void) { return num_online_cpus(); }
-unsigned int shim_current_cpu(void) { return raw_smp_processor_id(); }
-bool shim_cpu_online(unsigned int cpu) { return cpu_online(cpu); }
-bool shim_cpu_allowed(unsigned int cpu) { return cpumask_test_cpu(cpu, current->cpus_ptr); }
-int shim_cpu_to_node(unsigned int cpu) { return cpu_to_node(cpu); }
-int shim_pin_current(unsigned int cpu) { return set_cpus_allowed_ptr(current, cpumask_of(cpu)); }
+
+unsigned int shim_nr_cpu_ids(void)
+{
+	return nr_cpu_ids;
+}
+
+unsigned int shim_num_online_cpus(void)
+{
+	return num_online_cpus();
+}
+
+unsigned int shim_current_cpu(void)
+{
+	return raw_smp_processor_id();
+}
+
+bool shim_cpu_online(unsigned int cpu)
+{
+	return cpu_online(cpu);
+}
+
+bool shim_cpu_allowed(unsigned int cpu)
+{
+	return cpumask_test_cpu(cpu, allowed_cpus_of(current));
+}
+
+int shim_cpu_to_node(unsigned int cpu)
+{
+	return cpu_to_node(cpu);
+}
+
+int shim_pin_current(unsigned int cpu)
+{
+	return set_cpus_allowed_ptr(current, cpumask_of(cpu));
+}
 
 /* Memory */
-unsigned int shim_page_shift(void) { return PAGE_SHIFT; }
-struct page *shim_alloc_zeroed_pages(int node, unsigned int order) { return alloc_pages_node(node, GFP_KERNEL | __GFP_ZERO | __GFP_COMP | __GFP_NOWARN | __GFP_RETRY_MAYFAIL, order); }
-void *shim_page_address(struct page *page) { return page_address(page); }
-void shim_memcpy(void *to, const void *from, size_t len) { memcpy(to, from, len); }
-void shim_rmb(void) { rmb(); }
-u8 shim_get_random_u8(void) { return get_random_u8(); }
+enum shim_gfp {
+	shim_gfp_kernel = (__force int)GFP_KERNEL,
+	shim_gfp_zero = (__force int)__GFP_ZERO,
+	shim_gfp_comp = (__force int)__GFP_COMP,
+	shim_gfp_nowarn = (__force int)__GFP_NOWARN,
+	shim_gfp_retry_mayfail = (__force int)__GFP_RETRY_MAYFAIL,
+};
+
+unsigned int shim_page_shift(void)
+{
+	return PAGE_SHIFT;
+}
+
+struct page *shim_alloc_pages_node(int node, gfp_t flags, unsigned int order)
+{
+	return alloc_pages_node(node, flags, order);
+}
+
+void *shim_page_address(struct page *page)
+{
+	return page_address(page);
+}
+
+void shim_memcpy(void *to, const void *from, size_t len)
+{
+	memcpy(to, from, len);
+}
+
+void shim_rmb(void)
+{
+	rmb();
+}
+
+u32 shim_get_random_u32(void)
+{
+	return get_random_u32();
+}
 
 /* Addresses */
-void shim_for_each_address(void (*each)(void *context, int family, const void *address, int interface),
-			   void *context)
+typedef void (*shim_address_fn)(void *context, int family, const void *address, int interface);
+
+void shim_for_each_address(shim_address_fn each, void *context)
 {
 	struct inet6_ifaddr *v6;
 	struct net_device *dev;
@@ -55,7 +157,8 @@ void shim_for_each_address(void (*each)(void *context, int family, const void *a
 		struct in_device *in4 = __in_dev_get_rcu(dev);
 		struct inet6_dev *in6 = IS_ENABLED(CONFIG_IPV6) ? __in6_dev_get(dev) : NULL;
 
-		for (v4 = in4 ? rcu_dereference(in4->ifa_list) : NULL; v4; v4 = rcu_dereference(v4->ifa_next))
+		for (v4 = in4 ? rcu_dereference(in4->ifa_list) : NULL; v4;
+		     v4 = rcu_dereference(v4->ifa_next))
 			each(context, AF_INET, &v4->ifa_local, dev->ifindex);
 		if (in6) {
 			read_lock_bh(&in6->lock);
@@ -67,19 +170,71 @@ void shim_for_each_address(void (*each)(void *context, int family, const void *a
 	rcu_read_unlock();
 }
 
-bool shim_ipv4_is_local(__be32 addr) { return inet_addr_type(&init_net, addr) == RTN_LOCAL; }
-bool shim_ipv6_is_local(const struct in6_addr *addr) { return IS_ENABLED(CONFIG_IPV6) && ipv6_chk_addr(&init_net, addr, NULL, 0); }
+bool shim_ipv4_is_local(__be32 addr)
+{
+	return inet_addr_type(&init_net, addr) == RTN_LOCAL;
+}
+
+bool shim_ipv6_is_local(const struct in6_addr *addr)
+{
+	return IS_ENABLED(CONFIG_IPV6) && ipv6_chk_addr(&init_net, addr, NULL, 0);
+}
 
 /* The control device */
-struct module *shim_this_module(void) { return THIS_MODULE; }
-bool shim_is_admin(void) { return capable(CAP_SYS_ADMIN); }
-void **shim_file_private_data(struct file *file) { return &file->private_data; }
-bool shim_file_is_nonblocking(struct file *file) { return file->f_flags & O_NONBLOCK; }
-void shim_poll_wait(struct file *file, struct wait_queue_head *queue, poll_table *table) { poll_wait(file, queue, table); }
-unsigned long shim_copy_to_user(void __user *to, const void *from, size_t len) { return copy_to_user(to, from, len); }
-unsigned long shim_copy_from_user(void *to, const void __user *from, size_t len) { return copy_from_user(to, from, len); }
+
+struct module *shim_this_module(void)
+{
+	return THIS_MODULE;
+}
+
+bool shim_capable(int capability)
+{
+	return capable(capability);
+}
+
+int shim_stream_open(struct inode *inode, struct file *file)
+{
+	return stream_open(inode, file);
+}
+
+void **shim_file_private_data(struct file *file)
+{
+	return &file->private_data;
+}
+
+bool shim_file_is_nonblocking(struct file *file)
+{
+	return file->f_flags & O_NONBLOCK;
+}
+
+void shim_poll_wait(struct file *file, struct wait_queue_head *queue, poll_table *table)
+{
+	poll_wait(file, queue, table);
+}
+
+unsigned long shim_copy_to_user(void __user *to, const void *from, size_t len)
+{
+	return copy_to_user(to, from, len);
+}
+
+unsigned long shim_copy_from_user(void *to, const void __user *from, size_t len)
+{
+	return copy_from_user(to, from, len);
+}
 
 /* Identifying the running ib_core */
-const char *shim_expected_build_id(void) { return IB_CORE_BUILD_ID; }
-size_t shim_ksym_symbol_len(void) { return KSYM_SYMBOL_LEN; }
-int shim_sprint_symbol_build_id(char *buffer, unsigned long address) { return sprint_symbol_build_id(buffer, address); }
+
+const char *shim_expected_build_id(void)
+{
+	return IB_CORE_BUILD_ID;
+}
+
+size_t shim_ksym_symbol_len(void)
+{
+	return KSYM_SYMBOL_LEN;
+}
+
+int shim_sprint_symbol_build_id(char *buffer, unsigned long address)
+{
+	return sprint_symbol_build_id(buffer, address);
+}

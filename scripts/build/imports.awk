@@ -8,6 +8,12 @@ function module_name(path) {
 	return path
 }
 
+# An older modpost leaves out a CRC's leading zeros.
+function digits(number) {
+	sub(/^0x0*/, "", number)
+	return number ""
+}
+
 part == "kernel" || part == "stack" {
 	crc[$2] = $1
 	owner[$2] = module_name($3)
@@ -32,6 +38,6 @@ part == "recorded" {
 part == "imports" && $2 in crc {
 	dropped = owner[$2] in replaced && !($2 in in_stack)
 	versioned = crc[$2] != "0x00000000"
-	if (dropped || (versioned && recorded[$2] "" != crc[$2] ""))
+	if (dropped || (versioned && digits(recorded[$2]) != digits(crc[$2])))
 		print $2
 }

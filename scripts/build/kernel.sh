@@ -18,12 +18,12 @@ have() {
 	command -v "$1" >/dev/null 2>&1
 }
 
-# install_hint DEBIAN_PACKAGE RPM_PACKAGE
+# install_hint APT_PACKAGE DNF_PACKAGE [ZYPPER_PACKAGE]
 install_hint() {
 	if have dnf; then
 		echo "sudo dnf install $2"
 	elif have zypper; then
-		echo "sudo zypper install $2"
+		echo "sudo zypper install ${3:-$2}"
 	else
 		echo "sudo apt install $1"
 	fi
@@ -52,7 +52,7 @@ open_kernel() {
 		*) release=$(uname -r) ;;
 		esac
 		die "$KDIR is not a configured kernel build tree" \
-			"Install the headers: $(install_hint "linux-headers-$release" "kernel-devel-$release")" \
+			"Install the headers: $(install_hint "linux-headers-$release" "kernel-devel-$release" kernel-default-devel)" \
 			"or name the tree: make KDIR=DIR"
 	fi
 	KDIR=$(realpath "$KDIR")

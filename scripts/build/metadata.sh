@@ -53,6 +53,7 @@ find_source() {
 	# The installed source package is often newer than the kernel.
 	if [ -z "${KERNEL_SOURCE:-}" ] && [ -n "$revision" ] &&
 		[ "$(dpkg-query -W -f '${Version}' "$package" 2>/dev/null)" != "$revision" ]; then
+		[ -n "$may_download" ] || die "the source of kernel $release is not installed" "$source_fix"
 		say "downloading $package $revision"
 		(cd "$1" && apt-get -qq -o APT::Sandbox::User="$(id -un)" download "$package=$revision") ||
 			die "the source of kernel $release is neither installed nor to be downloaded" "$source_fix"
@@ -82,8 +83,8 @@ regenerate_metadata() (
 	mkdir -p "$work/done/rust"
 	trap 'rm -rf "$work"' EXIT
 	trap 'exit 1' HUP INT TERM
-	say "the headers of $release lack Rust metadata; regenerating it once, into $1"
 	find_source "$work"
+	say "the headers of $release lack Rust metadata; regenerating it once, into $1"
 	mirror_headers "$work/tree"
 
 	# The caller's variables (CLIPPY=1, KRUSTFLAGS) are meant for the module, not for the kernel.
@@ -105,19 +106,11 @@ find_metadata() {
 	objtree=$KDIR
 	! has_metadata || return 0
 
-	cache=$(realpath -m "${RUST_CACHE:-${XDG_CACHE_HOME:-${HOME:-/var/cache}/.cache}/ib_rdma_lat}")
-	require_plain_path "$cache"
+	open_cache
 	# The configuration names the compilers; the rest changes with each build of the kernel.
 	key=$(cd "$KDIR" && cat include/config/auto.conf include/generated/uts*.h Module.symvers | sha256sum | cut -c 1-12)
 	metadata=$cache/$release-$key
-	if [ ! -d "$metadata" ]; then
-		{ mkdir -p "$cache" && [ -w "$cache" ]; } 2>/dev/null ||
-			die "cannot write to $cache" "Name another folder: make RUST_CACHE=DIR"
-		(
-			flock 9
-			[ -d "$metadata" ] || regenerate_metadata "$metadata"
-		) 9>"$metadata.lock"
-	fi
+	once "$metadata" "$metadata" regenerate_metadata "$metadata"
 
 	objtree=$PWD/.kernel/$release
 	rm -rf "$objtree"

@@ -4,9 +4,8 @@
 
 use core::ptr::NonNull;
 
-use kernel::{alloc::AllocError, error::code};
-
 use super::may_fail;
+use crate::sys;
 
 /// A failed call.
 #[derive(Clone, Copy)]
@@ -20,26 +19,25 @@ pub(crate) struct Error {
 pub(crate) type Result<T = ()> = core::result::Result<T, Error>;
 
 impl Error {
-    pub(crate) fn new(call: &'static str, code: kernel::error::Error) -> Self {
+    pub(crate) const fn new(call: &'static str, errno: u32) -> Self {
         Self {
             call,
-            errno: code.to_errno().wrapping_neg(),
+            errno: errno as i32,
         }
     }
 
-    pub(crate) fn invalid(call: &'static str) -> Self {
-        Self::new(call, code::EINVAL)
+    pub(crate) const fn invalid(call: &'static str) -> Self {
+        Self::new(call, sys::EINVAL)
     }
 
-    pub(crate) fn no_memory(call: &'static str) -> Self {
-        Self::new(call, code::ENOMEM)
+    pub(crate) const fn no_memory(call: &'static str) -> Self {
+        Self::new(call, sys::ENOMEM)
     }
 }
 
-impl From<AllocError> for Error {
-    fn from(_: AllocError) -> Self {
-        Self::no_memory("kmalloc")
-    }
+/// An errno as a C function returns it.
+pub(crate) const fn negated(errno: u32) -> i32 {
+    (errno as i32).wrapping_neg()
 }
 
 /// Makes a call that returns zero on success. Tests can have it fail instead.

@@ -2,8 +2,6 @@
 
 //! Makes a chosen call fail or wait, for tests. Only kernels with `CONFIG_FAULT_INJECTION` get it.
 
-use kernel::error::code;
-
 use super::{log, time, Error, Result};
 use crate::sys;
 
@@ -18,7 +16,7 @@ pub(crate) fn may_fail(call: &'static str) -> Result {
     // SAFETY: This only counts down an atomic.
     if unsafe { sys::shim_count_down_fail_nth() } {
         log::info(format_args!("notice injected={call}"));
-        return Err(Error::new(call, code::EIO));
+        return Err(Error::new(call, sys::EIO));
     }
     Ok(())
 }

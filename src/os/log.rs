@@ -4,16 +4,23 @@
 
 use core::fmt::Arguments;
 
-use kernel::{pr_err, pr_info, pr_warn};
+use super::base;
+
+#[derive(Clone, Copy)]
+pub(super) enum Level {
+    Error,
+    Warning,
+    Info,
+}
 
 pub(crate) fn info(line: Arguments<'_>) {
-    pr_info!("{}\n", line);
+    base::log(Level::Info, line);
 }
 
 pub(crate) fn warn(line: Arguments<'_>) {
-    pr_warn!("{}\n", line);
+    base::log(Level::Warning, line);
 }
 
 pub(crate) fn error(line: Arguments<'_>) {
-    pr_err!("{}\n", line);
+    base::log(Level::Error, line);
 }

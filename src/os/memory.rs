@@ -2,17 +2,27 @@
 
 //! Allocations that can fail, and may sleep.
 
-use kernel::alloc::{flags::GFP_KERNEL, AllocError};
+use super::{base, Error, Result};
 
-use super::Result;
+pub(crate) use super::base::{Arc, Box, Opaque, Vec as LargeVec};
 
-pub(crate) use kernel::{
-    alloc::{KVVec as LargeVec, KVec as SmallVec},
-    sync::Arc,
-};
+pub(super) const NO_MEMORY: Error = Error::no_memory("kmalloc");
+
+pub(crate) fn boxed<T>(value: T) -> Result<Box<T>> {
+    base::boxed(value).ok_or(NO_MEMORY)
+}
 
 pub(crate) fn shared<T>(value: T) -> Result<Arc<T>> {
-    Ok(Arc::new(value, GFP_KERNEL)?)
+    base::shared(value).ok_or(NO_MEMORY)
+}
+
+/// Makes sure that the next `more` pushes succeed.
+pub(crate) fn reserve<T>(vector: &mut LargeVec<T>, more: usize) -> Result {
+    base::reserve(vector, more).ok_or(NO_MEMORY)
+}
+
+pub(crate) fn push<T>(vector: &mut LargeVec<T>, element: T) -> Result {
+    base::push(vector, element).ok_or(NO_MEMORY)
 }
 
 /// `len` elements made by `element`, in memory that need not be physically contiguous.
@@ -21,34 +31,36 @@ pub(crate) fn filled<T>(len: usize, element: impl FnMut() -> T) -> Result<LargeV
 }
 
 pub(super) fn collect<T>(elements: impl Iterator<Item = T>) -> Result<LargeVec<T>> {
-    let mut vector = LargeVec::with_capacity(elements.size_hint().0, GFP_KERNEL)?;
-    for element in elements {
-        vector.push(element, GFP_KERNEL)?;
-    }
-    Ok(vector)
+    let mut vector = LargeVec::new();
+    extend(&mut vector, elements).map(|()| vector)
 }
 
 pub(crate) fn append(vector: &mut LargeVec<u8>, bytes: &[u8]) -> Result {
-    Ok(vector.extend_from_slice(bytes, GFP_KERNEL)?)
+    extend(vector, bytes.iter().copied())
+}
+
+fn extend<T>(vector: &mut LargeVec<T>, mut elements: impl Iterator<Item = T>) -> Result {
+    reserve(vector, elements.size_hint().0)?;
+    elements.try_for_each(|element| push(vector, element))
 }
 
 /// A collection in no order, from which any element can be taken.
-pub(crate) struct Slots<T>(SmallVec<Option<T>>);
+pub(crate) struct Slots<T>(LargeVec<Option<T>>);
 
 impl<T> Slots<T> {
     pub(crate) const fn new() -> Self {
-        Self(SmallVec::new())
+        Self(LargeVec::new())
     }
 
     /// An empty slot, so that a caller can be sure of room before it makes the element.
     pub(crate) fn vacancy(&mut self) -> Result<&mut Option<T>> {
         if self.0.iter().all(Option::is_some) {
-            self.0.push(None, GFP_KERNEL)?;
+            push(&mut self.0, None)?;
         }
         self.0
             .iter_mut()
             .find(|slot| slot.is_none())
-            .ok_or(AllocError.into())
+            .ok_or(NO_MEMORY)
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = &T> {

@@ -2,17 +2,16 @@
 
 //! A character device for root, on which each open file is a stream of its own.
 
-use core::ffi::CStr;
+use core::ffi::{c_int, c_uint, CStr};
 
-use kernel::{
-    alloc::{flags::GFP_KERNEL, KBox},
-    error::code,
-    ffi::{c_char, c_int, c_uint},
-    types::Opaque,
+use super::{
+    attempt,
+    memory::{boxed, filled, Box, Opaque},
+    negated,
+    sync::Doorbell,
+    Result,
 };
-
-use super::{attempt, memory::filled, sync::Doorbell, Result};
-use crate::sys;
+use crate::sys::{self, ffi::c_char};
 
 /// The longest write.
 const WRITE_LIMIT: usize = 4096;
@@ -51,7 +50,7 @@ struct Registered<S: Stream> {
 /// # Invariants
 ///
 /// The device is registered.
-pub(crate) struct MiscDevice<S: Stream>(KBox<Registered<S>>);
+pub(crate) struct MiscDevice<S: Stream>(Box<Registered<S>>);
 
 // SAFETY: Any thread may deregister the device, and what is shared is `Send`.
 unsafe impl<S: Stream> Send for MiscDevice<S> {}
@@ -70,14 +69,11 @@ impl<S: Stream> MiscDevice<S> {
             poll: Some(poll::<S>),
             ..Default::default()
         });
-        let registered = KBox::new(
-            Registered {
-                device: Opaque::uninit(),
-                operations,
-                shared,
-            },
-            GFP_KERNEL,
-        )?;
+        let registered = boxed(Registered {
+            device: Opaque::uninit(),
+            operations,
+            shared,
+        })?;
         let device = sys::miscdevice {
             minor: sys::MISC_DYNAMIC_MINOR as c_int,
             name: name.to_bytes_with_nul().as_ptr().cast(),
@@ -114,8 +110,8 @@ unsafe fn stream_of<'a, S>(file: *mut sys::file) -> &'a S {
 /// Only the VFS may call this and the functions below, for a device of `MiscDevice<S>`.
 unsafe extern "C" fn open<S: Stream>(inode: *mut sys::inode, file: *mut sys::file) -> c_int {
     // SAFETY: This only looks at the calling task.
-    if !unsafe { sys::shim_is_admin() } {
-        return code::EPERM.to_errno();
+    if !unsafe { sys::shim_capable(sys::CAP_SYS_ADMIN as c_int) } {
+        return negated(sys::EPERM);
     }
     // SAFETY: `misc_open` has put our device's address there, and keeps it registered meanwhile.
     let registered = unsafe {
@@ -123,11 +119,11 @@ unsafe extern "C" fn open<S: Stream>(inode: *mut sys::inode, file: *mut sys::fil
             .read()
             .cast::<Registered<S>>()
     };
-    match S::open(&registered.shared).and_then(|stream| Ok(KBox::new(stream, GFP_KERNEL)?)) {
+    match S::open(&registered.shared).and_then(boxed) {
         // SAFETY: The file is still ours alone, and `stream_open` cannot fail.
         Ok(stream) => unsafe {
-            sys::shim_file_private_data(file).write(KBox::into_raw(stream).cast());
-            sys::stream_open(inode, file)
+            sys::shim_file_private_data(file).write(Box::into_raw(stream).cast());
+            sys::shim_stream_open(inode, file)
         },
         Err(error) => error.errno.wrapping_neg(),
     }
@@ -138,7 +134,7 @@ unsafe extern "C" fn open<S: Stream>(inode: *mut sys::inode, file: *mut sys::fil
 /// As for `open`.
 unsafe extern "C" fn release<S: Stream>(_: *mut sys::inode, file: *mut sys::file) -> c_int {
     // SAFETY: `open` stored the box, and no other call on this file is running or will follow.
-    drop(unsafe { KBox::<S>::from_raw(sys::shim_file_private_data(file).read().cast()) });
+    drop(unsafe { Box::<S>::from_raw(sys::shim_file_private_data(file).read().cast()) });
     0
 }
 
@@ -164,14 +160,12 @@ unsafe extern "C" fn read<S: Stream>(
                 if unsafe { sys::shim_copy_to_user(to.cast(), buffer.as_ptr().cast(), len) } == 0 {
                     return len as isize;
                 }
-                break code::EFAULT.to_errno();
+                break negated(sys::EFAULT);
             }
             Err(error) => break error.errno.wrapping_neg(),
-            Ok(None) if nonblocking => break code::EAGAIN.to_errno(),
+            Ok(None) if nonblocking => break negated(sys::EAGAIN),
             // SAFETY: This only looks at the calling task.
-            Ok(None) if unsafe { sys::shim_signal_pending() } => {
-                break code::ERESTARTSYS.to_errno()
-            }
+            Ok(None) if unsafe { sys::shim_signal_pending() } => break negated(sys::ERESTARTSYS),
             Ok(None) => stream.bell().wait(READ_RECHECK_NS),
         }
     };
@@ -188,12 +182,12 @@ unsafe extern "C" fn write<S: Stream>(
     _: *mut sys::loff_t,
 ) -> isize {
     if len > WRITE_LIMIT {
-        return code::E2BIG.to_errno() as isize;
+        return negated(sys::E2BIG) as isize;
     }
     let written = filled(len, || 0u8).and_then(|mut bytes| {
         // SAFETY: The vector has `len` bytes, and the copy checks the user's address.
         if unsafe { sys::shim_copy_from_user(bytes.as_mut_ptr().cast(), from.cast(), len) } != 0 {
-            return Err(super::Error::new("copy_from_user", code::EFAULT));
+            return Err(super::Error::new("copy_from_user", sys::EFAULT));
         }
         // SAFETY: The VFS keeps the file open during the call.
         unsafe { stream_of::<S>(file) }.write(&bytes)

@@ -7,26 +7,24 @@
 
 use core::sync::atomic::{AtomicBool, Ordering};
 
-use kernel::{prelude::*, sync::new_mutex, types::Opaque};
-
 use super::{
-    memory::{shared, Arc},
-    Error, Result,
+    base,
+    memory::{shared, Arc, Opaque, NO_MEMORY},
+    Result,
 };
 use crate::sys;
 
 /// A sleeping lock.
-pub(crate) struct Mutex<T>(Pin<KBox<kernel::sync::Mutex<T>>>);
+pub(crate) struct Mutex<T>(base::Mutex<T>);
 
 impl<T: Unpin> Mutex<T> {
     pub(crate) fn new(value: T) -> Result<Self> {
-        let mutex = KBox::pin_init(new_mutex!(value, "ib_rdma_lat"), GFP_KERNEL);
-        mutex.map(Self).map_err(|_| Error::no_memory("kmalloc"))
+        base::Mutex::new(value).map(Self).ok_or(NO_MEMORY)
     }
 
     /// Runs `action` with the lock held.
     pub(crate) fn with<R>(&self, action: impl FnOnce(&mut T) -> R) -> R {
-        action(&mut self.0.lock())
+        self.0.with(action)
     }
 }
 

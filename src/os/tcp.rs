@@ -7,13 +7,9 @@ use core::{
     ptr::{null_mut, NonNull},
 };
 
-use super::{attempt, check_pointer, net::RawAddress, Error, Result};
+use super::{attempt, check_pointer, negated, net::RawAddress, Error, Result};
 use crate::sys;
 
-const EAGAIN: i32 = 11;
-const EISCONN: i32 = 106;
-const EALREADY: i32 = 114;
-const EINPROGRESS: i32 = 115;
 const BACKLOG: i32 = 16;
 const ADDRESS_LEN: i32 = size_of::<RawAddress>() as i32;
 
@@ -26,7 +22,7 @@ pub(crate) struct Socket(NonNull<sys::socket>);
 fn unless_waiting(call: &'static str, status: i32) -> Result<Option<usize>> {
     match usize::try_from(status) {
         Ok(count) => Ok(Some(count)),
-        Err(_) if status == -EAGAIN => Ok(None),
+        Err(_) if status == negated(sys::EAGAIN) => Ok(None),
         Err(_) => Err(Error {
             call,
             errno: status.wrapping_neg(),
@@ -94,13 +90,10 @@ impl Socket {
         let status = unsafe {
             sys::shim_kernel_connect_nowait(self.raw(), RawAddress::new(peer).as_ptr(), ADDRESS_LEN)
         };
-        match status.wrapping_neg() {
-            0 | EISCONN => Ok(true),
-            EINPROGRESS | EALREADY => Ok(false),
-            errno => Err(Error {
-                call: "kernel_connect",
-                errno,
-            }),
+        match status.unsigned_abs() {
+            0 | sys::EISCONN => Ok(true),
+            sys::EINPROGRESS | sys::EALREADY => Ok(false),
+            errno => Err(Error::new("kernel_connect", errno)),
         }
     }
 

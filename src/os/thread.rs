@@ -2,14 +2,17 @@
 
 //! Kernel threads that are always joined.
 
-use core::{ffi::CStr, ptr::NonNull};
-
-use kernel::{
-    alloc::{flags::GFP_KERNEL, KBox},
-    ffi::{c_int, c_void},
+use core::{
+    ffi::{c_int, c_void, CStr},
+    ptr::NonNull,
 };
 
-use super::{attempt_pointer, sync::Event, Result};
+use super::{
+    attempt_pointer,
+    memory::{boxed, Box},
+    sync::Event,
+    Error, Result,
+};
 use crate::sys;
 
 struct Job<F> {
@@ -21,15 +24,13 @@ struct Job<F> {
 ///
 /// # Invariants
 ///
-/// We hold a reference on `task`. `job` is the `KBox<Job<F>>` that `free` frees, and only the
+/// We hold a reference on `task`. `job` is the `Box<Job<F>>` that `free` frees, and only the
 /// thread touches it until it has been stopped.
 pub(crate) struct Thread {
     task: NonNull<sys::task_struct>,
     job: *mut c_void,
     free: unsafe fn(*mut c_void),
     finished: Event,
-    /// Whether `drop` sends the thread a signal, where it would otherwise wait.
-    interrupt: bool,
 }
 
 // SAFETY: Any thread may stop a kthread, and the job's body is `Send`.
@@ -48,14 +49,11 @@ impl Thread {
     /// The result must be dropped before anything that `body` borrows.
     unsafe fn spawn_borrowing<F: FnOnce() + Send>(name: &CStr, body: F) -> Result<Self> {
         let finished = Event::new()?;
-        let job = KBox::new(
-            Job {
-                body: Some(body),
-                finished: finished.clone(),
-            },
-            GFP_KERNEL,
-        )?;
-        let job = KBox::into_raw(job).cast();
+        let job = boxed(Job {
+            body: Some(body),
+            finished: finished.clone(),
+        })?;
+        let job = Box::into_raw(job).cast();
         // SAFETY: `job` is what `enter::<F>` expects, and the name is copied.
         let task = attempt_pointer("kthread_create", || unsafe {
             sys::shim_kthread_create(
@@ -78,7 +76,6 @@ impl Thread {
             job,
             free: free::<F>,
             finished,
-            interrupt: false,
         })
     }
 
@@ -90,14 +87,13 @@ impl Thread {
 
 impl Drop for Thread {
     fn drop(&mut self) {
-        // `kthread_stop` makes the thread's interruptible sleeps return, and would spoil its teardown.
-        if !self.interrupt {
-            self.finished.wait();
-        }
-        // SAFETY: This gives up our reference. Afterwards the thread has left our code, or never
-        // entered it, so the job is ours again.
+        // On newer kernels `kthread_stop` makes interruptible sleeps return, and would spoil a teardown.
+        self.finished.wait();
+        // SAFETY: Our reference keeps the task until it is put. Once stopped, the thread has left our
+        // code, so the job is ours again.
         unsafe {
-            sys::kthread_stop_put(self.task.as_ptr());
+            sys::kthread_stop(self.task.as_ptr());
+            sys::shim_put_task_struct(self.task.as_ptr());
             (self.free)(self.job);
         }
     }
@@ -118,10 +114,10 @@ unsafe extern "C" fn enter<F: FnOnce()>(job: *mut c_void) -> c_int {
 
 /// # Safety
 ///
-/// `job` must come from a `KBox<Job<F>>`, and have no other user.
+/// `job` must come from a `Box<Job<F>>`, and have no other user.
 unsafe fn free<F>(job: *mut c_void) {
     // SAFETY: By this function's contract.
-    drop(unsafe { KBox::from_raw(job.cast::<Job<F>>()) });
+    drop(unsafe { Box::from_raw(job.cast::<Job<F>>()) });
 }
 
 /// Runs `other` on a new thread and `this` here, and returns when both have.
@@ -136,18 +132,26 @@ pub(crate) fn beside<R>(
 }
 
 /// Runs a call that only a signal can cut short, and sends it one when `give_up` says so.
-///
-/// Returns `None` if it gave up before the call began.
 pub(crate) fn interruptible<R: Send>(
     name: &CStr,
     call: impl FnOnce() -> R + Send,
     mut give_up: impl FnMut() -> bool,
-) -> Result<Option<R>> {
+) -> Result<R> {
     let mut result = None;
+    let body = || {
+        // SAFETY: This is a kernel thread, and it ends after the call.
+        unsafe { sys::shim_allow_sigint() };
+        result = Some(call());
+    };
     // SAFETY: The thread is dropped below, and nothing in between can return.
-    let mut thread = unsafe { Thread::spawn_borrowing(name, || result = Some(call())) }?;
-    thread.interrupt = true;
-    while !thread.finished.wait_for(20) && !give_up() {}
+    let thread = unsafe { Thread::spawn_borrowing(name, body) }?;
+    while !thread.finished.wait_for(20) {
+        // Again and again, since a signal is lost until the thread has allowed it.
+        if give_up() {
+            // SAFETY: We hold a reference on the task, and one that has ended takes no signal.
+            unsafe { sys::shim_send_sigint(thread.task.as_ptr()) };
+        }
+    }
     drop(thread);
-    Ok(result)
+    result.ok_or(Error::invalid("kthread_create"))
 }

@@ -7,13 +7,22 @@
 
 use core::{marker::PhantomData, ptr::NonNull};
 
-use kernel::alloc::flags::GFP_KERNEL;
-
 use super::Lease;
 use crate::{
-    os::{check, may_fail, memory::LargeVec, Error, Result},
+    os::{
+        check, may_fail,
+        memory::{push, reserve, LargeVec},
+        Error, Result,
+    },
     sys,
 };
+
+/// Zeroed, since a peer may read them, and failing quietly instead of waking the OOM killer.
+const ALLOCATION: sys::gfp_t = sys::shim_gfp_kernel
+    | sys::shim_gfp_zero
+    | sys::shim_gfp_comp
+    | sys::shim_gfp_nowarn
+    | sys::shim_gfp_retry_mayfail;
 
 /// Memory that the CPU writes and the device reads.
 pub(super) enum Outbound {}
@@ -93,7 +102,7 @@ impl<D> Buffer<D> {
             dma: DmaAddress(0),
         };
         let mut buffer = Self {
-            chunks: LargeVec::with_capacity(len.div_ceil(1 << shift) as usize, GFP_KERNEL)?,
+            chunks: LargeVec::new(),
             shift,
             len,
             marker: nowhere,
@@ -102,6 +111,7 @@ impl<D> Buffer<D> {
             device: device.clone(),
             _direction: PhantomData,
         };
+        reserve(&mut buffer.chunks, len.div_ceil(1 << shift) as usize)?;
         for offset in (0..len).step_by(1 << shift) {
             let chunk = buffer.allocate_chunk((len - offset).min(1 << shift))?;
             if !device.is_software() {
@@ -110,7 +120,7 @@ impl<D> Buffer<D> {
                 buffer.needs_sync |= unsafe { sys::shim_dma_need_sync(device.raw(), mapping) };
             }
             // The capacity is reserved, so this cannot fail and leak the chunk.
-            buffer.chunks.push(chunk, GFP_KERNEL)?;
+            push(&mut buffer.chunks, chunk)?;
         }
         buffer.place_marker(0)?;
         Ok(buffer)
@@ -123,7 +133,8 @@ impl<D> Buffer<D> {
     fn allocate_chunk(&self, len: u32) -> Result<Chunk> {
         may_fail("ib_dma_map_page")?;
         // SAFETY: The node is the device's or -1, and too high an order only fails.
-        let page = unsafe { sys::shim_alloc_zeroed_pages(self.device.node(), self.order()) };
+        let page =
+            unsafe { sys::shim_alloc_pages_node(self.device.node(), ALLOCATION, self.order()) };
         let page = NonNull::new(page).ok_or(Error::no_memory("alloc_pages"))?;
         // SAFETY: The pages are ours, in the direct map and a chunk long. They are freed
         // only if the mapping failed.

@@ -3,21 +3,19 @@
 //! The `ib_client`: learns of devices, and holds up their removal until we have let go.
 
 use core::{
-    ffi::CStr,
+    ffi::{c_void, CStr},
     ptr::{null_mut, NonNull},
     sync::atomic::{AtomicBool, AtomicPtr, Ordering},
 };
 
-use kernel::{
-    alloc::{flags::GFP_KERNEL, KBox},
-    error::code,
-    ffi::{c_int, c_void},
-    types::Opaque,
-};
-
 use super::Lease;
 use crate::{
-    os::{attempt, log, memory::Slots, sync::Mutex, Error, Result},
+    os::{
+        attempt, log,
+        memory::{boxed, Box, Opaque, Slots},
+        sync::Mutex,
+        Error, Result,
+    },
     sys,
 };
 
@@ -37,7 +35,7 @@ static REGISTRY: AtomicPtr<Registry> = AtomicPtr::new(null_mut());
 /// # Invariants
 ///
 /// The client is registered, and `REGISTRY` points to the box.
-pub(crate) struct Client(KBox<Registry>);
+pub(crate) struct Client(Box<Registry>);
 
 // SAFETY: Only the core touches the `ib_client`, under its own locks; the rest is `Send` and `Sync`.
 unsafe impl Send for Client {}
@@ -48,26 +46,23 @@ impl Client {
     /// Calls `on_add` for each device, now and later. That holds up the core, so keep it short.
     pub(crate) fn register(name: &'static CStr, on_add: fn(&Lease)) -> Result<Self> {
         let client = Opaque::new(sys::ib_client {
-            name: name.to_bytes_with_nul().as_ptr().cast(),
+            name: name.as_ptr() as _,
             add: Some(add),
             remove: Some(remove),
             ..Default::default()
         });
-        let registry = KBox::new(
-            Registry {
-                client,
-                devices: Mutex::new(Slots::new())?,
-                on_add,
-                missed: AtomicBool::new(false),
-            },
-            GFP_KERNEL,
-        )?;
+        let registry = boxed(Registry {
+            client,
+            devices: Mutex::new(Slots::new())?,
+            on_add,
+            missed: AtomicBool::new(false),
+        })?;
         let address = core::ptr::from_ref::<Registry>(&registry).cast_mut();
         if REGISTRY
             .compare_exchange(null_mut(), address, Ordering::AcqRel, Ordering::Acquire)
             .is_err()
         {
-            return Err(Error::new("ib_register_client", code::EBUSY));
+            return Err(Error::new("ib_register_client", sys::EBUSY));
         }
         // SAFETY: The box keeps the client in place until `drop` unregisters it.
         attempt("ib_register_client", || unsafe {
@@ -97,14 +92,16 @@ impl Drop for Client {
     }
 }
 
+/// Returns zero, or nothing on an older stack. So `remove` also hears of devices that were not noted.
+///
 /// # Safety
 ///
 /// Only the core may call this, as the client's `add`.
-unsafe extern "C" fn add(device: *mut sys::ib_device) -> c_int {
+unsafe extern "C" fn add<Status: Default>(device: *mut sys::ib_device) -> Status {
     // SAFETY: The registry outlives the registration.
     let registry = unsafe { REGISTRY.load(Ordering::Acquire).as_ref() };
     let (Some(registry), Some(device)) = (registry, NonNull::new(device)) else {
-        return code::ENODEV.to_errno();
+        return Status::default();
     };
     // SAFETY: On failure the lease is dropped here unshared. Otherwise `remove` waits for it.
     let added = unsafe { Lease::new(device) }.and_then(|lease| {
@@ -120,7 +117,7 @@ unsafe extern "C" fn add(device: *mut sys::ib_device) -> c_int {
             "notice msg=\"no memory to note an RDMA device; load the module again to use it\""
         ));
     }
-    added.map_or_else(|error| error.errno.wrapping_neg(), |()| 0)
+    Status::default()
 }
 
 /// # Safety

@@ -6,20 +6,17 @@
 //! shared workqueue, where waiting or destroying anything would deadlock.
 
 use core::{
+    ffi::{c_int, c_void},
     net::{IpAddr, SocketAddr},
     ptr::NonNull,
     sync::atomic::{AtomicBool, Ordering},
-};
-
-use kernel::{
-    alloc::{flags::GFP_KERNEL, KBox},
-    ffi::c_int,
 };
 
 use super::{Client, Lease};
 use crate::{
     os::{
         attempt, attempt_pointer,
+        memory::{boxed, Box},
         net::RawAddress,
         sync::{Doorbell, Mutex},
         Error, Result,
@@ -57,14 +54,14 @@ pub(super) struct Inbox {
 }
 
 impl Inbox {
-    pub(super) fn new() -> Result<KBox<Self>> {
+    pub(super) fn new() -> Result<Box<Self>> {
         let inbox = Self {
             reply: Mutex::new(None)?,
             disconnected: AtomicBool::new(false),
             device_removed: AtomicBool::new(false),
             bell: Doorbell::new()?,
         };
-        Ok(KBox::new(inbox, GFP_KERNEL)?)
+        boxed(inbox)
     }
 }
 
@@ -75,9 +72,10 @@ impl Inbox {
 /// `raw` is ours. Its handler is `on_event` and its context is `inbox`.
 pub(crate) struct CmId {
     raw: NonNull<sys::rdma_cm_id>,
-    inbox: KBox<Inbox>,
+    inbox: Box<Inbox>,
     /// Set while the core may still be choosing the id's device and addresses.
     resolving: bool,
+    requester: Option<IpAddr>,
 }
 
 // SAFETY: An id belongs to no thread.
@@ -96,6 +94,7 @@ impl CmId {
             raw,
             inbox,
             resolving: false,
+            requester: None,
         };
         // SAFETY: The id is valid.
         unsafe { restrict(id.raw(), like) }?;
@@ -107,16 +106,19 @@ impl CmId {
     /// # Safety
     ///
     /// This must be that request's handler. It must return 0, and must not drop the result.
-    pub(super) unsafe fn adopt(raw: NonNull<sys::rdma_cm_id>, inbox: KBox<Inbox>) -> Self {
-        // SAFETY: The handler's mutex is held, so no event sees one field without the other.
-        unsafe {
+    pub(super) unsafe fn adopt(raw: NonNull<sys::rdma_cm_id>, inbox: Box<Inbox>) -> Self {
+        // SAFETY: The handler's mutex is held, so no event sees one field without the other, or
+        // rewrites the address, which is a `sockaddr_storage`.
+        let requester = unsafe {
             (*raw.as_ptr()).context = context_of(&*inbox);
             (*raw.as_ptr()).event_handler = Some(on_event);
-        }
+            RawAddress::read(&raw const (*raw.as_ptr()).route.addr.dst_addr)
+        };
         Self {
             raw,
             inbox,
             resolving: false,
+            requester: requester.map(|address| address.ip()),
         }
     }
 
@@ -198,23 +200,18 @@ impl CmId {
     /// The device and port that the id is bound to, unless that device is going away.
     pub(crate) fn device(&self, client: &Client) -> Option<(Lease, u32)> {
         let device = self.raw_device()?;
-        // SAFETY: The id is valid, and its port is set together with its device.
-        Some((client.find(|lease| lease.raw() == device)?, unsafe {
-            (*self.raw()).port_num
-        }))
+        Some((client.find(|lease| lease.raw() == device)?, self.port()))
     }
 
-    /// The peer's address, once resolved or if the id came with a request.
+    /// Set together with the device.
+    pub(super) fn port(&self) -> u32 {
+        // SAFETY: The id is valid.
+        unsafe { sys::shim_rdma_id_port(self.raw()) }
+    }
+
+    /// Where the request that the id came with is from.
     pub(crate) fn peer(&self) -> Option<IpAddr> {
-        self.raw_device()?;
-        // SAFETY: The id is valid, and the field is a `sockaddr_storage`. The core rewrites it when
-        // an iWARP answer comes, under the handler's mutex.
-        unsafe {
-            sys::rdma_lock_handler(self.raw());
-            let peer = RawAddress::read(&raw const (*self.raw()).route.addr.dst_addr);
-            sys::rdma_unlock_handler(self.raw());
-            peer.map(|peer| peer.ip())
-        }
+        self.requester
     }
 
     /// Turns down the request that the id came with. If that fails, dropping the id still does.
@@ -222,7 +219,7 @@ impl CmId {
         let len = u8::try_from(private_data.len()).map_err(|_| Error::invalid("rdma_reject"))?;
         // SAFETY: The id is valid, the core checks its state, and the data is copied.
         attempt("rdma_reject", || unsafe {
-            sys::rdma_reject(
+            sys::shim_rdma_reject(
                 self.raw(),
                 private_data.as_ptr().cast(),
                 len,
@@ -240,7 +237,7 @@ impl Drop for CmId {
     }
 }
 
-pub(super) fn context_of<T>(context: &T) -> *mut kernel::ffi::c_void {
+pub(super) fn context_of<T>(context: &T) -> *mut c_void {
     core::ptr::from_ref(context).cast_mut().cast()
 }
 

@@ -13,7 +13,7 @@ use crate::{os::c_bytes, sys};
 ///
 /// # Invariants
 ///
-/// `raw` is ours, and has a description and a value for each of `num_counters`.
+/// `raw` is ours, and has a name and a value for each of `num_counters`.
 pub(crate) struct PortCounters {
     raw: NonNull<sys::rdma_hw_stats>,
     /// The names belong to the driver.
@@ -43,17 +43,12 @@ impl PortCounters {
     pub(crate) fn iter(&self) -> impl Iterator<Item = (&[u8], u64)> {
         let raw = self.raw.as_ptr();
         // SAFETY: The set is valid, by the invariant.
-        let (count, descriptions, values) = unsafe {
-            (
-                (*raw).num_counters,
-                (*raw).descs,
-                (&raw const (*raw).value).cast::<u64>(),
-            )
-        };
+        let (count, values) =
+            unsafe { ((*raw).num_counters, (&raw const (*raw).value).cast::<u64>()) };
         (0..usize::try_from(count).unwrap_or(0)).filter_map(move |index| {
             // SAFETY: The index is below `num_counters`, and a name is null or a string of the driver's.
             unsafe {
-                let name = (*descriptions.add(index)).name;
+                let name = sys::shim_hw_stat_name(raw, index);
                 (!name.is_null()).then(|| (c_bytes(name), values.add(index).read()))
             }
         })
@@ -63,6 +58,6 @@ impl PortCounters {
 impl Drop for PortCounters {
     fn drop(&mut self) {
         // SAFETY: The set is ours, and not used again.
-        unsafe { sys::rdma_free_hw_stats_struct(self.raw.as_ptr()) }
+        unsafe { sys::shim_rdma_free_hw_stats_struct(self.raw.as_ptr()) }
     }
 }

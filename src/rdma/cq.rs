@@ -10,16 +10,11 @@ use core::{
     sync::atomic::{AtomicU32, Ordering},
 };
 
-use kernel::{
-    alloc::{flags::GFP_KERNEL, KBox},
-    types::Opaque,
-};
-
 use super::Lease;
 use crate::{
     os::{
         attempt_pointer,
-        memory::{filled, LargeVec},
+        memory::{boxed, filled, Box, LargeVec, Opaque},
         sync::Doorbell,
         Error, Result,
     },
@@ -113,7 +108,7 @@ pub(super) struct Cq {
     poller: Poller,
     sends_taken: u32,
     receives_taken: u32,
-    tallies: KBox<Tallies>,
+    tallies: Box<Tallies>,
     _device: Lease,
 }
 
@@ -144,7 +139,7 @@ impl Cq {
             lengths: filled(receives.next_power_of_two() as usize, AtomicU32::default)?,
             bell: (poller != Poller::Direct).then(|| bell.clone()),
         };
-        let tallies = KBox::new(tallies, GFP_KERNEL)?;
+        let tallies = boxed(tallies)?;
         let context = core::ptr::from_ref::<Tallies>(&tallies).cast_mut().cast();
         let poll_context = match poller {
             Poller::Direct => sys::IB_POLL_DIRECT,
@@ -230,7 +225,7 @@ impl Drop for Cq {
     fn drop(&mut self) {
         // SAFETY: The QP that owned the queue is destroyed. This waits for a running handler, and
         // the tallies go only afterwards.
-        unsafe { sys::ib_free_cq(self.raw()) }
+        unsafe { sys::shim_ib_free_cq(self.raw()) }
     }
 }
 

@@ -118,7 +118,8 @@ impl Lease {
     }
 
     pub(crate) fn is_siw(&self) -> bool {
-        self.driver() == sys::RDMA_DRIVER_SIW
+        // SAFETY: The device is usable, by the invariant.
+        unsafe { sys::shim_ib_device_is_siw(self.raw()) }
     }
 
     fn driver(&self) -> sys::rdma_driver_id {
@@ -159,10 +160,10 @@ impl Lease {
         // SAFETY: The device is usable and has this port.
         let (link_layer, iwarp, mtu) = unsafe {
             attempt("ib_query_port", || {
-                sys::ib_query_port(self.raw(), number, &mut attr)
+                sys::shim_ib_query_port(self.raw(), number, &mut attr)
             })?;
             (
-                sys::rdma_port_get_link_layer(self.raw(), number),
+                sys::shim_rdma_port_get_link_layer(self.raw(), number),
                 sys::shim_rdma_protocol_iwarp(self.raw(), number),
                 sys::shim_ib_mtu_enum_to_int(attr.active_mtu),
             )

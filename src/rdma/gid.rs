@@ -34,7 +34,7 @@ impl Gid {
     /// The entry at `index`, unless that is empty.
     pub(crate) fn at(device: &Lease, port: u32, index: u8) -> Option<Self> {
         // SAFETY: The lease keeps the device usable, and the core checks the port and the index.
-        let attr = unsafe { sys::rdma_get_gid_attr(device.raw(), port, index.into()) };
+        let attr = unsafe { sys::shim_rdma_get_gid_attr(device.raw(), port, index.into()) };
         let attr = check_pointer("rdma_get_gid_attr", attr.cast_mut())
             .ok()?
             .as_ptr();

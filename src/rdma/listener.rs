@@ -3,15 +3,10 @@
 //! Listening for connection requests.
 
 use core::{
+    ffi::c_int,
     net::{IpAddr, SocketAddr},
     ptr::NonNull,
     sync::atomic::{AtomicBool, Ordering},
-};
-
-use kernel::{
-    alloc::{flags::GFP_KERNEL, KBox},
-    error::code,
-    ffi::c_int,
 };
 
 use super::{
@@ -21,7 +16,8 @@ use super::{
 use crate::{
     os::{
         attempt, attempt_pointer,
-        memory::{Slots, SmallVec},
+        memory::{boxed, push, reserve, Box, LargeVec, Slots},
+        negated,
         net::RawAddress,
         sync::{Doorbell, Mutex},
         Error, Result,
@@ -39,7 +35,7 @@ pub(crate) struct Request {
 }
 
 struct Backlog {
-    requests: Mutex<SmallVec<Request>>,
+    requests: Mutex<LargeVec<Request>>,
     lost: AtomicBool,
     busy: AtomicBool,
     bell: Doorbell,
@@ -73,7 +69,7 @@ pub(crate) struct Listener<'client> {
     client: &'client Client,
     /// Before `backlog`, which their handler uses.
     ids: Slots<ListeningId>,
-    backlog: KBox<Backlog>,
+    backlog: Box<Backlog>,
 }
 
 // SAFETY: An id belongs to no thread.
@@ -83,7 +79,7 @@ impl<'client> Listener<'client> {
     /// Listens nowhere yet. Rings `bell` for news.
     pub(crate) fn new(client: &'client Client, bell: &Doorbell) -> Result<Self> {
         let backlog = Backlog {
-            requests: Mutex::new(SmallVec::new())?,
+            requests: Mutex::new(LargeVec::new())?,
             lost: AtomicBool::new(false),
             busy: AtomicBool::new(false),
             bell: bell.clone(),
@@ -91,7 +87,7 @@ impl<'client> Listener<'client> {
         Ok(Self {
             client,
             ids: Slots::new(),
-            backlog: KBox::new(backlog, GFP_KERNEL)?,
+            backlog: boxed(backlog)?,
         })
     }
 
@@ -119,7 +115,7 @@ impl<'client> Listener<'client> {
             attempt("rdma_bind_addr", || {
                 sys::rdma_bind_addr(raw.as_ptr(), RawAddress::new(address).as_ptr())
             })?;
-            (*raw.as_ptr()).port_num
+            sys::shim_rdma_id_port(raw.as_ptr())
         };
         let device = self.client.find(|device| device.raw() == id.device());
         vet(device.map(|device| (device, port)))?;
@@ -155,7 +151,7 @@ impl<'client> Listener<'client> {
     pub(crate) fn take_requests(&mut self) -> impl Iterator<Item = Request> {
         self.backlog
             .requests
-            .with(|requests| core::mem::replace(requests, SmallVec::new()))
+            .with(|requests| core::mem::replace(requests, LargeVec::new()))
             .into_iter()
     }
 
@@ -184,11 +180,11 @@ unsafe extern "C" fn on_event(id: *mut sys::rdma_cm_id, event: *mut sys::rdma_cm
         (sys::RDMA_CM_EVENT_CONNECT_REQUEST, Some(id)) => {
             // An id that was not adopted is the core's to reject and destroy, when we return an error.
             let Ok(inbox) = Inbox::new() else {
-                return code::ENOMEM.to_errno();
+                return negated(sys::ENOMEM);
             };
             let queued = backlog.requests.with(|requests| {
                 let is_full = requests.len() >= BACKLOG || backlog.busy.load(Ordering::Relaxed);
-                if is_full || requests.reserve(1, GFP_KERNEL).is_err() {
+                if is_full || reserve(requests, 1).is_err() {
                     return false;
                 }
                 // SAFETY: This is the request's handler. The push has its room, so it cannot fail and
@@ -199,10 +195,10 @@ unsafe extern "C" fn on_event(id: *mut sys::rdma_cm_id, event: *mut sys::rdma_cm
                         id: CmId::adopt(id, inbox),
                     }
                 };
-                requests.push(request, GFP_KERNEL).is_ok()
+                push(requests, request).is_ok()
             });
             if !queued {
-                return code::EBUSY.to_errno();
+                return negated(sys::EBUSY);
             }
         }
         (sys::RDMA_CM_EVENT_DEVICE_REMOVAL | sys::RDMA_CM_EVENT_ADDR_CHANGE, _) => {

@@ -4,8 +4,6 @@
 
 use core::ptr::NonNull;
 
-use kernel::error::code;
-
 use super::{
     buffer::{page_shift, Buffer, Inbound, Outbound},
     pd::Pd,
@@ -119,10 +117,10 @@ impl<D> Mr<D> {
         };
         // SAFETY: The domain is valid.
         let raw = attempt_pointer("ib_alloc_mr", || unsafe {
-            sys::ib_alloc_mr(pd.raw(), sys::IB_MR_TYPE_MEM_REG, chunks.len() as u32)
+            sys::shim_ib_alloc_mr(pd.raw(), sys::IB_MR_TYPE_MEM_REG, chunks.len() as u32)
         })?;
         // SAFETY: The region is new, and ours. A random key is harder to guess than an earlier run's.
-        unsafe { sys::shim_ib_update_fast_reg_key(raw.as_ptr(), sys::shim_get_random_u8()) };
+        unsafe { sys::shim_ib_update_fast_reg_key(raw.as_ptr(), sys::shim_get_random_u32() as u8) };
         Ok(Self {
             raw,
             access,
@@ -160,7 +158,7 @@ impl<D> Mr<D> {
         check("ib_map_mr_sg", mapped.min(0))?;
         if mapped != entries {
             // The chunks are bounce buffers, aligned only to a page, and the page list is short.
-            return Err(Error::new("ib_map_mr_sg", code::E2BIG));
+            return Err(Error::new("ib_map_mr_sg", sys::E2BIG));
         }
         let keeps_address = self.pd.device().uses_mapped_address_locally();
         // SAFETY: The region is ours alone until the request is posted. Only the offset in the

@@ -268,6 +268,10 @@ unsafe fn create(
     config: &QpConfig,
     inline: u32,
 ) -> Result<(NonNull<sys::ib_qp>, u32)> {
+    let port = match config.service {
+        Service::Manual { port } => port,
+        _ => id.port(),
+    };
     let mut attr = sys::ib_qp_init_attr {
         send_cq: cq.raw(),
         recv_cq: cq.raw(),
@@ -279,6 +283,7 @@ unsafe fn create(
             max_inline_data: inline,
             ..Default::default()
         },
+        port_num: port as _,
         sq_sig_type: sys::IB_SIGNAL_REQ_WR,
         qp_type: if config.service == Service::Datagram {
             sys::IB_QPT_UD
@@ -289,11 +294,6 @@ unsafe fn create(
     };
     // SAFETY: By this function's contract.
     let raw = unsafe {
-        attr.port_num = if let Service::Manual { port } = config.service {
-            port
-        } else {
-            (*id.raw()).port_num
-        };
         if config.service == Service::Connected {
             attempt("rdma_create_qp", || {
                 sys::rdma_create_qp(id.raw(), pd.raw(), &mut attr)

@@ -2,7 +2,12 @@
 # Lays out Debian's kernel packages from $WORK/debs in $OUT, as dpkg would install them.
 set -euo pipefail
 
-printf '%s\0' "$WORK"/debs/*.deb | xargs -0 -P "$(nproc)" -I {} dpkg-deb --extract {} "$OUT"
+# Before Debian 13 packages unpack to /lib, which is a link in the root.
+mkdir -p "$OUT/usr/lib"
+ln -sfn usr/lib "$OUT/lib"
+# shellcheck disable=SC2016 # The inner shell expands it.
+printf '%s\0' "$WORK"/debs/*.deb | xargs -0 -P "$(nproc)" -n 1 \
+	bash -o pipefail -c 'dpkg-deb --fsys-tarfile "$1" | tar -x --keep-directory-symlink --no-same-owner -C "$OUT"' unpack
 rm -rf "${OUT:?}/usr/share"
 
 modules=("$OUT"/usr/lib/modules/*)

@@ -60,18 +60,15 @@ impl Qp<'_> {
             self.parameters("rdma_connect", private_data)?,
         );
         // SAFETY: The id is valid and bound to a port of this device.
-        let may_block = unsafe {
-            sys::shim_rdma_protocol_iwarp(self.pd.device().raw(), (*self.id.raw()).port_num)
-        };
+        let may_block =
+            unsafe { sys::shim_rdma_protocol_iwarp(self.pd.device().raw(), self.id.port()) };
         // SAFETY: Either way the call is over before this returns, and so within both borrows.
         let call = move || unsafe { request.run() };
         if may_block {
-            let outcome = thread::interruptible(c"rdmalat-connect", call, give_up)?;
-            outcome.unwrap_or(Err(Error::new("rdma_connect", kernel::error::code::EINTR)))?;
+            thread::interruptible(c"rdmalat-connect", call, give_up)?
         } else {
-            call()?;
+            call()
         }
-        Ok(())
     }
 
     /// The answer to [`Qp::connect`], once there is one.
@@ -117,9 +114,9 @@ impl Qp<'_> {
         // SAFETY: The id is valid, `rdma_accept` needs its handler's mutex and checks its state, and
         // the parameters are null or outlive the call.
         attempt("rdma_accept", || unsafe {
-            sys::rdma_lock_handler(id);
-            let status = sys::rdma_accept(id, parameters);
-            sys::rdma_unlock_handler(id);
+            sys::shim_rdma_lock_handler(id);
+            let status = sys::shim_rdma_accept(id, parameters);
+            sys::shim_rdma_unlock_handler(id);
             status
         })
     }

@@ -30,14 +30,36 @@ pub enum Kernel {
     Lts,
     /// Linux 7.3 with KASAN
     Kasan,
-    /// Debian's 6.12, unmodified: it has no Rust, so guests get no $KO
+    /// Debian 13's 6.12, unmodified and without Rust
     StockLts,
+    /// Debian 12's 6.1, likewise
+    #[value(name = "stock-6.1")]
+    Bookworm,
+    /// Debian 11's 5.10, likewise
+    #[value(name = "stock-5.10")]
+    Bullseye,
+    /// `stock-lts` under the stand-in for a vendor's RDMA stack
+    VendorLts,
+    /// `checked`, with the module on its own runtime
+    CheckedOwn,
+    /// `kasan`, likewise
+    KasanOwn,
+    /// `stock`, likewise
+    StockOwn,
 }
 
 impl Kernel {
-    /// Whether the kernel can load a Rust module.
-    pub fn has_rust(self) -> bool {
-        self != Self::StockLts
+    /// The runtime that the module must come out with.
+    pub fn runtime(self) -> &'static str {
+        match self {
+            Self::Checked | Self::Stock | Self::Vendor | Self::Lts | Self::Kasan => "kernel",
+            _ => "own",
+        }
+    }
+
+    /// Whether `make` would choose another.
+    pub fn forces_runtime(self) -> bool {
+        matches!(self, Self::CheckedOwn | Self::KasanOwn | Self::StockOwn)
     }
 }
 
@@ -108,7 +130,8 @@ impl Home {
             .env("OUT", "/build/layer")
     }
 
-    fn fetch(&self, lab: &Lab, kind: &str, series: &str) -> Result<()> {
+    /// Without a `suite` of Debian's, it takes the root's own.
+    fn fetch(&self, lab: &Lab, kind: &str, series: &str, suite: Option<&str>) -> Result<()> {
         cache::once(&self.dir.join("fetched"), self.key, || {
             lab.root.refresh_lists()?;
             let mut fetch = self
@@ -117,7 +140,7 @@ impl Home {
                 .command(script("kernel/fetch.sh"));
             step::run(
                 &format!("downloading Linux {series}"),
-                fetch.args([kind, series]),
+                fetch.args([kind, series]).args(suite),
             )
         })
     }
@@ -157,21 +180,33 @@ impl Home {
 impl Lab {
     /// Fetches or builds `kernel`, unless the cache has it.
     pub fn kernel(&self, kernel: Kernel) -> Result<Installed> {
+        let renamed = |other| {
+            Ok(Installed {
+                kernel,
+                ..self.kernel(other)?
+            })
+        };
         match kernel {
-            Kernel::Stock => self.stock(kernel, CURRENT),
-            Kernel::StockLts => self.stock(kernel, LONG_TERM),
+            Kernel::Stock => self.stock(kernel, CURRENT, None),
+            Kernel::StockLts => self.stock(kernel, LONG_TERM, None),
+            Kernel::Bookworm => self.stock(kernel, "6.1", Some("bookworm")),
+            Kernel::Bullseye => self.stock(kernel, "5.10", Some("bullseye")),
             Kernel::Checked => self.built(kernel, CURRENT, "gcc"),
             Kernel::Lts => self.built(kernel, LONG_TERM, "gcc"),
             // Rust supports KASAN only beside clang.
             Kernel::Kasan => self.built(kernel, CURRENT, "clang"),
-            Kernel::Vendor => self.vendor(),
+            Kernel::Vendor => self.vendor(kernel, Kernel::Checked),
+            Kernel::VendorLts => self.vendor(kernel, Kernel::StockLts),
+            Kernel::CheckedOwn => renamed(Kernel::Checked),
+            Kernel::KasanOwn => renamed(Kernel::Kasan),
+            Kernel::StockOwn => renamed(Kernel::Stock),
         }
     }
 
-    fn stock(&self, kernel: Kernel, series: &str) -> Result<Installed> {
+    fn stock(&self, kernel: Kernel, series: &str, suite: Option<&str>) -> Result<Installed> {
         let home = Home::new(self, kernel, Key::of(RECIPE).and(series))?;
         home.complete(self, &[], || {
-            home.fetch(self, "stock", series)?;
+            home.fetch(self, "stock", series, suite)?;
             let mut unpack = home
                 .mount(self.sandbox()?)
                 .command(script("kernel/unpack-stock.sh"));
@@ -195,7 +230,7 @@ impl Lab {
 
         let home = Home::new(self, kernel, key)?;
         home.complete(self, &[], || {
-            home.fetch(self, "source", series)?;
+            home.fetch(self, "source", series, None)?;
             let tree = files::make_dir(home.layer.join("kernel"))?;
             let sandbox = home
                 .mount(self.sandbox()?)
@@ -209,16 +244,16 @@ impl Lab {
         })
     }
 
-    fn vendor(&self) -> Result<Installed> {
-        let checked = self.kernel(Kernel::Checked)?;
-        let key = checked
+    fn vendor(&self, kernel: Kernel, below: Kernel) -> Result<Installed> {
+        let below = self.kernel(below)?;
+        let key = below
             .key
             .and_files(&files::walk(&self.repo.join("scripts/lab/vendor"))?)?;
-        let home = Home::new(self, Kernel::Vendor, key)?;
-        home.complete(self, &checked.layers, || {
+        let home = Home::new(self, kernel, key)?;
+        home.complete(self, &below.layers, || {
             files::remove_dir(&home.layer)?;
             files::make_dir(home.layer.clone())?;
-            let mut build = home.mount(self.sandbox_with(&checked)?).command("bash");
+            let mut build = home.mount(self.sandbox_with(&below)?).command("bash");
             step::run(
                 "building the stand-in vendor stack",
                 build.arg(script("vendor/build.sh")),

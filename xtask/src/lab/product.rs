@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::cache;
 use super::kernel::{Installed, Kernel};
@@ -121,7 +121,7 @@ impl Lab {
         if let Some(profile) = parts.rdmalat {
             installed = installed.with_layer(self.rdmalat(profile)?);
         }
-        if !parts.module || !kernel.kernel.has_rust() {
+        if !parts.module {
             return Ok(System {
                 installed,
                 module: None,
@@ -129,13 +129,11 @@ impl Lab {
         }
 
         let name = kernel.kernel;
+        let mut arguments = Vec::new();
         // Without rdmalat to choose a stack, name the kernel's own.
-        let arguments: &[&str] = if parts.rdmalat.is_some() {
-            &[]
-        } else {
-            &["STACK=inbox"]
-        };
-        let home = self.make_module(&installed, &name.to_string(), arguments)?;
+        arguments.extend(parts.rdmalat.is_none().then_some("STACK=inbox"));
+        arguments.extend(name.forces_runtime().then_some("RUNTIME=own"));
+        let home = self.make_module(&installed, &name.to_string(), &arguments)?;
 
         let _lock = cache::lock(&home)?;
         let layer = home.join("layer");
@@ -144,11 +142,17 @@ impl Lab {
         cache::once(&home.join("stripped"), built, || self.strip_module(name))?;
         files::update(&home.join(MODULE), &layer.join(&module[1..]))?;
         let installed = installed.with_layer(layer.clone());
-        let depends = step::output(
-            self.sandbox_with(&installed)?
-                .command("modinfo")
-                .args(["-F", "depends", &module]),
-        )?;
+        let modinfo = |field| {
+            let mut modinfo = self.sandbox_with(&installed)?.command("modinfo");
+            step::output(modinfo.args(["-F", field, &module]))
+        };
+        let runtime = modinfo("rust_runtime")?;
+        ensure!(
+            runtime.trim() == name.runtime(),
+            "make chose the runtime `{}` for {name}",
+            runtime.trim()
+        );
+        let depends = modinfo("depends")?;
         cache::once(&home.join("indexed"), kernel.key.and(depends), || {
             self.index_modules(&installed, &layer)
         })?;

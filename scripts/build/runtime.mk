@@ -1,0 +1,26 @@
+# SPDX-License-Identifier: GPL-2.0
+#
+# Kbuild's part for our own runtime: compiles the crate, with what it uses of `core` and `alloc`,
+# into one object. runtime.sh has left those two in RUNTIME_DIR, beside the flags for this kernel.
+
+ib_rdma_lat-y += bindings/entry.o
+ccflags-y += -DOWN_RUNTIME
+
+own_features := allocator_api,vec_push_within_capacity
+own_options := CONFIG_FAULT_INJECTION CONFIG_INFINIBAND CONFIG_MODVERSIONS
+own_flags = @$(RUNTIME_DIR)/flags -L$(RUNTIME_DIR) --edition=2021 --crate-type=staticlib -Clto=fat \
+	-Zcrate-attr=no_std '-Zcrate-attr=feature($(own_features))' -Astable-features --cfg=own_runtime \
+	$(foreach name,$(own_options),$(if $($(name)),--cfg=$(name) '--cfg=$(name)="$($(name))"')) $(KRUSTFLAGS)
+
+# The objtool of RHEL 8 and Linux 5.4 needs the section symbols that LLVM leaves out and ld adds.
+# cmd_objtool has a `;` before it, after it or not at all, and is empty where objtool waits for the
+# linked module.
+quiet_cmd_own_rustc = RUSTC [M] $@
+      cmd_own_rustc = RUSTC_BOOTSTRAP=1 $(if $(filter 1,$(CLIPPY)),$(CLIPPY_DRIVER),$(RUSTC)) $(own_flags) \
+		--emit=obj=$(generated)/crate.o --out-dir $(generated) $(src)/src/ib_rdma_lat_main.rs; \
+	$(LD) $(KBUILD_LDFLAGS) -r -o $@ $(generated)/crate.o; \
+	$(or $(strip $(subst ;,,$(cmd_objtool))),:)
+
+$(obj)/src/ib_rdma_lat_main.o: objtool_o = $@
+$(obj)/src/ib_rdma_lat_main.o: $(shell find $(src)/src -name '*.rs') FORCE
+	$(call if_changed,own_rustc)
