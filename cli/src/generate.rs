@@ -7,8 +7,7 @@ use anyhow::Context;
 use clap::Command;
 use clap_complete::Shell;
 use clap_mangen::Man;
-use rdmalat_report::write_atomically;
-use rdmalat_term::{Outcome, print_json};
+use rdmalat_term::{Outcome, print_json, write_atomically};
 use serde_json::json;
 
 const COMPLETIONS_EXAMPLES: &str = "\

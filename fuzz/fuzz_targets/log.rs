@@ -3,7 +3,7 @@
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
-    let mut report = rdmalat_doctor::Report::default();
+    let mut report = rdmalat_loadcheck::Report::default();
     if rdmalat_doctor::log::examine("log", data, &mut report).is_err() {
         return;
     }

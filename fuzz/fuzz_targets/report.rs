@@ -3,5 +3,5 @@
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    let _ = rdmalat_report::read::parse(text);
+    let _ = rdmalat_model::read::parse(text);
 });

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use rdmalat_host::Root;
+use rdmalat_loadcheck::Report;
 use rdmalat_term::{Outcome, print_json};
 
 use crate::target::Examiner;
-use crate::{Report, checkup, log};
+use crate::{checkup, log};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -28,7 +29,7 @@ Exit status: 0 no fault found, 1 a fault was found, 2 wrong usage or unreadable 
 ///
 /// With nothing to check it checks the machine: the RDMA stack, every installed module that uses
 /// it, the devices and their ports, Secure Boot, and whether ib_rdma_lat.ko can be built.
-#[derive(clap::Args, Default)]
+#[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct DoctorArgs {
     /// A module's name or file, a program, a shared library, a Module.symvers, or a folder of modules
@@ -81,15 +82,6 @@ impl DoctorArgs {
         examiner.add_notes(&mut report);
         Ok(report)
     }
-}
-
-/// Checks one module or file against the running system, as `rdmalat doctor TARGET` does.
-pub fn examine(target: &Path) -> anyhow::Result<Report> {
-    let arguments = DoctorArgs {
-        targets: vec![target.to_owned()],
-        ..DoctorArgs::default()
-    };
-    arguments.examine()
 }
 
 fn read_log(examiner: &Examiner, path: &Path, report: &mut Report) -> anyhow::Result<()> {

@@ -8,11 +8,12 @@ use anyhow::bail;
 use rdmalat_host::compression::Compression;
 use rdmalat_host::module::is_module_file;
 use rdmalat_host::{Kernel, Root, module_name, text};
+use rdmalat_loadcheck::Report;
+use rdmalat_loadcheck::finding::{count, word};
+use rdmalat_loadcheck::machine::Machine;
+use rdmalat_loadcheck::module::{self, Subject};
 
-use crate::finding::{count, word};
-use crate::machine::Machine;
-use crate::module::{self, Subject};
-use crate::{Report, checkup, program, symvers};
+use crate::{checkup, program, symvers};
 
 const PROGRAM_DIRS: [&str; 6] = [
     "/usr/local/bin",

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::value_parser;
 use ib_rdma_lat::logic::options::{MAX_SIZE, parse_bytes};
 use ipnet::IpNet;
-use rdmalat_run::microseconds;
+use rdmalat_term::units::microseconds;
 
 use crate::remote::Launcher;
 

@@ -8,8 +8,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use rdmalat_report::{Terminal, check_writable, write_atomically};
-use rdmalat_term::{Outcome, print_json};
+use rdmalat_term::{Outcome, Terminal, check_writable, print_json, write_atomically};
 
 use crate::address::{Choice, PortFilter};
 use crate::analysis::{Setting, Symptom, Tolerance};
@@ -83,7 +82,7 @@ impl FabricArgs {
     fn gather(&self, hosts: Vec<String>) -> Result<Evidence> {
         let idle = Duration::from_secs(self.reach.node_timeout.into());
         let busy = idle + Duration::from_secs(self.test.timeout.into());
-        let mut fleet = Fleet::new(Patience { idle, busy }, rdmalat_run::interrupt_flag());
+        let mut fleet = Fleet::new(Patience { idle, busy }, rdmalat_measure::interrupt_flag());
         let inventories = fleet.launch(self.reach.commands(&hosts, idle)?)?;
 
         let filter = PortFilter {

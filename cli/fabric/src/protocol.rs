@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use std::path::PathBuf;
 
 use ipnet::IpNet;
-use rdmalat_run::diagnose::Diagnosis;
+use rdmalat_measure::diagnose::Diagnosis;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use rdmalat_report::Failure;
+use rdmalat_model::Failure;
 use serde::{Deserialize, Serialize};
 
 use crate::plan::{Ends, NodeId};

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rdmalat_run::diagnose::Diagnosis;
+use rdmalat_measure::diagnose::Diagnosis;
 
 use crate::analysis::{Blame, Grade, Norms, Scope, Symptom, Tolerance, blame, lower_median};
 use crate::plan::{Ends, NodeId, Tournament, take_round};

@@ -118,7 +118,7 @@ pub struct Finding {
 }
 
 impl Finding {
-    pub(crate) fn new(id: Id, module: &str, cause: impl Into<String>, fix: Fix) -> Self {
+    pub fn new(id: Id, module: &str, cause: impl Into<String>, fix: Fix) -> Self {
         Self {
             id,
             module: Some(module.to_owned()).filter(|name| !name.is_empty()),
@@ -130,7 +130,7 @@ impl Finding {
         }
     }
 
-    pub(crate) fn symbols(mut self, symbols: impl IntoIterator<Item = impl ToString>) -> Self {
+    pub fn symbols(mut self, symbols: impl IntoIterator<Item = impl ToString>) -> Self {
         self.symbols
             .extend(symbols.into_iter().map(|s| s.to_string()));
         self.symbols.sort();
@@ -138,12 +138,12 @@ impl Finding {
         self
     }
 
-    pub(crate) fn evidence(mut self, facts: impl IntoIterator<Item = impl Into<String>>) -> Self {
+    pub fn evidence(mut self, facts: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.evidence.extend(facts.into_iter().map(Into::into));
         self
     }
 
-    pub(crate) fn refused(mut self, errno: impl Into<Option<&'static str>>) -> Self {
+    pub fn refused(mut self, errno: impl Into<Option<&'static str>>) -> Self {
         self.errno = errno.into();
         self
     }
@@ -160,7 +160,7 @@ pub struct Fix {
 }
 
 impl Fix {
-    pub(crate) fn new(advice: impl Into<String>) -> Self {
+    pub fn new(advice: impl Into<String>) -> Self {
         Self {
             advice: advice.into(),
             commands: Vec::new(),
@@ -168,7 +168,7 @@ impl Fix {
     }
 
     /// Adds a command. All text in it that is not ours must have passed through [`word`].
-    pub(crate) fn run(mut self, command: impl Into<String>) -> Self {
+    pub fn run(mut self, command: impl Into<String>) -> Self {
         self.commands.push(command.into());
         self
     }
@@ -190,7 +190,7 @@ impl Serialize for Fix {
 }
 
 /// A name or path as one shell word that is safe to print and cannot be taken for an option.
-pub(crate) fn word(text: impl AsRef<Path>) -> String {
+pub fn word(text: impl AsRef<Path>) -> String {
     let mut path = text.as_ref().to_owned();
     if path.as_os_str().as_bytes().starts_with(b"-") {
         path = Path::new(".").join(path);
@@ -209,12 +209,12 @@ pub(crate) fn word(text: impl AsRef<Path>) -> String {
 }
 
 /// Several [`word`]s.
-pub(crate) fn words(texts: impl IntoIterator<Item = impl AsRef<Path>>) -> String {
+pub fn words(texts: impl IntoIterator<Item = impl AsRef<Path>>) -> String {
     Vec::from_iter(texts.into_iter().map(word)).join(" ")
 }
 
 /// `a`, `a and b`, `a, b and c`, or the first few and how many more.
-pub(crate) fn listing(items: impl IntoIterator<Item = impl ToString>) -> String {
+pub fn listing(items: impl IntoIterator<Item = impl ToString>) -> String {
     const SHOWN: usize = 4;
     let mut items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
     if items.len() > SHOWN + 1 {
@@ -228,7 +228,7 @@ pub(crate) fn listing(items: impl IntoIterator<Item = impl ToString>) -> String 
 }
 
 /// `1 symbol`, `2 symbols`.
-pub(crate) fn count(number: usize, noun: &str) -> String {
+pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 

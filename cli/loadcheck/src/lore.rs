@@ -3,7 +3,7 @@
 use crate::finding::{Fix, word};
 
 /// The modules that make up a stack's core.
-pub(crate) const CORE_MODULES: [&str; 8] = [
+pub const CORE_MODULES: [&str; 8] = [
     "ib_core",
     "rdma_cm",
     "ib_cm",
@@ -71,7 +71,7 @@ const OTHER_IN_TREE: [&str; 15] = [
 ];
 
 /// Whether a symbol belongs to an RDMA stack, by its name.
-pub(crate) fn is_rdma_symbol(symbol: &str) -> bool {
+pub fn is_rdma_symbol(symbol: &str) -> bool {
     let name = symbol.trim_start_matches('_');
     let prefixes = [
         "ib_",
@@ -91,14 +91,14 @@ pub(crate) fn is_vendor_marker(symbol: &str) -> bool {
 }
 
 /// Whether upstream Linux has never exported `symbol`.
-pub(crate) fn is_vendor_only(symbol: &str) -> bool {
+pub fn is_vendor_only(symbol: &str) -> bool {
     is_vendor_marker(symbol)
         || symbol.ends_with("_peer_memory_client")
         || symbol.starts_with("ib_exp_")
 }
 
 /// Other names that the function `symbol` is known to have had.
-pub(crate) fn other_names(symbol: &str) -> Vec<&'static str> {
+pub fn other_names(symbol: &str) -> Vec<&'static str> {
     let family = RENAMED.iter().filter(|names| names.contains(&symbol));
     let names = family.flat_map(|names| names.iter().copied());
     names.filter(|name| *name != symbol).collect()
@@ -111,12 +111,12 @@ pub(crate) fn vendor_build(module: &str) -> Option<(&'static str, Option<&'stati
 }
 
 /// Whether a module of this name ships with the kernel.
-pub(crate) fn ships_with_kernel(module: &str) -> bool {
+pub fn ships_with_kernel(module: &str) -> bool {
     vendor_build(module).is_some() || OTHER_IN_TREE.contains(&module)
 }
 
 /// The ways to get a working `module` under a vendor's stack, as a sentence.
-pub(crate) fn in_tree_remedies(module: &str) -> String {
+pub fn in_tree_remedies(module: &str) -> String {
     let package = match vendor_build(module) {
         Some((package, Some(flag))) => {
             format!("Install the vendor's {package} package (installer flag {flag}), or rebuild")
@@ -131,11 +131,11 @@ pub(crate) fn in_tree_remedies(module: &str) -> String {
 }
 
 /// What to do about a module whose licence hides symbols from it.
-pub(crate) const LICENCE_ADVICE: &str = "Correct its MODULE_LICENSE if the code is under the GPL, \
+pub const LICENCE_ADVICE: &str = "Correct its MODULE_LICENSE if the code is under the GPL, \
     or else do without those symbols; then rebuild it.";
 
 /// The cause of refusing `module` the symbols of `proprietary`.
-pub(crate) fn licence_clash(module: &str, proprietary: &str) -> String {
+pub fn licence_clash(module: &str, proprietary: &str) -> String {
     format!(
         "{module} uses GPL-only symbols and also symbols of the proprietary module {proprietary}, \
          which the kernel forbids."
@@ -143,7 +143,7 @@ pub(crate) fn licence_clash(module: &str, proprietary: &str) -> String {
 }
 
 /// What to do about a dependency that is stuck in its init function.
-pub(crate) fn await_init(module: &str) -> Fix {
+pub fn await_init(module: &str) -> Fix {
     Fix::new(format!(
         "Read what {module} logged, and load again once /proc/modules shows it Live."
     ))

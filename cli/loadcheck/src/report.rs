@@ -54,7 +54,7 @@ pub struct Fact {
 
 impl Report {
     /// Adds findings that are not there yet: many modules can share one faulty dependency.
-    pub(crate) fn add(&mut self, findings: impl IntoIterator<Item = Finding>) {
+    pub fn add(&mut self, findings: impl IntoIterator<Item = Finding>) {
         for finding in findings {
             if !self.findings.contains(&finding) {
                 self.findings.push(finding);
@@ -62,19 +62,19 @@ impl Report {
         }
     }
 
-    pub(crate) fn note(&mut self, note: impl Into<String>) {
+    pub fn note(&mut self, note: impl Into<String>) {
         let note = note.into();
         if !self.notes.contains(&note) {
             self.notes.push(note);
         }
     }
 
-    pub(crate) fn fact(&mut self, topic: &'static str, text: impl Into<String>) {
+    pub fn fact(&mut self, topic: &'static str, text: impl Into<String>) {
         let text = text.into();
         self.facts.push(Fact { topic, text });
     }
 
-    pub(crate) fn verdict(&mut self, target: impl ToString, loads: Option<bool>, summary: String) {
+    pub fn verdict(&mut self, target: impl ToString, loads: Option<bool>, summary: String) {
         self.checked.push(Verdict {
             target: target.to_string(),
             loads,

@@ -4,7 +4,7 @@ use std::fmt;
 
 use anyhow::anyhow;
 use ib_rdma_lat::logic::options::{KEYS, Options};
-use rdmalat_report::Failure;
+use rdmalat_model::Failure;
 
 /// Options in the order given, each key once. The library's parser alone judges them.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -68,13 +68,13 @@ impl fmt::Display for OptionLine {
 }
 
 /// What the engine will make of `line`, or a usage error.
-pub(crate) fn checked(line: &OptionLine) -> anyhow::Result<Options> {
+pub fn checked(line: &OptionLine) -> anyhow::Result<Options> {
     line.parse()
         .map_err(|failure| anyhow!(in_flags(&failure.msg)))
 }
 
 /// Respells each `ib_port=1` in a message about options as the flag `--ib-port=1`.
-pub(crate) fn in_flags(message: &str) -> String {
+pub fn in_flags(message: &str) -> String {
     let respell = |word: &str| match word.split_once('=') {
         Some((key, value)) if KEYS.contains(&key) => format!("--{}={value}", key.replace('_', "-")),
         _ => word.to_owned(),

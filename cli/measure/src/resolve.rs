@@ -2,14 +2,10 @@
 
 use std::net::{IpAddr, ToSocketAddrs};
 
-use rdmalat_report::Failure;
+use rdmalat_model::Failure;
 
-/// The address of `host`, which may be one already. Of several, IPv4 is taken first.
-pub fn resolve_host(host: &str) -> Result<IpAddr, Failure> {
-    resolve_in_family(host, false)
-}
-
-pub(crate) fn resolve_in_family(host: &str, prefer_ipv6: bool) -> Result<IpAddr, Failure> {
+/// The address of `host`, which may be one already. Of several, the preferred family goes first.
+pub fn resolve_host(host: &str, prefer_ipv6: bool) -> Result<IpAddr, Failure> {
     let bare = host
         .strip_prefix('[')
         .and_then(|rest| rest.strip_suffix(']'));
@@ -54,9 +50,12 @@ mod tests {
 
     #[test]
     fn addresses_pass_through() {
-        assert_eq!(resolve_host("192.0.2.1").unwrap().to_string(), "192.0.2.1");
         assert_eq!(
-            resolve_host("[2001:db8::1]").unwrap().to_string(),
+            resolve_host("192.0.2.1", false).unwrap().to_string(),
+            "192.0.2.1"
+        );
+        assert_eq!(
+            resolve_host("[2001:db8::1]", false).unwrap().to_string(),
             "2001:db8::1"
         );
     }
@@ -69,7 +68,10 @@ mod tests {
             ("192.0.2.1:80", "--port"),
             ("fe80::1%eth0", "zone"),
         ] {
-            assert!(resolve_host(host).unwrap_err().msg.contains(fix), "{host}");
+            assert!(
+                resolve_host(host, false).unwrap_err().msg.contains(fix),
+                "{host}"
+            );
         }
     }
 }

@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use ib_rdma_lat::logic::record::Record;
-use rdmalat_report::read::{Assembler, Line};
-use rdmalat_report::{Failure, Measurement, Tester, typed_fields};
+use rdmalat_model::read::{Assembler, Line};
+use rdmalat_model::{Failure, Measurement, Tester, typed_fields};
 use serde_json::{Map, Value};
 
 use crate::engine::{Next, Running, errno_name};
@@ -187,13 +187,8 @@ pub struct Measured {
     pub errors: Vec<Failure>,
 }
 
-/// Runs `options` to the end, or until `stop` is set.
-pub fn measure(engine: &Engine, options: &OptionLine, stop: &AtomicBool) -> Measured {
-    measure_watching(engine, options, stop, &mut |_| {})
-}
-
-/// As [`measure`], and shows `watch` each event as it comes.
-pub fn measure_watching(
+/// Runs `options` to the end, or until `stop` is set, and shows `watch` each event as it comes.
+pub fn measure(
     engine: &Engine,
     options: &OptionLine,
     stop: &AtomicBool,

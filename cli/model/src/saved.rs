@@ -4,9 +4,10 @@ use std::fmt;
 use std::time::SystemTime;
 
 use ib_rdma_lat::logic::options::Options;
+use rdmalat_term::units;
 use serde::{Deserialize, Serialize};
 
-use crate::{Failure, Measurement, units};
+use crate::{Failure, Measurement};
 
 /// One invocation of `rdmalat run`, or what another kind of file holds in the same shape.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -65,7 +66,7 @@ impl SavedRun {
     }
 
     /// When, what and where it ran, by name.
-    pub(crate) fn circumstances(&self) -> Vec<(&'static str, Option<String>)> {
+    pub fn circumstances(&self) -> Vec<(&'static str, Option<String>)> {
         let mut items = vec![
             ("started", self.started.clone()),
             ("options", self.options.clone()),
@@ -74,11 +75,13 @@ impl SavedRun {
         items
     }
 
-    pub(crate) fn parsed_options(&self) -> Option<Options> {
+    /// The options that were run, if this release understands them.
+    pub fn parsed_options(&self) -> Option<Options> {
         Options::parse(self.options.as_deref()?).ok()
     }
 
-    pub(crate) fn start_time(&self) -> Option<SystemTime> {
+    /// When the run began.
+    pub fn start_time(&self) -> Option<SystemTime> {
         humantime::parse_rfc3339(self.started.as_deref()?).ok()
     }
 }

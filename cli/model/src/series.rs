@@ -55,7 +55,7 @@ pub fn group(sources: &[Source]) -> Vec<Series<'_>> {
 }
 
 /// What makes two results different experiments, each as a legend would say it.
-pub(crate) fn traits(result: &Measurement) -> [String; 11] {
+pub fn traits(result: &Measurement) -> [String; 11] {
     let detail = |prefix: &str, key| {
         let value = result.detail(key);
         value.map_or_else(String::new, |value| format!("{prefix}{value}"))

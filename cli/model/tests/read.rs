@@ -2,8 +2,8 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use rdmalat_report::read::parse;
-use rdmalat_report::{Measurement, Metric, SavedRun, Tester};
+use rdmalat_model::read::parse;
+use rdmalat_model::{Measurement, Metric, SavedRun, Tester};
 
 const RESULT: &str = "ib_rdma_lat: result run=1 role=client test=lat op=write qp=rc size=2 iters=1000 \
     samples=1000 measure=half_rtt min_us=1.210 p50_us=1.302 mean_us=1.311 p99_us=1.540 p999_us=2.101 \

@@ -4,12 +4,13 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::ensure;
-use rdmalat_term::{Outcome, print_json, printable};
+use rdmalat_model::Metric;
+use rdmalat_model::series::{self, Source};
+use rdmalat_term::{Outcome, Terminal, print_json, printable, units};
+use rdmalat_views::compare::{Comparison, USUAL_METRICS};
 use serde::Serialize;
 
-use crate::compare::{Comparison, USUAL_METRICS};
-use crate::series::{self, Source};
-use crate::{Metric, Terminal, read, units};
+use crate::input;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -74,7 +75,7 @@ struct Document<'a> {
 impl CompareArgs {
     /// Reads both files, prints the changes and judges them.
     pub fn execute(self) -> anyhow::Result<Outcome> {
-        let sources = read::files(&[self.a.clone(), self.b.clone()])?;
+        let sources = input::read(&[self.a.clone(), self.b.clone()])?;
         let (shown, judged) = match self.metric.as_slice() {
             [] => (&USUAL_METRICS[..], &JUDGED[..]),
             chosen => (chosen, chosen),

@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
-use rdmalat_term::Outcome;
+use rdmalat_model::SavedRun;
+use rdmalat_term::{Outcome, Terminal};
+use rdmalat_views::{Format, OutputArgs};
 use serde::Serialize;
 
-use super::{Format, OutputArgs};
-use crate::{SavedRun, Terminal, read};
+use crate::input;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -44,7 +45,7 @@ impl ReportArgs {
     /// Reads the files, writes the exports and prints the results.
     pub fn execute(self) -> anyhow::Result<Outcome> {
         self.output.check_files(&self.files)?;
-        let sources = read::files(&self.files)?;
+        let sources = input::read(&self.files)?;
         let terminal = Terminal::stderr();
         for source in &sources {
             for problem in source.run.problems() {

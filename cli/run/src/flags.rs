@@ -7,9 +7,9 @@ use std::path::PathBuf;
 use anyhow::{Context, ensure};
 use clap::builder::{BoolishValueParser, PossibleValuesParser};
 use ib_rdma_lat::logic::options::{Choice, CqMode, Op, Poll, Protocol, QpKind, Test};
+use rdmalat_measure::{Engine, Loaded, Loader, OptionLine};
 
 use crate::stderr::{complain, say};
-use crate::{Engine, Loaded, Loader, OptionLine};
 
 fn words<C: Choice>() -> PossibleValuesParser {
     PossibleValuesParser::new(C::WORDS)

@@ -8,10 +8,9 @@ use std::net::IpAddr;
 use anyhow::Context;
 use ib_rdma_lat::logic::options::{Options, Protocol, Role};
 use rdmalat_host::devices::Device;
-use rdmalat_report::Measurement;
-
-use crate::OptionLine;
-use crate::option_line::checked;
+use rdmalat_measure::OptionLine;
+use rdmalat_measure::option_line::checked;
+use rdmalat_model::Measurement;
 
 /// What was asked of the path but is rdma_cm's to choose.
 #[derive(Debug, Default)]

@@ -7,21 +7,20 @@ use std::sync::atomic::Ordering;
 use anyhow::{bail, ensure};
 use ib_rdma_lat::logic::options::{Options, Role, Test};
 use rdmalat_host::{Root, devices};
-use rdmalat_report::compare::{Comparison, USUAL_METRICS};
-use rdmalat_report::series::{self, Source};
-use rdmalat_report::{
-    Failure, Format, OutputArgs, SavedRun, Terminal, Tester, check_writable, units,
-    write_atomically,
-};
-use rdmalat_term::Outcome;
+use rdmalat_measure::option_line::checked;
+use rdmalat_measure::resolve::resolve_host;
+use rdmalat_measure::{Engine, OptionLine, interrupt_flag, measure};
+use rdmalat_model::series::{self, Source};
+use rdmalat_model::{Failure, SavedRun, Tester};
+use rdmalat_term::{Outcome, Terminal, check_writable, units, write_atomically};
+use rdmalat_views::compare::{Comparison, USUAL_METRICS};
+use rdmalat_views::{Format, OutputArgs};
 
 use crate::flags::{EndFlags, EngineFlags, TestFlags};
 use crate::limits::LimitFlags;
-use crate::option_line::checked;
 use crate::progress::Bar;
-use crate::resolve::resolve_in_family;
 use crate::stderr::{complain, say};
-use crate::{Engine, OptionLine, interrupt_flag, measure_watching, path_flags, setting};
+use crate::{path_flags, setting};
 
 const EXAMPLES: &str = "\
 Examples (with `rdmalat serve` running on node2):
@@ -147,7 +146,7 @@ impl RunArgs {
         let from_ipv6 = line
             .get("src_ip")
             .is_some_and(|address| address.contains(':'));
-        Ok(line.with("server_ip", resolve_in_family(server, from_ipv6)?))
+        Ok(line.with("server_ip", resolve_host(server, from_ipv6)?))
     }
 
     fn measure(&self, engine: Engine, line: OptionLine, run: &mut SavedRun) -> anyhow::Result<()> {
@@ -195,7 +194,7 @@ impl RunArgs {
             let which = self.both.then(|| format!("{:6} ", engine.tester().name()));
             let count = (self.repeat > 1).then(|| format!("{repeat}/{} ", self.repeat));
             bar.begin(count.into_iter().chain(which).collect());
-            let measured = measure_watching(engine, line, &stop, &mut |event| bar.show(event));
+            let measured = measure(engine, line, &stop, &mut |event| bar.show(event));
             run.results.extend(measured.results);
             run.errors.extend(measured.errors);
             run.interrupted = stop.load(Ordering::Relaxed);

@@ -6,15 +6,17 @@ use std::sync::atomic::Ordering;
 use anyhow::bail;
 use ib_rdma_lat::logic::options::Role;
 use rdmalat_host::{Root, devices};
-use rdmalat_report::{Failure, Measurement, plain_text};
+use rdmalat_measure::option_line::checked;
+use rdmalat_measure::resolve::resolve_host;
+use rdmalat_measure::{Engine, Event, OptionLine, interrupt_flag};
+use rdmalat_model::{Failure, Measurement, plain_text};
 use rdmalat_term::{Outcome, printable};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
 use crate::flags::{EndFlags, EngineFlags, TestFlags, with_fields};
-use crate::option_line::checked;
+use crate::path_flags;
 use crate::stderr::{complain, say};
-use crate::{Engine, Event, OptionLine, interrupt_flag, path_flags, resolve_host};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -82,7 +84,7 @@ impl ServeArgs {
             .address
             .as_ref()
             .or(self.server_ip.as_ref())
-            .map(|name| resolve_host(name))
+            .map(|name| resolve_host(name, false))
         {
             Some(Ok(address)) => line = line.with("server_ip", address),
             Some(Err(failure)) => bail!(failure.msg),

@@ -1,11 +1,11 @@
 //! Records the machine that a run was made on.
 
 use rdmalat_host::{Kernel, Root, devices};
-use rdmalat_report::{Measurement, Setting};
-use rdmalat_stacks::Survey;
+use rdmalat_model::{Measurement, Setting};
+use rdmalat_stack_survey::Survey;
 
 /// This machine, and the given port of the given device if there is one.
-pub fn current_setting(device: Option<&str>, ib_port: Option<u32>) -> Setting {
+fn current_setting(device: Option<&str>, ib_port: Option<u32>) -> Setting {
     let root = Root::system();
     let kernel = Kernel::select(&root, None).ok();
     let found = device.and_then(|name| devices::outline(&root, name));

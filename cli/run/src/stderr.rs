@@ -2,9 +2,9 @@
 
 use std::io::Write;
 
-use rdmalat_report::{Failure, Terminal};
-
-use crate::option_line::in_flags;
+use rdmalat_measure::option_line::in_flags;
+use rdmalat_model::Failure;
+use rdmalat_term::Terminal;
 
 /// Prints `text` after the program's name, with further lines indented.
 pub(crate) fn say(text: &str) {

@@ -92,7 +92,7 @@ pub(crate) fn explain(kernel: &Kernel, stacks: &[Stack], core: &Core) -> NoFit {
 }
 
 /// The remedy for a kernel whose headers are missing, or are `installed` but from another build.
-pub(crate) fn kernel_headers(kernel: &Kernel, installed: bool) -> NoFit {
+pub fn kernel_headers(kernel: &Kernel, installed: bool) -> NoFit {
     let release = &kernel.release;
     let lacks_rdma = kernel.config().is_some_and(|c| !c.is_set("INFINIBAND"));
     let cause = if installed {

@@ -7,7 +7,7 @@ use rdmalat_host::{Root, Symvers};
 use serde::Serialize;
 
 pub(crate) const VERBS_HEADER: &str = "include/rdma/ib_verbs.h";
-pub(crate) const SYMVERS: &str = "Module.symvers";
+pub const SYMVERS: &str = "Module.symvers";
 const COMPAT_HEADER: &str = "include/linux/compat-2.6.h";
 const COMPAT_CONFIG: &str = "compat/config.h";
 
@@ -138,12 +138,12 @@ impl Stack {
     }
 
     /// The tree as a compiler on our side of the root must name it.
-    pub(crate) fn build_path(&self) -> anyhow::Result<String> {
+    pub fn build_path(&self) -> anyhow::Result<String> {
         plain_path(&self.root.host_path(&self.tree)?)
     }
 
     /// The compiler flags, one word each, that must precede the kernel's own include flags.
-    pub(crate) fn cflags(&self) -> anyhow::Result<Vec<String>> {
+    pub fn cflags(&self) -> anyhow::Result<Vec<String>> {
         if self.is_inbox() {
             return Ok(Vec::new());
         }
@@ -160,7 +160,7 @@ impl Stack {
     }
 
     /// The file for `KBUILD_EXTRA_SYMBOLS`; inbox needs none.
-    pub(crate) fn extra_symbols(&self) -> anyhow::Result<Option<String>> {
+    pub fn extra_symbols(&self) -> anyhow::Result<Option<String>> {
         if self.is_inbox() {
             return Ok(None);
         }
@@ -169,7 +169,7 @@ impl Stack {
 }
 
 /// `path` as text that make and the shell both take as one plain word.
-pub(crate) fn plain_path(path: &Path) -> anyhow::Result<String> {
+pub fn plain_path(path: &Path) -> anyhow::Result<String> {
     let is_plain = |c: char| c.is_alphanumeric() || "+-./@_~".contains(c);
     match path.to_str() {
         Some(text) if text.chars().all(is_plain) => Ok(text.to_owned()),
@@ -180,12 +180,12 @@ pub(crate) fn plain_path(path: &Path) -> anyhow::Result<String> {
 }
 
 /// Whether `symvers` describes an RDMA core.
-pub(crate) fn has_rdma_core(symvers: &Symvers) -> bool {
+pub fn has_rdma_core(symvers: &Symvers) -> bool {
     symvers.get(LANDMARK).is_some()
 }
 
 /// The release of the kernel build tree `kdir`.
-pub(crate) fn kernel_release(root: &Root, kdir: &Path) -> Option<String> {
+pub fn kernel_release(root: &Root, kdir: &Path) -> Option<String> {
     let header = root.attribute(kdir.join("include/generated/utsrelease.h"))?;
     Some(header.split('"').nth(1)?.to_owned())
 }

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
 use rdmalat_host::{Kernel, Root};
+use rdmalat_stack_survey::stack::kernel_release;
+use rdmalat_stack_survey::{Choice, Query, Stack, Survey};
 use rdmalat_term::{Outcome, print_json, printable};
 
-use crate::stack::kernel_release;
-use crate::{Choice, Query, Stack, Survey, listing};
+use crate::listing;
 
 const EXAMPLES: &str = "\
 Examples:

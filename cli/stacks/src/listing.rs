@@ -1,8 +1,7 @@
 //! A survey as text and as JSON.
 
+use rdmalat_stack_survey::{CoreState, Stack, Survey};
 use serde_json::{Value, json};
-
-use crate::{CoreState, Stack, Survey};
 
 pub(crate) fn text(survey: &Survey) -> Vec<String> {
     let kernel = &survey.kernel;

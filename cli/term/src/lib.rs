@@ -2,8 +2,17 @@
 
 #![forbid(unsafe_code)]
 
+pub mod colour;
+mod file;
+pub mod table;
+mod terminal;
+pub mod units;
+
 use std::borrow::Cow;
 use std::io::Write;
+
+pub use file::{check_writable, write_atomically};
+pub use terminal::Terminal;
 
 /// How a command that did its job ended. One that could not do it returns an error: exit status 2.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

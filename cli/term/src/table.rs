@@ -1,7 +1,6 @@
-//! A table that is built once and shown as aligned text or as HTML.
+//! A table that is built once, for aligned text and for a page.
 
 use crate::Terminal;
-use crate::html::escape;
 
 /// How a cell stands out.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -31,9 +30,12 @@ impl<Text: Into<String>> From<Text> for Cell {
     }
 }
 
-struct Column {
-    heading: String,
-    is_number: bool,
+/// What stands above some cells.
+pub struct Column {
+    /// It may be empty.
+    pub heading: String,
+    /// Whether the cells are aligned to the right.
+    pub is_number: bool,
 }
 
 /// Columns, then rows. A column whose cells are all empty is left out.
@@ -76,7 +78,13 @@ impl Table {
         self.rows.is_empty()
     }
 
-    fn shown_columns(&self) -> impl Iterator<Item = (usize, &Column)> {
+    /// Each row, with a cell for every column.
+    pub fn rows(&self) -> &[Vec<Cell>] {
+        &self.rows
+    }
+
+    /// The columns that are not left out, each with its place in a row.
+    pub fn shown_columns(&self) -> impl Iterator<Item = (usize, &Column)> {
         let is_used = |index: usize| self.rows.iter().any(|row| !row[index].0.is_empty());
         let columns = self.columns.iter().enumerate();
         columns.filter(move |&(index, _)| is_used(index))
@@ -110,28 +118,6 @@ impl Table {
             .flat_map(|line| [line.trim_end(), "\n"])
             .collect()
     }
-
-    /// A `<table>` for a [`Page`](crate::html::Page).
-    pub fn html(&self) -> String {
-        let columns: Vec<_> = self.shown_columns().collect();
-        let alignment = |column: &Column| if column.is_number { "number" } else { "text" };
-        let mut html = String::from("<div class=\"scroll\" tabindex=\"0\"><table>\n<thead><tr>");
-        for (_, column) in &columns {
-            let (class, heading) = (alignment(column), escape(&column.heading));
-            html += &format!("<th scope=\"col\" class=\"{class}\">{heading}</th>");
-        }
-        html += "</tr></thead>\n<tbody>\n";
-        for row in &self.rows {
-            html += "<tr>";
-            for &(index, column) in &columns {
-                let Cell(text, tone) = &row[index];
-                let (class, tone, text) = (alignment(column), tone.class(), escape(text));
-                html += &format!("<td class=\"{class}{tone}\">{text}</td>");
-            }
-            html += "</tr>\n";
-        }
-        html + "</tbody></table></div>\n"
-    }
 }
 
 impl Tone {
@@ -143,16 +129,6 @@ impl Tone {
             Self::Accent => terminal.accent(text),
             Self::Good => terminal.good(text),
             Self::Bad => terminal.bad(text),
-        }
-    }
-
-    fn class(self) -> &'static str {
-        match self {
-            Self::Plain | Self::Accent => "",
-            Self::Strong => " strong",
-            Self::Faint => " faint",
-            Self::Good => " good",
-            Self::Bad => " bad",
         }
     }
 }

@@ -46,7 +46,7 @@ impl Terminal {
 
     /// Text from anywhere, made printable, with `µ` as `u` where it cannot be shown.
     pub fn safe(&self, text: &str) -> String {
-        let text = rdmalat_term::printable(text);
+        let text = crate::printable(text);
         if self.unicode {
             text.into_owned()
         } else {

@@ -1,4 +1,4 @@
-//! Numbers as people read them.
+//! Numbers as people read and write them.
 
 /// Bytes in the megabyte that perftest counts in.
 pub const BYTES_PER_MIB: f64 = 1_048_576.0;
@@ -52,9 +52,41 @@ pub fn count(number: u64, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// Reads a number that is neither negative nor absurd.
+pub fn amount(text: &str) -> Result<f64, &'static str> {
+    let number = text.trim().parse().ok();
+    number
+        .filter(|number| (0.0..1e15).contains(number))
+        .ok_or("expected a number such as 90 or 12.5")
+}
+
+/// Reads a time with its unit, such as `800ns` or `1.5ms`, as microseconds.
+pub fn microseconds(text: &str) -> Result<f64, &'static str> {
+    const EXPECTED: &str = "expected a time with its unit, such as 800ns, 5us or 1.5ms";
+    let number = text.trim_end_matches(char::is_alphabetic);
+    let nanoseconds = match &text[number.len()..] {
+        "ns" => 1.0,
+        "us" | "usec" | "\u{b5}s" | "\u{3bc}s" => 1e3,
+        "ms" => 1e6,
+        "s" => 1e9,
+        _ => return Err(EXPECTED),
+    };
+    // Whole nanoseconds, as results are, so that a result equal to the limit passes.
+    Ok((amount(number).map_err(|_| EXPECTED)? * nanoseconds).round() / 1e3)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_time_needs_its_unit() {
+        let times = ["800ns", "5us", "5 µs", "1.5ms", "2s"].map(|text| microseconds(text).unwrap());
+        assert_eq!(times, [0.8, 5.0, 5.0, 1500.0, 2e6]);
+        for text in ["5", "us", "-1us", "5m", "1,5ms", "infs", ""] {
+            assert!(microseconds(text).is_err(), "{text}");
+        }
+    }
 
     #[test]
     fn sizes_are_exact() {

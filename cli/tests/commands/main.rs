@@ -77,7 +77,7 @@ impl Ran {
 /// One of the report crate's real files.
 fn data(name: &str) -> String {
     fs::read_to_string(format!(
-        "{}/report/tests/data/{name}",
+        "{}/model/tests/data/{name}",
         env!("CARGO_MANIFEST_DIR")
     ))
     .unwrap()

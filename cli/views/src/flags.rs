@@ -4,11 +4,11 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use rdmalat_term::printable;
+use rdmalat_model::series::{self, Series, Source};
+use rdmalat_term::{Terminal, check_writable, printable, write_atomically};
 
 use crate::export::{csv, hdr, perftest};
-use crate::series::{self, Series, Source};
-use crate::{Terminal, check_writable, page, plot, text, write_atomically};
+use crate::{page, plot, text};
 
 /// What goes to standard output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]

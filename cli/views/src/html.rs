@@ -1,6 +1,7 @@
 //! One self-contained page: no script, and nothing fetched.
 
 use rdmalat_term::printable;
+use rdmalat_term::table::{Cell, Column, Table, Tone};
 
 /// Makes `text` safe between tags and in a quoted attribute, in HTML and in SVG.
 pub fn escape(text: &str) -> String {
@@ -87,5 +88,37 @@ impl Page {
 </html>
 "#
         )
+    }
+}
+
+/// A `<table>`.
+pub fn table(table: &Table) -> String {
+    let columns: Vec<_> = table.shown_columns().collect();
+    let alignment = |column: &Column| if column.is_number { "number" } else { "text" };
+    let mut html = String::from("<div class=\"scroll\" tabindex=\"0\"><table>\n<thead><tr>");
+    for (_, column) in &columns {
+        let (class, heading) = (alignment(column), escape(&column.heading));
+        html += &format!("<th scope=\"col\" class=\"{class}\">{heading}</th>");
+    }
+    html += "</tr></thead>\n<tbody>\n";
+    for row in table.rows() {
+        html += "<tr>";
+        for &(index, column) in &columns {
+            let Cell(text, tone) = &row[index];
+            let (side, tone, text) = (alignment(column), class(*tone), escape(text));
+            html += &format!("<td class=\"{side}{tone}\">{text}</td>");
+        }
+        html += "</tr>\n";
+    }
+    html + "</tbody></table></div>\n"
+}
+
+fn class(tone: Tone) -> &'static str {
+    match tone {
+        Tone::Plain | Tone::Accent => "",
+        Tone::Strong => " strong",
+        Tone::Faint => " faint",
+        Tone::Good => " good",
+        Tone::Bad => " bad",
     }
 }

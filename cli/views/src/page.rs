@@ -1,9 +1,12 @@
 //! The HTML report: headline figures, plots, tables and the setting.
 
-use crate::html::{Page, escape};
-use crate::series::{Repeats, Series, Source};
-use crate::table::Table;
-use crate::{Metric, plot, text, units};
+use rdmalat_model::Metric;
+use rdmalat_model::series::{Repeats, Series, Source};
+use rdmalat_term::table::Table;
+use rdmalat_term::units;
+
+use crate::html::{self, Page, escape};
+use crate::{plot, text};
 
 pub(crate) fn report(sources: &[Source], all: &[Series]) -> String {
     let title = match (
@@ -103,7 +106,7 @@ fn overview(all: &[Series]) -> String {
     if table.is_empty() {
         String::new()
     } else {
-        table.html()
+        html::table(&table)
     }
 }
 
@@ -134,7 +137,7 @@ fn results(series: &Series) -> String {
         "<h3>{}</h3>\n<p class=\"faint\">{}</p>\n{}",
         escape(&heading(series)),
         escape(&series.conditions()),
-        text::table(series).html()
+        html::table(&text::table(series))
     );
     let mut spikes = Table::new()
         .number_column("bytes")
@@ -160,7 +163,7 @@ fn results(series: &Series) -> String {
         };
         html += &format!(
             "<details{open}><summary>Slowest rounds and port counters</summary>\n{}</details>\n",
-            spikes.html()
+            html::table(&spikes)
         );
     }
     html
@@ -188,6 +191,6 @@ fn setting(sources: &[Source]) -> String {
     if table.is_empty() {
         String::new()
     } else {
-        table.html()
+        html::table(&table)
     }
 }

@@ -1,8 +1,9 @@
 //! Results for a terminal: a table for each series, then its histogram.
 
-use crate::series::Series;
-use crate::table::{Cell, Table, Tone};
-use crate::{Distribution, Measurement, Metric, Terminal, units};
+use rdmalat_model::series::Series;
+use rdmalat_model::{Distribution, Measurement, Metric};
+use rdmalat_term::table::{Cell, Table, Tone};
+use rdmalat_term::{Terminal, units};
 
 /// One row for each result, by size and then by repeat.
 pub(crate) fn table(series: &Series) -> Table {

@@ -4,11 +4,10 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use rdmalat_host::devices::{self, Device, Gid, Port};
-
-use crate::Report;
-use crate::finding::{Finding, Fix, Id, listing, word};
-use crate::machine::Machine;
-use crate::module::as_root;
+use rdmalat_loadcheck::Report;
+use rdmalat_loadcheck::finding::{Finding, Fix, Id, listing, word};
+use rdmalat_loadcheck::machine::Machine;
+use rdmalat_loadcheck::module::as_root;
 
 pub(super) fn examine(machine: &Machine, report: &mut Report) {
     let found = devices::list(machine.root());

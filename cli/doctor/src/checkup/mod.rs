@@ -6,11 +6,10 @@ use std::collections::BTreeSet;
 
 use rdmalat_host::index::Installed;
 use rdmalat_host::module_name;
-
-use crate::finding::{Finding, Fix, Id, count, word};
-use crate::machine::Machine;
-use crate::module::{self, Subject, as_root, with_remedy};
-use crate::{Report, lore};
+use rdmalat_loadcheck::finding::{Finding, Fix, Id, count, word};
+use rdmalat_loadcheck::machine::Machine;
+use rdmalat_loadcheck::module::{self, Subject, as_root, with_remedy};
+use rdmalat_loadcheck::{Report, lore};
 
 pub(crate) fn examine(machine: &Machine, report: &mut Report) {
     let state = if machine.kernel.is_running {

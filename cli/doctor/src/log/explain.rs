@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use rdmalat_loadcheck::finding::{Finding, Fix, Id, count, listing, word};
+use rdmalat_loadcheck::{Report, lore};
+
 use super::messages::Kind;
 use super::tally::{ENTRY_LIMIT, GROUP_LIMIT, Group, Groups, Tally};
-use crate::finding::{Finding, Fix, Id, count, listing, word};
-use crate::{Report, lore, program};
+use crate::program;
 
 /// Kinds whose symbols the kernel goes on to call unknown: one fault, two lines.
 const EXPLAIN_UNKNOWN: [Kind; 4] = [

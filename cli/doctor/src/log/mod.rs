@@ -12,8 +12,8 @@ mod tally;
 
 use std::io::Read;
 
-use crate::Report;
-use crate::finding::count;
+use rdmalat_loadcheck::Report;
+use rdmalat_loadcheck::finding::count;
 
 /// Reads the log `source`, called `name`, and adds what it shows to `report`.
 pub fn examine(name: &str, source: impl Read, report: &mut Report) -> anyhow::Result<()> {

@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use rdmalat_loadcheck::lore;
+
 use super::messages::{Kind, Message, name_in};
-use crate::lore;
 
 /// How many groups and symbols are kept in all. A log of a whole broken stack has a few thousand.
 pub(super) const ENTRY_LIMIT: usize = 50_000;

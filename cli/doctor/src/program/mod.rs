@@ -10,13 +10,13 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use rdmalat_host::Root;
+use rdmalat_loadcheck::Report;
+use rdmalat_loadcheck::finding::{Finding, Fix, Id, count, listing, word};
 
-pub use elf::Linking;
 use elf::OLD_VERSION;
 use search::Search;
 
-use crate::Report;
-use crate::finding::{Finding, Fix, Id, count, listing, word};
+pub use elf::Linking;
 
 pub(crate) const LINK_ADVICE: &str = "Link it again with -libverbs after its object files \
     (-Wl,--no-undefined makes the linker catch this).";

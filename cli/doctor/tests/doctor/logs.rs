@@ -1,8 +1,8 @@
 //! Logs, as the kernel writes them and as they arrive.
 
 use proptest::prelude::*;
-use rdmalat_doctor::Report;
 use rdmalat_host::testing;
+use rdmalat_loadcheck::Report;
 
 use crate::support::*;
 

@@ -1,8 +1,8 @@
 //! Each of the loader's checks.
 
 use proptest::prelude::*;
-use rdmalat_doctor::btf::Btf;
 use rdmalat_host::testing::{self, Architecture, Endianness, FakeMachine, FakeModule};
+use rdmalat_loadcheck::btf::Btf;
 
 use crate::support::*;
 

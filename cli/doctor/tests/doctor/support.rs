@@ -1,8 +1,9 @@
 //! A machine with an inbox and a vendor's stack, and ways to ask doctor about it.
 
 use clap::Parser;
-use rdmalat_doctor::{DoctorArgs, Finding, Report};
+use rdmalat_doctor::DoctorArgs;
 use rdmalat_host::testing::{FakeMachine, FakeModule};
+use rdmalat_loadcheck::{Finding, Report};
 
 pub const RELEASE: &str = "6.8.0-20-generic";
 pub const TREE: &str = "/usr/src/ofa_kernel/x86_64/6.8.0-20-generic";

@@ -72,7 +72,8 @@ fn stack(root: &Root) -> Option<String> {
         return root.is_dir("/sys/class/infiniband").then(|| "inbox".into());
     }
     // Only a vendor's stack is worth the search for its tree, which gives its name.
-    let survey = Kernel::select(root, None).and_then(|kernel| rdmalat_stacks::Survey::of(&kernel));
+    let survey =
+        Kernel::select(root, None).and_then(|kernel| rdmalat_stack_survey::Survey::of(&kernel));
     let family = survey
         .ok()
         .and_then(|survey| Some(survey.live()?.family.name()));

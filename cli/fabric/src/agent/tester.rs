@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::JoinHandle;
 
-use rdmalat_report::{Failure, Measurement};
-use rdmalat_run::diagnose::{Diagnosis, diagnose};
-use rdmalat_run::{Engine, Event, Loaded, Loader, OptionLine, Session, measure_watching};
+use rdmalat_measure::diagnose::{Diagnosis, diagnose};
+use rdmalat_measure::{Engine, Event, Loaded, Loader, OptionLine, Session, measure};
+use rdmalat_model::{Failure, Measurement};
 
 use crate::protocol::{Reply, Setup};
 use crate::results::{Attempt, Latency, Mode};
@@ -91,7 +91,7 @@ impl Tester {
         let mut run = |size: u32, iters: u32| -> Result<Option<Measurement>, Failure> {
             let line = self.client(peer).with("op", "send").with("size", size);
             let line = line.with("iters", iters).with("warmup", iters / 5);
-            let mut measured = measure_watching(&self.engine, &line, stop, watch);
+            let mut measured = measure(&self.engine, &line, stop, watch);
             measured
                 .errors
                 .into_iter()

@@ -1,6 +1,6 @@
 //! The heat map as cells. Where nodes outnumber rows, a cell shows the worst pair of a block.
 
-use rdmalat_report::colour::{Rgb, heat};
+use rdmalat_term::colour::{Rgb, heat};
 
 use crate::analysis::Grade;
 use crate::report::{PairEntry, Report};

@@ -1,8 +1,8 @@
 //! The report as one self-contained page.
 
-use rdmalat_report::html::{Page, escape};
-use rdmalat_report::table::Table;
-use rdmalat_report::units;
+use rdmalat_term::table::Table;
+use rdmalat_term::units;
+use rdmalat_views::html::{self, Page, escape};
 
 use super::grid::{Grid, Shade};
 use super::wording;
@@ -24,7 +24,7 @@ pub fn page(report: &Report) -> String {
         if table.is_empty() {
             String::new()
         } else {
-            table.html()
+            html::table(&table)
         }
     };
     Page::new("RDMA fabric")

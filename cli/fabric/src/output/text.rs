@@ -1,6 +1,6 @@
 //! The report for a terminal or a log: the verdict first.
 
-use rdmalat_report::Terminal;
+use rdmalat_term::Terminal;
 
 use super::grid::{Grid, Shade};
 use super::wording;

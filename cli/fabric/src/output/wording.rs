@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use rdmalat_report::table::{Cell, Table, Tone};
+use rdmalat_term::table::{Cell, Table, Tone};
 
 use crate::analysis::Scope;
 use crate::hostlist::fold;

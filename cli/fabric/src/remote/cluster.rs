@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
-use rdmalat_run::diagnose::Diagnosis;
+use rdmalat_measure::diagnose::Diagnosis;
 
 use super::Fleet;
 use crate::analysis::Symptom;

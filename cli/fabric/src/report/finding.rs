@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rdmalat_report::units;
-use rdmalat_run::diagnose::{Diagnosis, Rung};
+use rdmalat_measure::diagnose::{Diagnosis, Rung};
+use rdmalat_term::units;
 use serde::Serialize;
 
 use super::Evidence;

@@ -5,16 +5,16 @@ mod summary;
 
 use std::net::IpAddr;
 
-use rdmalat_report::Failure;
+use rdmalat_model::Failure;
 use serde::Serialize;
-
-pub use finding::Finding;
 
 use crate::analysis::{self, Grade, Norm, Setting, Variant};
 use crate::plan::{Ends, NodeId};
 use crate::remote::{Mishap, Node};
 use crate::results::{Latency, Mode};
 use crate::survey::Survey;
+
+pub use finding::Finding;
 
 /// All that was gathered. Each list has an entry for each node.
 pub struct Evidence {

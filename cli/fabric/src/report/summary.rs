@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rdmalat_report::units::{count, time};
+use rdmalat_term::units::{count, time};
 
 use super::{Finding, Report};
 use crate::analysis::{Grade, Norm, Scope, Symptom};

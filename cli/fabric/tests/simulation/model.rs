@@ -6,7 +6,7 @@ use rdmalat_fabric::analysis::{Scope, Symptom, Tolerance};
 use rdmalat_fabric::plan::{Ends, NodeId};
 use rdmalat_fabric::results::{Attempt, Latency, Mode};
 use rdmalat_fabric::survey::{Cluster, Phase, Survey, survey};
-use rdmalat_run::diagnose::Diagnosis;
+use rdmalat_measure::diagnose::Diagnosis;
 
 const NODES_PER_SWITCH: usize = 32;
 

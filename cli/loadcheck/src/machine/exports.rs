@@ -16,9 +16,9 @@ pub(crate) struct Supply {
     /// A module, or `vmlinux`.
     pub(crate) owner: String,
     /// The owner's file, if it is a module and the file is known.
-    pub(crate) file: Option<Rc<Module>>,
+    pub file: Option<Rc<Module>>,
     /// The symbol's CRC, licence and namespace, if they are known.
-    pub(crate) export: Option<Export>,
+    pub export: Option<Export>,
 }
 
 impl Supply {
@@ -156,7 +156,7 @@ impl Machine {
     }
 
     /// The columns that this kernel's `modpost` writes, if its headers show them.
-    pub(crate) fn symvers_format(&self) -> Option<Format> {
+    pub fn symvers_format(&self) -> Option<Format> {
         self.symvers.entries().next().map(|entry| entry.format)
     }
 }

@@ -11,29 +11,30 @@ use std::rc::Rc;
 
 use rdmalat_host::loaded::{self, Comparison, Identity, LoadedModule};
 use rdmalat_host::{Kernel, KernelConfig, Module, ModuleIndex, Root, Symvers, module_name};
-use rdmalat_stacks::Survey;
+use rdmalat_stack_survey::Survey;
+
+use signing::Signing;
 
 pub(crate) use exports::Supply;
-use signing::Signing;
 
 /// A loaded module, set against the files on disk.
 #[derive(Clone)]
-pub(crate) struct Running {
+pub struct Running {
     /// The file that it was loaded from, if that is still there.
-    pub(crate) file: Option<Rc<Module>>,
+    pub file: Option<Rc<Module>>,
     /// How it differs from the file that `modprobe` would load now.
     pub(crate) difference: Option<String>,
 }
 
 /// One kernel of one machine.
-pub(crate) struct Machine {
-    pub(crate) kernel: Kernel,
-    pub(crate) index: ModuleIndex,
-    pub(crate) config: Option<KernelConfig>,
+pub struct Machine {
+    pub kernel: Kernel,
+    pub index: ModuleIndex,
+    pub config: Option<KernelConfig>,
     /// Whether the kernel runs and its loaded modules can be seen.
     pub(crate) is_live: bool,
-    pub(crate) loaded: BTreeMap<String, LoadedModule>,
-    pub(crate) signing: Signing,
+    pub loaded: BTreeMap<String, LoadedModule>,
+    pub signing: Signing,
     /// The dependencies that have been checked, with the error that each is refused with.
     pub(crate) judged: RefCell<HashMap<String, Option<&'static str>>>,
     /// The owner of each symbol that is exported right now, as far as kallsyms shows.
@@ -50,7 +51,7 @@ pub(crate) struct Machine {
 }
 
 impl Machine {
-    pub(crate) fn read(kernel: Kernel) -> anyhow::Result<Self> {
+    pub fn read(kernel: Kernel) -> anyhow::Result<Self> {
         let root = &kernel.root;
         let loaded = kernel
             .is_running
@@ -98,7 +99,7 @@ impl Machine {
         Ok(machine)
     }
 
-    pub(crate) fn root(&self) -> &Root {
+    pub fn root(&self) -> &Root {
         &self.kernel.root
     }
 
@@ -110,17 +111,17 @@ impl Machine {
     }
 
     /// Whether the index is `depmod`'s full work, so that its dependencies can be trusted.
-    pub(crate) fn has_full_index(&self) -> bool {
+    pub fn has_full_index(&self) -> bool {
         self.has_symbol_index && self.index.has_dep_file()
     }
 
     /// Every module file of this kernel, whether or not the index has it.
-    pub(crate) fn files(&self) -> &[PathBuf] {
+    pub fn files(&self) -> &[PathBuf] {
         self.files.get_or_init(|| self.index.files())
     }
 
     /// Whether `path` is among the kernel's own modules.
-    pub(crate) fn is_kernels_own(&self, path: &Path) -> bool {
+    pub fn is_kernels_own(&self, path: &Path) -> bool {
         path.starts_with(self.index.dir().join("kernel"))
     }
 
@@ -137,18 +138,18 @@ impl Machine {
     }
 
     /// The file that `modprobe name` would load, if it can be read.
-    pub(crate) fn installed(&self, name: &str) -> Option<Rc<Module>> {
+    pub fn installed(&self, name: &str) -> Option<Rc<Module>> {
         self.module_at(&self.index.get(name)?.path).ok()
     }
 
     /// Every readable file for the module `name`.
-    pub(crate) fn copies(&self, name: &str) -> Vec<Rc<Module>> {
+    pub fn copies(&self, name: &str) -> Vec<Rc<Module>> {
         let named = self.files().iter().filter(|file| module_name(file) == name);
         named.filter_map(|file| self.module_at(file).ok()).collect()
     }
 
     /// The loaded module `name`.
-    pub(crate) fn running(&self, name: &str) -> Option<Running> {
+    pub fn running(&self, name: &str) -> Option<Running> {
         let loaded = self.loaded.get(name)?;
         if let Some(known) = self.running.borrow().get(name) {
             return Some(known.clone());
@@ -196,7 +197,7 @@ impl Machine {
     }
 
     /// A module that was built with the kernel, and so shows what the kernel expects of any other.
-    pub(crate) fn reference(&self) -> Option<&Module> {
+    pub fn reference(&self) -> Option<&Module> {
         /// So many unreadable or foreign files mean that the rest are no better.
         const TRIES: usize = 8;
         let find = || {
@@ -219,7 +220,7 @@ impl Machine {
         self.blind_spots.borrow_mut().insert(note.into());
     }
 
-    pub(crate) fn blind_spots(&self) -> BTreeSet<String> {
+    pub fn blind_spots(&self) -> BTreeSet<String> {
         self.blind_spots.borrow().clone()
     }
 }

@@ -13,17 +13,17 @@ const LOCKS_UNDER_SECURE_BOOT: [&str; 3] = [
 ];
 
 /// Why unsigned modules are refused.
-pub(crate) struct Enforcement {
-    pub(crate) evidence: String,
-    pub(crate) errno: &'static str,
+pub struct Enforcement {
+    pub evidence: String,
+    pub errno: &'static str,
 }
 
 /// A kernel's policy on signatures.
 #[derive(Default)]
-pub(crate) struct Signing {
-    pub(crate) enforcement: Option<Enforcement>,
+pub struct Signing {
+    pub enforcement: Option<Enforcement>,
     /// `None` without UEFI, or where its variables cannot be read.
-    pub(crate) secure_boot: Option<bool>,
+    pub secure_boot: Option<bool>,
     /// The descriptions of the kernel's certificates. Only root sees any.
     pub(crate) keys: Vec<String>,
 }

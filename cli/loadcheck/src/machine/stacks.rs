@@ -3,14 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use rdmalat_host::Module;
-use rdmalat_stacks::{CoreState, Stack, Survey};
+use rdmalat_stack_survey::{CoreState, Stack, Survey};
 
 use super::Machine;
 use crate::lore;
 
 impl Machine {
     /// The machine's stacks; `None` if its `ib_core` or `rdma_cm` cannot be read.
-    pub(crate) fn survey(&self) -> Option<&Survey> {
+    pub fn survey(&self) -> Option<&Survey> {
         self.survey
             .get_or_init(|| Survey::of(&self.kernel).ok())
             .as_ref()
@@ -20,13 +20,13 @@ impl Machine {
         self.survey().is_some_and(|survey| survey.core.is_vendor)
     }
 
-    pub(crate) fn lacks_stack(&self) -> bool {
+    pub fn lacks_stack(&self) -> bool {
         self.survey()
             .is_some_and(|survey| survey.core.state == CoreState::Missing)
     }
 
     /// The live stack's name in a sentence.
-    pub(crate) fn live_stack(&self) -> String {
+    pub fn live_stack(&self) -> String {
         let Some(survey) = self.survey() else {
             return "a stack whose files cannot be read".to_owned();
         };
@@ -87,7 +87,7 @@ impl Machine {
     }
 
     /// Whether `module` was built as a part of the kernel.
-    pub(crate) fn ships_with_kernel(&self, module: &Module) -> bool {
+    pub fn ships_with_kernel(&self, module: &Module) -> bool {
         let is_vendors = module.depends().iter().any(|name| name == "mlx_compat");
         // Kernels before 3.2 mark nothing as in-tree.
         let is_unmarked = || !self.reference().is_some_and(Module::is_in_tree);
@@ -103,7 +103,7 @@ impl Machine {
     }
 
     /// A sentence on a link to the live tree that a build in a container could not follow.
-    pub(crate) fn escaping_link(&self) -> Option<String> {
+    pub fn escaping_link(&self) -> Option<String> {
         let (root, live) = (self.root(), self.survey()?.live()?);
         let is_absolute = |link: &&PathBuf| root.read_link(link).is_some_and(|to| to.is_absolute());
         let link = live
@@ -120,7 +120,7 @@ impl Machine {
     }
 
     /// Each `default` link that does not lead to the live tree, and a clause on where it does lead.
-    pub(crate) fn wrong_defaults(&self) -> Vec<(&Path, String)> {
+    pub fn wrong_defaults(&self) -> Vec<(&Path, String)> {
         let Some(survey) = self.survey() else {
             return Vec::new();
         };

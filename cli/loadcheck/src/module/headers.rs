@@ -8,7 +8,8 @@ use std::path::Path;
 
 use rdmalat_host::loaded::Identity;
 use rdmalat_host::{Module, ModuleImage, Root};
-use rdmalat_stacks::{Stack, Survey, compiled_verbs_headers};
+use rdmalat_stack_survey::build_records::compiled_verbs_headers;
+use rdmalat_stack_survey::{Stack, Survey};
 
 use super::Case;
 use super::imports::Imports;

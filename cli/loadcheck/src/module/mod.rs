@@ -14,14 +14,14 @@ use std::rc::Rc;
 
 use rdmalat_host::{Module, Root, module_name};
 
-pub(crate) use presence::{not_indexed, unreadable};
-pub(crate) use remedy::{as_root, with_remedy};
+pub use presence::{not_indexed, unreadable};
+pub use remedy::{as_root, with_remedy};
 
 use crate::machine::Machine;
 use crate::{Finding, Id, Report, lore};
 
 /// A module to be judged.
-pub(crate) struct Subject {
+pub struct Subject {
     module: Rc<Module>,
     /// The side of the root that its file is on.
     home: Root,
@@ -30,7 +30,7 @@ pub(crate) struct Subject {
 }
 
 impl Subject {
-    pub(crate) fn read(machine: &Machine, home: &Root, path: &Path) -> rdmalat_host::Result<Self> {
+    pub fn read(machine: &Machine, home: &Root, path: &Path) -> rdmalat_host::Result<Self> {
         let file = home.resolve(path)?;
         let listed = machine.index.get(&module_name(path)).filter(|listed| {
             home == machine.root() && home.resolve(&listed.path).is_ok_and(|own| own == file)
@@ -47,7 +47,7 @@ impl Subject {
     }
 
     /// Whether it takes anything from an RDMA stack or stands in for something that does.
-    pub(crate) fn concerns_rdma(&self, machine: &Machine) -> bool {
+    pub fn concerns_rdma(&self, machine: &Machine) -> bool {
         let module = &self.module;
         let has_peer_memory = || machine.supply(presence::PEER_MEMORY, module).is_some();
         uses_rdma(module)
@@ -73,7 +73,7 @@ fn uses_rdma(module: &Module) -> bool {
 }
 
 /// Judges what `modprobe name` would load. False if no module has that name.
-pub(crate) fn examine_name(machine: &Machine, name: &str, report: &mut Report) -> bool {
+pub fn examine_name(machine: &Machine, name: &str, report: &mut Report) -> bool {
     let own_name = name.replace('-', "_");
     let unlisted = || {
         machine
@@ -117,7 +117,7 @@ pub(crate) fn examine_name(machine: &Machine, name: &str, report: &mut Report) -
 }
 
 /// Judges a module and gives the verdict.
-pub(crate) fn examine(machine: &Machine, subject: &Subject, report: &mut Report) {
+pub fn examine(machine: &Machine, subject: &Subject, report: &mut Report) {
     let module = &subject.module;
     let before = report.findings.len();
     let refusal = check(machine, subject, report);
@@ -144,11 +144,7 @@ pub(crate) fn examine(machine: &Machine, subject: &Subject, report: &mut Report)
 }
 
 /// Reports the faults of a module and of what it needs, and returns the error of loading it.
-pub(crate) fn check(
-    machine: &Machine,
-    subject: &Subject,
-    report: &mut Report,
-) -> Option<&'static str> {
+pub fn check(machine: &Machine, subject: &Subject, report: &mut Report) -> Option<&'static str> {
     let case = Case {
         machine,
         module: &subject.module,

@@ -162,7 +162,7 @@ fn unload_order<'a>(machine: &'a Machine, name: &'a str) -> Vec<&'a str> {
 }
 
 /// Reports a module's file that `modules.dep` does not list.
-pub(crate) fn not_indexed(machine: &Machine, file: &Path) -> Finding {
+pub fn not_indexed(machine: &Machine, file: &Path) -> Finding {
     let name = module_name(file);
     let cause =
         format!("modprobe does not know {name}: depmod has not run since it was installed.");
@@ -174,7 +174,7 @@ pub(crate) fn not_indexed(machine: &Machine, file: &Path) -> Finding {
 }
 
 /// Reports an installed module whose file cannot be used.
-pub(crate) fn unreadable(machine: &Machine, name: &str, error: &Error, report: &mut Report) {
+pub fn unreadable(machine: &Machine, name: &str, error: &Error, report: &mut Report) {
     let (id, state, advice) = match error {
         _ if error.is_denied() => return report.note(format!("Not checked: {error}.")),
         Error::Malformed { .. } => (Id::Corrupt, "damaged", "Reinstall or rebuild it, then:"),

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use rdmalat_host::compression::Compression;
 use rdmalat_host::module_name;
-use rdmalat_stacks::NoFit;
+use rdmalat_stack_survey::NoFit;
 use rdmalat_term::printable;
 
 use super::Case;
@@ -20,7 +20,7 @@ const VENDOR_PACKAGES: [&str; 3] = [
 ];
 
 /// `command`, with `sudo` unless we are root.
-pub(crate) fn as_root(command: impl Into<String>) -> String {
+pub fn as_root(command: impl Into<String>) -> String {
     let sudo = if rustix::process::geteuid().is_root() {
         ""
     } else {
@@ -30,7 +30,7 @@ pub(crate) fn as_root(command: impl Into<String>) -> String {
 }
 
 /// Adds to `fix` what must be done before anything can be built.
-pub(crate) fn with_remedy(mut fix: Fix, obstacle: &NoFit) -> Fix {
+pub fn with_remedy(mut fix: Fix, obstacle: &NoFit) -> Fix {
     let NoFit {
         cause, fix: remedy, ..
     } = obstacle;

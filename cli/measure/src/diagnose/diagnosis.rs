@@ -1,6 +1,6 @@
 //! What a climb found, and how to say it.
 
-use rdmalat_report::Failure;
+use rdmalat_model::Failure;
 use serde::{Deserialize, Serialize};
 
 /// One thing that must work before the next can, lowest first.
@@ -91,7 +91,7 @@ pub struct Diagnosis {
 
 impl Diagnosis {
     /// The diagnosis of a peer whose name gives no address.
-    pub(super) fn unresolved(failure: Failure) -> Self {
+    pub fn unresolved(failure: Failure) -> Self {
         let mut diagnosis = Self::default();
         diagnosis.judge(Rung::Resolve, Some(failure));
         diagnosis.summary = "The peer's name gives no address".into();
@@ -101,7 +101,7 @@ impl Diagnosis {
     }
 
     /// The diagnosis of a host that cannot make a single run.
-    pub(super) fn not_begun() -> Self {
+    pub fn not_begun() -> Self {
         Self {
             summary: "This host cannot run the test".into(),
             ..Self::default()

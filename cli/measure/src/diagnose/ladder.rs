@@ -1,6 +1,6 @@
 //! Climbs the ladder: decides which runs to make and what their ends mean. Does no I/O.
 
-use rdmalat_report::Failure;
+use rdmalat_model::Failure;
 
 use super::diagnosis::{Diagnosis, Rung, Status, is_refusal};
 

@@ -1,7 +1,7 @@
 //! The ladder against simulated paths.
 
 use proptest::prelude::*;
-use rdmalat_report::Failure;
+use rdmalat_model::Failure;
 
 use super::ladder::{Probed, Traffic, climb};
 use super::{Diagnosis, Rung, Status};

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, ErrorKind, Write};
 use std::time::Duration;
 
-use rdmalat_report::Failure;
+use rdmalat_model::Failure;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::{DEVICE, Next, Running, errno_name, refusal};

@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 
 use rdmalat_host::loaded::Identity;
 use rdmalat_host::{Module, Root};
-use rdmalat_report::Failure;
+use rdmalat_model::Failure;
 
 use super::refusal::{self, KernelLog};
 use super::{DEVICE, MODULE};
@@ -53,7 +53,7 @@ impl Loaded {
 
 impl Loader {
     /// Whether the module is loaded from another build than [`Loader::file`].
-    pub(crate) fn is_outdated(&self) -> bool {
+    pub fn is_outdated(&self) -> bool {
         let root = Root::system();
         let file = self.file.as_ref().filter(|_| is_loaded());
         let module = file.and_then(|file| Module::read(&root, file).ok());

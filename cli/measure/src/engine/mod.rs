@@ -9,11 +9,11 @@ use std::io;
 use std::time::Duration;
 
 use ib_rdma_lat::logic::errno::Errno;
-use rdmalat_report::{Failure, Tester};
-
-pub use loader::{Loaded, Loader};
+use rdmalat_model::{Failure, Tester};
 
 use crate::{OptionLine, Session};
+
+pub use loader::{Loaded, Loader};
 
 /// The module's name.
 const MODULE: &str = "ib_rdma_lat";

@@ -5,10 +5,12 @@ use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use ib_rdma_lat::logic::record::Record;
-use rdmalat_doctor::{Finding, Report};
 use rdmalat_host::{Kernel, Root};
-use rdmalat_report::Failure;
-use rdmalat_stacks::Survey;
+use rdmalat_loadcheck::machine::Machine;
+use rdmalat_loadcheck::module::{self, Subject};
+use rdmalat_loadcheck::{Finding, Report};
+use rdmalat_model::Failure;
+use rdmalat_stack_survey::Survey;
 use rustix::fs::{Mode, OFlags};
 
 use super::{DEVICE, MODULE, errno_name};
@@ -46,9 +48,7 @@ pub(super) fn not_loaded(complaint: &str, log: KernelLog, file: Option<&Path>) -
             .iter()
             .map(|line| format!("kernel: {}", in_flags(line))),
     );
-    // Without the dot, doctor could take a file's name for an installed module's.
-    let target = file.map_or(MODULE.into(), |file| Path::new(".").join(file));
-    let Ok(Report { findings, .. }) = rdmalat_doctor::examine(&target) else {
+    let Some(findings) = findings(file) else {
         lines.extend(file.is_none().then(how_to_install));
         return offering_user("ENOENT", &lines.join("\n"));
     };
@@ -58,6 +58,21 @@ pub(super) fn not_loaded(complaint: &str, log: KernelLog, file: Option<&Path>) -
     }
     let errno = findings.iter().find_map(|finding| finding.errno);
     offering_user(errno.unwrap_or("ENOEXEC"), &lines.join("\n"))
+}
+
+/// What the kernel will object to in `file`, or else in the installed module, if there is one.
+fn findings(file: Option<&Path>) -> Option<Vec<Finding>> {
+    let (root, mut report) = (Root::system(), Report::default());
+    let machine = Machine::read(Kernel::select(&root, None).ok()?).ok()?;
+    match file {
+        Some(file) => module::examine(
+            &machine,
+            &Subject::read(&machine, &root, file).ok()?,
+            &mut report,
+        ),
+        None => module::examine_name(&machine, MODULE, &mut report).then_some(())?,
+    }
+    Some(report.findings)
 }
 
 fn how_to_install() -> String {

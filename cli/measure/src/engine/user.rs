@@ -4,7 +4,7 @@ use std::io;
 use std::sync::mpsc::RecvTimeoutError;
 use std::time::Duration;
 
-use rdmalat_report::Failure;
+use rdmalat_model::Failure;
 use rdmalat_verbs::Run;
 
 use super::{Next, Running};

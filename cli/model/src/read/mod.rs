@@ -4,19 +4,11 @@ mod kernel_log;
 mod perftest;
 mod saved;
 
-use std::fs::File;
-use std::io::Read;
-use std::path::{Path, PathBuf};
-
-use anyhow::{Context, bail, ensure};
-
-pub use kernel_log::{Assembler, Line};
+use anyhow::{bail, ensure};
 
 use crate::SavedRun;
-use crate::series::Source;
 
-/// The largest input, in bytes.
-const MAX_BYTES: u64 = 1 << 30;
+pub use kernel_log::{Assembler, Line};
 
 /// What a file holds, and what the reader had to leave out.
 #[derive(Debug)]
@@ -25,75 +17,6 @@ pub struct Reading {
     pub run: SavedRun,
     /// One sentence for each thing left out.
     pub warnings: Vec<String>,
-}
-
-/// Reads each file, or standard input for `-`. Warnings go to standard error.
-pub fn files(paths: &[PathBuf]) -> anyhow::Result<Vec<Source>> {
-    /// Warnings shown for one file; a damaged log can have thousands.
-    const SHOWN: usize = 5;
-    let mut sources = Vec::new();
-    for path in paths {
-        let Reading { run, warnings } = bytes_of(path)
-            .and_then(|bytes| parse(&rdmalat_host::text::decode(&bytes)))
-            .with_context(|| format!("cannot read {}", path.display()))?;
-        let more = warnings
-            .get(SHOWN)
-            .map(|_| format!("and {} more", warnings.len() - SHOWN));
-        for warning in warnings.iter().take(SHOWN).chain(&more) {
-            let warning = format!("{}: {warning}", path.display());
-            eprintln!("rdmalat: warning: {}", rdmalat_term::printable(&warning));
-        }
-        let name = run.label.clone().unwrap_or_else(|| short_name(path));
-        sources.push(Source { name, run });
-    }
-    let names: Vec<_> = sources.iter().map(|source| source.name.clone()).collect();
-    for (source, path) in sources.iter_mut().zip(paths) {
-        if names.iter().filter(|name| **name == source.name).count() > 1 {
-            source.name = path.display().to_string();
-        }
-    }
-    Ok(sources)
-}
-
-fn is_stdin(path: &Path) -> bool {
-    path == Path::new("-")
-}
-
-fn short_name(path: &Path) -> String {
-    if is_stdin(path) {
-        return "stdin".to_owned();
-    }
-    let has_suffix = path
-        .extension()
-        .is_some_and(|end| ["json", "log", "txt"].iter().any(|known| end == *known));
-    let name = if has_suffix {
-        path.file_stem()
-    } else {
-        path.file_name()
-    };
-    name.unwrap_or(path.as_os_str())
-        .to_string_lossy()
-        .into_owned()
-}
-
-fn bytes_of(path: &Path) -> anyhow::Result<Vec<u8>> {
-    let input: Box<dyn Read> = if is_stdin(path) {
-        Box::new(std::io::stdin())
-    } else {
-        ensure!(!path.is_dir(), "it is a folder; name the files in it");
-        Box::new(File::open(path)?)
-    };
-    let mut bytes = Vec::new();
-    input.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
-    ensure!(
-        bytes.len() as u64 <= MAX_BYTES,
-        "it is larger than 1 GiB; for a log, pass only the lines that `grep ib_rdma_lat:` finds"
-    );
-    ensure!(
-        !bytes.starts_with(&[0x1f, 0x8b]),
-        "it is compressed; use `zcat FILE | rdmalat report -`"
-    );
-    Ok(bytes)
 }
 
 /// Reads any of the formats from its text.

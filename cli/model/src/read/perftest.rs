@@ -1,9 +1,9 @@
 //! Reads the tables that perftest's tools print and the files that their `--out_json` writes.
 
 use anyhow::{Context, ensure};
+use rdmalat_term::units::{BYTES_PER_GBIT, BYTES_PER_MIB};
 use serde_json::Value;
 
-use crate::units::{BYTES_PER_GBIT, BYTES_PER_MIB};
 use crate::{Measurement, Tester, plain_text};
 
 /// Reads every result in `text`.

@@ -3,7 +3,7 @@
 use std::fs;
 
 use rdmalat_host::testing::FakeMachine;
-use rdmalat_stacks::{Confidence, CoreState, Query, Survey};
+use rdmalat_stack_survey::{Confidence, CoreState, Query, Survey};
 
 use crate::machine::*;
 

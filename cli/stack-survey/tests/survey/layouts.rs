@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use rdmalat_host::testing::FakeModule;
-use rdmalat_stacks::Family;
+use rdmalat_stack_survey::Family;
 
 use crate::machine::*;
 

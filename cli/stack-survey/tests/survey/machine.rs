@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use rdmalat_host::testing::{FakeMachine, FakeModule};
-use rdmalat_stacks::{Confidence, NoFit, Survey};
+use rdmalat_stack_survey::{Confidence, NoFit, Survey};
 
 pub const RELEASE: &str = "6.8.0-20-generic";
 pub const OLD_RELEASE: &str = "6.8.0-10-generic";

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use rdmalat_stacks::Survey;
+use rdmalat_stack_survey::Survey;
 
 use crate::machine::*;
 

@@ -7,9 +7,8 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, bail};
 use rdmalat_host::{Root, Symvers};
-
-use crate::Stack;
-use crate::stack::{has_rdma_core, plain_path};
+use rdmalat_stack_survey::Stack;
+use rdmalat_stack_survey::stack::{has_rdma_core, plain_path};
 
 const HEADERS_FIRST: &str = include_str!("headers_first.mk");
 

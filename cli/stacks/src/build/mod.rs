@@ -7,14 +7,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use rdmalat_host::{Module, Root, Symvers};
+use rdmalat_stack_survey::build_records::command_record;
+use rdmalat_stack_survey::stack::SYMVERS;
+use rdmalat_stack_survey::{Family, NoFit, Stack, Survey, remedy};
 use rdmalat_term::{Outcome, print_json};
 use serde::Serialize;
 
 use self::make::Make;
-pub use self::verify::compiled_verbs_headers;
 use crate::command::{Target, print_lines, tell};
-use crate::stack::SYMVERS;
-use crate::{Family, NoFit, Stack, Survey, remedy};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -194,7 +194,7 @@ impl Report {
         let root = Root::system();
         let is_product = |file: &PathBuf| {
             file.extension().is_some_and(|ending| ending == "ko")
-                && root.is_file(verify::command_record(file))
+                && root.is_file(command_record(file))
         };
         let mut modules = Vec::new();
         for file in root.walk(dir).into_iter().filter(is_product) {

@@ -3,12 +3,12 @@
 mod noise;
 mod show;
 
+use rdmalat_model::Metric;
+use rdmalat_model::series::{Repeats, Series, traits};
+use rdmalat_term::units;
 use serde::{Serialize, Serializer};
 
 pub use noise::MIN_RUNS;
-
-use crate::series::{Repeats, Series, traits};
-use crate::{Metric, units};
 
 /// The figures that a comparison shows unless it is told others.
 pub const USUAL_METRICS: [Metric; 7] = [

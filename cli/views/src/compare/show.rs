@@ -1,9 +1,10 @@
 //! A comparison as text and as CSV.
 
+use rdmalat_term::Terminal;
+use rdmalat_term::table::{Cell, Table, Tone};
+
 use super::{Change, Comparison, MIN_RUNS, Pair, Verdict};
-use crate::Terminal;
 use crate::export::csv;
-use crate::table::{Cell, Table, Tone};
 
 impl Comparison {
     /// A table for each pair, then what the reader should know.
@@ -90,7 +91,7 @@ impl Comparison {
                     change
                         .noise_percent
                         .map_or_else(String::new, |noise| noise.to_string()),
-                    crate::plain_text(&serde_json::json!(change.verdict)),
+                    rdmalat_model::plain_text(&serde_json::json!(change.verdict)),
                     u8::from(change.regression).to_string(),
                 ]);
             }

@@ -1,9 +1,8 @@
 //! CSV with one row for each result. Columns may be added at the end, never moved.
 
+use rdmalat_model::series::Source;
+use rdmalat_model::{Measurement, Metric};
 use rdmalat_term::printable;
-
-use crate::series::Source;
-use crate::{Measurement, Metric};
 
 const LEADING: [&str; 7] = ["source", "engine", "test", "op", "qp", "size", "iters"];
 const DETAILS: [&str; 11] = [

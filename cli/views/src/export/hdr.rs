@@ -6,9 +6,8 @@ use anyhow::{anyhow, ensure};
 use hdrhistogram::Histogram;
 use hdrhistogram::serialization::V2DeflateSerializer;
 use hdrhistogram::serialization::interval_log::{IntervalLogWriterBuilder, Tag};
-
-use crate::Measurement;
-use crate::series::Series;
+use rdmalat_model::Measurement;
+use rdmalat_model::series::Series;
 
 /// No coarser than the module's own histogram.
 const SIGNIFICANT_DIGITS: u8 = 3;

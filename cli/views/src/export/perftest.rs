@@ -1,12 +1,11 @@
 //! Results in the layout of perftest's table and with the keys of its `--out_json`.
 
 use ib_rdma_lat::logic::options::{Length, Protocol};
+use rdmalat_model::Measurement;
+use rdmalat_model::series::Series;
 use rdmalat_term::printable;
+use rdmalat_term::units::{BYTES_PER_GBIT, BYTES_PER_MIB};
 use serde_json::{Map, Value, json};
-
-use crate::Measurement;
-use crate::series::Series;
-use crate::units::{BYTES_PER_GBIT, BYTES_PER_MIB};
 
 const RULE: &str =
     "---------------------------------------------------------------------------------------\n";

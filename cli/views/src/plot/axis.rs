@@ -1,6 +1,6 @@
 //! Axes: where a value lies, and which values get a label.
 
-use crate::units;
+use rdmalat_term::units;
 
 /// A range of values, with its labelled ticks.
 pub(super) struct Axis {

@@ -3,12 +3,13 @@
 mod axis;
 mod chart;
 
-use axis::Axis;
-use chart::{Chart, Curve, Point, WIDTH};
+use rdmalat_model::series::{Repeats, Series};
+use rdmalat_model::{Distribution, Metric};
+use rdmalat_term::units;
 
 use crate::html::THEME;
-use crate::series::{Repeats, Series};
-use crate::{Distribution, Metric, units};
+use axis::Axis;
+use chart::{Chart, Curve, Point, WIDTH};
 
 /// The CSS that the charts need.
 pub(crate) const STYLE: &str = include_str!("../style/plot.css");

@@ -1,0 +1,13 @@
+//! Results as tables, plots, comparisons and other programs' formats, and the flags that choose.
+
+#![forbid(unsafe_code)]
+
+pub mod compare;
+mod export;
+mod flags;
+pub mod html;
+mod page;
+mod plot;
+mod text;
+
+pub use flags::{Format, OutputArgs};
