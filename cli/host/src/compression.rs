@@ -2,6 +2,8 @@
 
 use std::io::{self, Read};
 
+use liblzma::stream::{CONCATENATED, Stream};
+
 use crate::Malformed;
 
 /// The most that a file may hold or decompress to: 1 GiB. The largest modules, with all their
@@ -66,8 +68,8 @@ pub fn reader<'a>(mut source: impl Read + 'a) -> io::Result<Box<dyn Read + 'a>> 
         Compression::None => Box::new(whole),
         Compression::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(whole)),
         Compression::Xz { .. } => {
-            let limit_kib = (WINDOW_LIMIT >> 10) as u32;
-            Box::new(lzma_rust2::XzReader::new_mem_limit(whole, true, limit_kib))
+            let stream = Stream::new_stream_decoder(WINDOW_LIMIT, CONCATENATED)?;
+            Box::new(liblzma::bufread::XzDecoder::new_stream(whole, stream))
         }
         Compression::Zstd => {
             Box::new(ruzstd::decoding::StreamingDecoder::new(whole).map_err(io::Error::other)?)

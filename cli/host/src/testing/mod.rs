@@ -15,6 +15,8 @@ mod module;
 
 use std::io::Write;
 
+use liblzma::stream::{Check, Stream};
+
 pub use machine::FakeMachine;
 pub use module::{ExportEncoding, FakeModule};
 pub use object::{Architecture, Endianness};
@@ -27,7 +29,7 @@ pub fn compress_for(file_name: &str, bytes: &[u8]) -> Vec<u8> {
             encoder.write_all(bytes).unwrap();
             encoder.finish().unwrap()
         }
-        Some("xz") => xz(bytes, lzma_rust2::CheckType::Crc32),
+        Some("xz") => xz(bytes, Check::Crc32),
         Some("zst") => {
             ruzstd::encoding::compress_to_vec(bytes, ruzstd::encoding::CompressionLevel::Fastest)
         }
@@ -37,13 +39,12 @@ pub fn compress_for(file_name: &str, bytes: &[u8]) -> Vec<u8> {
 
 /// Compresses as a bare `xz` does, with a check that the kernel cannot decode.
 pub fn xz_with_crc64(bytes: &[u8]) -> Vec<u8> {
-    xz(bytes, lzma_rust2::CheckType::Crc64)
+    xz(bytes, Check::Crc64)
 }
 
-fn xz(bytes: &[u8], check: lzma_rust2::CheckType) -> Vec<u8> {
-    let mut options = lzma_rust2::XzOptions::with_preset(0);
-    options.set_check_sum_type(check);
-    let mut encoder = lzma_rust2::XzWriter::new(Vec::new(), options).unwrap();
+fn xz(bytes: &[u8], check: Check) -> Vec<u8> {
+    let stream = Stream::new_easy_encoder(0, check).unwrap();
+    let mut encoder = liblzma::write::XzEncoder::new_stream(Vec::new(), stream);
     encoder.write_all(bytes).unwrap();
     encoder.finish().unwrap()
 }

@@ -110,6 +110,23 @@ fn a_file_that_decompresses_past_the_limit_is_refused() {
 }
 
 #[test]
+fn xz_streams_may_follow_each_other_but_not_ask_for_a_huge_dictionary() {
+    let packed = testing::compress_for("a.xz", b"log\n");
+    assert_eq!(
+        compression::decompress(packed.repeat(2), 99).unwrap(),
+        b"log\nlog\n"
+    );
+    // The block's header follows the stream's 12 bytes: its dictionary's size, and its checksum.
+    let mut greedy = packed;
+    greedy[16] = 40;
+    let mut sum = flate2::Crc::new();
+    sum.update(&greedy[12..20]);
+    greedy[20..24].copy_from_slice(&sum.sum().to_le_bytes());
+    let error = compression::decompress(greedy, 99).unwrap_err();
+    assert!(error.0.contains("memory limit"), "{error}");
+}
+
+#[test]
 fn modinfo_and_signature_are_described() {
     let module = parse(sample().signed_by("Site key").bytes()).unwrap();
     assert_eq!(module.release(), Some("6.8.0-84-generic"));
