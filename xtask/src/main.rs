@@ -3,11 +3,13 @@
 #![forbid(unsafe_code)]
 
 mod bench;
+mod command_crates;
 mod demo;
 mod dist;
 mod files;
 mod lab;
 mod lab_command;
+mod licences;
 mod scenario;
 mod step;
 mod test;

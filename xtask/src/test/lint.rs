@@ -8,12 +8,14 @@ use anyhow::{Result, ensure};
 
 use super::tally::Tally;
 use crate::lab::{Kernel, Lab, REPO};
-use crate::{files, step, tidy};
+use crate::{command_crates, files, licences, step, tidy};
 
 type Lint = fn(&Lab) -> Result<()>;
 
-const LINTS: [(&str, Lint); 6] = [
+const LINTS: [(&str, Lint); 8] = [
     ("tidy", |lab| tidy::check(&lab.repo)),
+    ("licences", licences::check),
+    ("no command uses another", command_crates::check),
     ("rustfmt", rustfmt),
     ("shellcheck", shellcheck),
     ("clippy", clippy),
