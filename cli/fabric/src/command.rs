@@ -1,14 +1,13 @@
 //! `rdmalat fabric` from start to end.
 
 use std::env;
-use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use rdmalat_term::{Outcome, Terminal, check_writable, print_json, write_atomically};
+use rdmalat_term::{Outcome, Terminal, check_writable, print_json, read_input, write_atomically};
 
 use crate::address::{Choice, PortFilter};
 use crate::analysis::{Setting, Symptom, Tolerance};
@@ -111,18 +110,9 @@ impl FabricArgs {
 }
 
 fn read_text(file: &str) -> Result<String> {
-    let source: io::Result<Box<dyn Read>> = match file {
-        "-" => Ok(Box::new(io::stdin())),
-        _ => File::open(file).map(|file| Box::new(file) as _),
-    };
-    let mut bytes = Vec::new();
-    source
-        .and_then(|source| source.take(MAX_HOST_FILE + 1).read_to_end(&mut bytes))
-        .with_context(|| format!("cannot read {file}"))?;
-    ensure!(
-        bytes.len() as u64 <= MAX_HOST_FILE,
-        "{file} is too large for a host file (64 MiB at most)"
-    );
+    let bytes = read_input(Path::new(file), MAX_HOST_FILE)
+        .with_context(|| format!("cannot read {file}"))?
+        .with_context(|| format!("{file} is too large for a host file (64 MiB at most)"))?;
     Ok(rdmalat_host::text::decode(&bytes))
 }
 

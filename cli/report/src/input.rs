@@ -1,12 +1,11 @@
 //! Opens the files that a command is given, and names each for tables and legends.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use rdmalat_model::read::{Reading, parse};
 use rdmalat_model::series::Source;
+use rdmalat_term::read_input;
 
 /// The largest input, in bytes.
 const MAX_BYTES: u64 = 1 << 30;
@@ -61,18 +60,13 @@ fn short_name(path: &Path) -> String {
 }
 
 fn bytes_of(path: &Path) -> anyhow::Result<Vec<u8>> {
-    let input: Box<dyn Read> = if is_stdin(path) {
-        Box::new(std::io::stdin())
-    } else {
-        ensure!(!path.is_dir(), "it is a folder; name the files in it");
-        Box::new(File::open(path)?)
-    };
-    let mut bytes = Vec::new();
-    input.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
     ensure!(
-        bytes.len() as u64 <= MAX_BYTES,
-        "it is larger than 1 GiB; for a log, pass only the lines that `grep ib_rdma_lat:` finds"
+        is_stdin(path) || !path.is_dir(),
+        "it is a folder; name the files in it"
     );
+    let bytes = read_input(path, MAX_BYTES)?.context(
+        "it is larger than 1 GiB; for a log, pass only the lines that `grep ib_rdma_lat:` finds",
+    )?;
     ensure!(
         !bytes.starts_with(&[0x1f, 0x8b]),
         "it is compressed; use `zcat FILE | rdmalat report -`"

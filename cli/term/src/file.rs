@@ -1,12 +1,24 @@
-//! Writes output files so that a reader sees the old content or the new, never a part.
+//! The files that a user names. A reader of one that is written never sees a part of it.
 
 use std::fs::{self, Permissions};
-use std::io::Write;
+use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use tempfile::NamedTempFile;
+
+/// The content of `path`, or of standard input for `-`; `None` if it is over `limit` bytes.
+pub fn read_input(path: &Path, limit: u64) -> io::Result<Option<Vec<u8>>> {
+    let mut bytes = Vec::new();
+    let length = match path.to_str() {
+        Some("-") => io::stdin().take(limit + 1).read_to_end(&mut bytes)?,
+        _ => fs::File::open(path)?
+            .take(limit + 1)
+            .read_to_end(&mut bytes)?,
+    };
+    Ok((length as u64 <= limit).then_some(bytes))
+}
 
 /// Replaces `path` with `content` in one step. A pipe or a device is written in place.
 pub fn write_atomically(path: &Path, content: &[u8]) -> anyhow::Result<()> {
@@ -69,5 +81,5 @@ fn draft_beside(target: &Path) -> anyhow::Result<NamedTempFile> {
         .permissions(Permissions::from_mode(0o666))
         .tempfile_in(folder)
         // The full error would name the draft, which the user never asked for.
-        .map_err(|error| std::io::Error::from(error.kind()).into())
+        .map_err(|error| io::Error::from(error.kind()).into())
 }

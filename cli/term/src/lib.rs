@@ -11,7 +11,7 @@ pub mod units;
 use std::borrow::Cow;
 use std::io::Write;
 
-pub use file::{check_writable, write_atomically};
+pub use file::{check_writable, read_input, write_atomically};
 pub use terminal::Terminal;
 
 /// How a command that did its job ended. One that could not do it returns an error: exit status 2.

@@ -2,24 +2,17 @@
 
 use std::io::{self, Read};
 
-use rdmalat_host::compression;
-use rdmalat_host::text::Encoding;
+use rdmalat_host::{compression, text};
 
 const BLOCK: usize = 64 << 10;
 
 /// Calls `visit` with each line that is not empty, and returns their number. A line longer than a
 /// block comes in pieces, cut between words.
 pub(super) fn for_each(source: impl Read, mut visit: impl FnMut(&[u8])) -> io::Result<usize> {
-    let mut source = compression::reader(source)?;
-    let mut block = Vec::with_capacity(BLOCK);
-    let mut next_block = |block: &mut Vec<u8>| {
-        block.clear();
-        source.by_ref().take(BLOCK as u64).read_to_end(block)
-    };
-    next_block(&mut block)?;
-    let (encoding, mark) = Encoding::detect(&block);
+    let mut source = text::reader(compression::reader(source)?);
+    let mut next_block = |text: &mut Vec<u8>| source.by_ref().take(BLOCK as u64).read_to_end(text);
     let mut pending = Vec::new();
-    append_decoded(&mut pending, &block[mark..], encoding);
+    next_block(&mut pending)?;
     refuse_binary(&pending)?;
 
     let mut lines = 0;
@@ -38,24 +31,10 @@ pub(super) fn for_each(source: impl Read, mut visit: impl FnMut(&[u8])) -> io::R
             visit(&pending[..cut]);
             pending.drain(..cut);
         }
-        if next_block(&mut block)? == 0 {
+        if next_block(&mut pending)? == 0 {
             visit(&pending);
             return Ok(lines + usize::from(!pending.is_empty()));
         }
-        append_decoded(&mut pending, &block, encoding);
-    }
-}
-
-/// Blocks are of even length, so no UTF-16 unit is split. Messages hold no surrogate pairs.
-fn append_decoded(text: &mut Vec<u8>, block: &[u8], encoding: Encoding) {
-    let unit = match encoding {
-        Encoding::Utf8 => return text.extend_from_slice(block),
-        Encoding::Utf16Le => u16::from_le_bytes,
-        Encoding::Utf16Be => u16::from_be_bytes,
-    };
-    for pair in block.chunks_exact(2) {
-        let character = char::from_u32(unit([pair[0], pair[1]]).into()).unwrap_or('?');
-        text.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
     }
 }
 
@@ -72,7 +51,10 @@ fn refuse_binary(start: &[u8]) -> io::Result<()> {
         odd += usize::from(is_odd(byte) && byte != previous);
         previous = byte;
     }
-    let text = start.iter().filter(|&&byte| !is_odd(byte)).count();
+    let text = String::from_utf8_lossy(start)
+        .chars()
+        .filter(|&c| !u8::try_from(c).is_ok_and(is_odd))
+        .count();
     if odd > text / 25 || start.starts_with(b"\x7fELF") {
         return Err(io::Error::other(
             "it is binary, not a text log; save one with `dmesg > FILE`, or leave out --log for a \

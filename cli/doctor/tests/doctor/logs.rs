@@ -138,7 +138,7 @@ fn a_log_reads_alike_however_it_was_saved() {
         log.replace("Unknown", "#033[31mUnknown#033[0m").into(),
         format!("{}{log}", "\0".repeat(5000)).into(),
         utf16(&format!("\u{feff}{log}"), u16::to_be_bytes),
-        utf16(&log, u16::to_le_bytes),
+        utf16(&format!("\u{feff}{log}"), u16::to_le_bytes),
         testing::compress_for("kern.log.gz", log.as_bytes()),
     ];
     for copy in copies {
