@@ -42,6 +42,8 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 fn is_hidden(character: char) -> bool {
     character.is_control()
         || matches!(character, '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        // XML has no way to write these two.
+        || matches!(character, '\u{fffe}' | '\u{ffff}')
 }
 
 /// Quotes `text` so that a POSIX shell reads it back as exactly one word.

@@ -93,17 +93,18 @@ a,kernel,lat,read,rc,64,1000,1.000,2.500,2.500,5.000,90.000,100.000,0.500,,,0,,h
 #[test]
 fn a_label_stays_text_everywhere() {
     let mut run: Value = serde_json::from_str(&data("version-1.json")).unwrap();
-    run["label"] = "=1+1,\"<script>\x1b[2J".into();
+    run["label"] = "=1+1,\"<script>\x1b[2J\u{ffff}".into();
     let folder = with_saved_run().with("odd.json", run.to_string());
     let csv = folder
         .rdmalat("report odd.json run.json --csv --html page --svg plot")
         .output(0);
     assert!(
-        csv.contains("\n\"'=1+1,\"\"<script>\\u{1b}[2J\",kernel,"),
+        csv.contains("\n\"'=1+1,\"\"<script>\\u{1b}[2J\\u{ffff}\",kernel,"),
         "{csv}"
     );
     for file in ["page", "plot"].map(|name| folder.read(name)) {
         assert!(file.contains("&lt;script&gt;") && !file.contains("<script"));
+        assert!(!file.contains(['\x1b', '\u{ffff}']));
     }
     assert!(
         !folder

@@ -1,11 +1,12 @@
 //! The HTML report: headline figures, plots, tables and the setting.
 
+use maud::{Markup, html};
 use rdmalat_model::Metric;
 use rdmalat_model::series::{Repeats, Series, Source};
 use rdmalat_term::table::Table;
 use rdmalat_term::units;
 
-use crate::html::{self, Page, escape};
+use crate::html::{document, section, table};
 use crate::{plot, text};
 
 pub(crate) fn report(sources: &[Source], all: &[Series]) -> String {
@@ -18,37 +19,25 @@ pub(crate) fn report(sources: &[Source], all: &[Series]) -> String {
         (false, false) => "RDMA bandwidth",
     };
     let names: Vec<_> = sources.iter().map(|source| source.name.as_str()).collect();
-    let mut page = Page::new(title)
-        .style(plot::STYLE)
-        .html(&format!(
-            "<p class=\"faint\">{}</p>\n",
-            escape(&names.join(", "))
-        ))
-        .section("Problems", &problems(sources));
-    page = match all {
-        [only] => page.html(&tiles(only)),
-        several => page.section("At a glance", &overview(several)),
-    };
-    for chart in plot::charts(all) {
-        page = page.html(&format!(
-            "<figure class=\"scroll\">\n{}</figure>\n",
-            chart.element()
-        ));
-    }
-    page.section("Results", &all.iter().map(results).collect::<String>())
-        .section("Setting", &setting(sources))
-        .finish()
-}
-
-fn problems(sources: &[Source]) -> String {
-    let mut html = String::new();
-    for Source { name, run } in sources {
-        for problem in run.problems() {
-            let (name, problem) = (escape(name), escape(&problem.replace('\n', " ")));
-            html += &format!("<p><span class=\"bad\">{name}:</span> {problem}</p>\n");
+    let problems = html! {
+        @for Source { name, run } in sources {
+            @for problem in run.problems() {
+                p { span.bad { (name) ":" } " " (problem.replace('\n', " ")) }
+            }
         }
-    }
-    html
+    };
+    let body = html! {
+        p.faint { (names.join(", ")) }
+        (section("Problems", problems))
+        @match all {
+            [only] => (tiles(only)),
+            several => (section("At a glance", table(&overview(several)))),
+        }
+        @for chart in plot::charts(all) { figure.scroll { (chart.element()) } }
+        (section("Results", html! { @for series in all { (results(series)) } }))
+        (section("Setting", table(&setting(sources))))
+    };
+    document(title, plot::STYLE, body)
 }
 
 /// The figures to read first.
@@ -88,7 +77,7 @@ fn heading(series: &Series) -> String {
     }
 }
 
-fn overview(all: &[Series]) -> String {
+fn overview(all: &[Series]) -> Table {
     let columns = Table::new().text_column("").number_column("size");
     let mut table = HEADLINE
         .iter()
@@ -103,74 +92,49 @@ fn overview(all: &[Series]) -> String {
             );
         }
     }
-    if table.is_empty() {
-        String::new()
-    } else {
-        html::table(&table)
+    table
+}
+
+fn tiles(series: &Series) -> Markup {
+    html! {
+        @if let Some((size, repeats)) = headline(series) {
+            dl.tiles { @for metric in HEADLINE {
+                @if let Some(value) = brief(metric, &repeats) {
+                    div { dt { (metric.label()) " at " (units::bytes(size)) } dd { (value) } }
+                }
+            } }
+            @let runs = repeats.results().len();
+            @if runs > 1 { p.faint { "Each is the median of " (runs) " runs." } }
+        }
     }
 }
 
-fn tiles(series: &Series) -> String {
-    let Some((size, repeats)) = headline(series) else {
-        return String::new();
-    };
-    let (size, runs) = (units::bytes(size), repeats.results().len());
-    let mut html = String::from("<dl class=\"tiles\">\n");
-    for metric in HEADLINE {
-        let Some(value) = brief(metric, &repeats) else {
-            continue;
-        };
-        html += &format!(
-            "<div><dt>{} at {size}</dt><dd>{value}</dd></div>\n",
-            metric.label()
-        );
-    }
-    html += "</dl>\n";
-    if runs > 1 {
-        html += &format!("<p class=\"faint\">Each is the median of {runs} runs.</p>\n");
-    }
-    html
-}
-
-fn results(series: &Series) -> String {
-    let mut html = format!(
-        "<h3>{}</h3>\n<p class=\"faint\">{}</p>\n{}",
-        escape(&heading(series)),
-        escape(&series.conditions()),
-        html::table(&text::table(series))
-    );
+fn results(series: &Series) -> Markup {
     let mut spikes = Table::new()
         .number_column("bytes")
         .text_column("slowest rounds")
         .text_column("port counters that moved");
-    for result in series
-        .results
-        .iter()
-        .filter(|r| !r.slowest.is_empty() || !r.moved_counters().is_empty())
-    {
-        spikes.row([
-            result.size.to_string(),
-            text::slowest_rounds(result, 3),
-            result.moved_counters(),
-        ]);
+    // Counters that moved mean retransmits or errors, which nobody should have to look for.
+    let mut is_open = false;
+    for result in &series.results {
+        let (slowest, moved) = (text::slowest_rounds(result, 3), result.moved_counters());
+        is_open |= !moved.is_empty();
+        if !slowest.is_empty() || !moved.is_empty() {
+            spikes.row([result.size.to_string(), slowest, moved]);
+        }
     }
-    if !spikes.is_empty() {
-        // Counters that moved mean retransmits or errors, which nobody should have to look for.
-        let open = if series.results.iter().all(|r| r.moved_counters().is_empty()) {
-            ""
-        } else {
-            " open"
-        };
-        html += &format!(
-            "<details{open}><summary>Slowest rounds and port counters</summary>\n{}</details>\n",
-            html::table(&spikes)
-        );
+    html! {
+        h3 { (heading(series)) }
+        p.faint { (series.conditions()) }
+        (table(&text::table(series)))
+        @if !spikes.is_empty() {
+            details open[is_open] { summary { "Slowest rounds and port counters" } (table(&spikes)) }
+        }
     }
-    html
 }
 
 /// One column for each source that knows its setting.
-fn setting(sources: &[Source]) -> String {
+fn setting(sources: &[Source]) -> Table {
     let columns: Vec<_> = sources
         .iter()
         .map(|source| source.run.circumstances())
@@ -188,9 +152,5 @@ fn setting(sources: &[Source]) -> String {
             table.row([name.to_string()].into_iter().chain(values));
         }
     }
-    if table.is_empty() {
-        String::new()
-    } else {
-        html::table(&table)
-    }
+    table
 }

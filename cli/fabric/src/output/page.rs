@@ -1,8 +1,8 @@
 //! The report as one self-contained page.
 
-use rdmalat_term::table::Table;
+use maud::{Markup, html};
 use rdmalat_term::units;
-use rdmalat_views::html::{self, Page, escape};
+use rdmalat_views::html::{document, section, table};
 
 use super::grid::{Grid, Shade};
 use super::wording;
@@ -19,113 +19,70 @@ const CHARACTER_WIDTH: usize = 8;
 
 /// The whole report.
 pub fn page(report: &Report) -> String {
-    let tone = if report.is_fine() { "good" } else { "bad" };
-    let table = |table: Table| {
-        if table.is_empty() {
-            String::new()
-        } else {
-            html::table(&table)
-        }
+    let (is_fine, notes) = (report.is_fine(), wording::notes(report));
+    let notes =
+        html! { @if !notes.is_empty() { ul.notes { @for note in notes { li { (note) } } } } };
+    let body = html! {
+        p.verdict.good[is_fine].bad[!is_fine] { (report.verdict) }
+        (section("Findings", findings(report)))
+        @if !report.pairs.is_empty() { (section("Latency of each pair", heat_map(report))) }
+        (section("Notes", notes))
+        (section("Settings that differ", table(&wording::differences(report))))
+        (section("Nodes that are alike", table(&wording::equal_nodes(report))))
+        (section("The same on all", table(&wording::common(report))))
     };
-    Page::new("RDMA fabric")
-        .style(include_str!("page.css"))
-        .html(&format!(
-            "<p class=\"verdict {tone}\">{}</p>\n",
-            escape(&report.verdict)
-        ))
-        .section("Findings", &findings(report))
-        .section("Latency of each pair", &heat_map(report))
-        .section("Notes", &notes(report))
-        .section("Settings that differ", &table(wording::differences(report)))
-        .section("Nodes that are alike", &table(wording::equal_nodes(report)))
-        .section("The same on all", &table(wording::common(report)))
-        .finish()
+    document("RDMA fabric", include_str!("page.css"), body)
 }
 
-fn findings(report: &Report) -> String {
-    let mut html = String::new();
-    for entry in wording::entries(report) {
-        let (subject, summary) = (escape(&entry.subject), escape(entry.summary));
-        html += &format!(
-            "<h3><span class=\"bad\">{subject}</span>: {summary}</h3>\n<dl class=\"finding\">"
-        );
-        for (label, line) in entry.lines {
-            html += &format!("<dt>{label}</dt><dd>{}</dd>\n", escape(&line));
+fn findings(report: &Report) -> Markup {
+    html! {
+        @for entry in wording::entries(report) {
+            h3 { span.bad { (entry.subject) } ": " (entry.summary) }
+            dl.finding { @for (label, line) in entry.lines { dt { (label) } dd { (line) } } }
         }
-        html += "</dl>\n";
-    }
-    html
-}
-
-fn notes(report: &Report) -> String {
-    let items = wording::notes(report)
-        .into_iter()
-        .map(|note| format!("<li>{}</li>\n", escape(note)));
-    match String::from_iter(items) {
-        items if items.is_empty() => items,
-        items => format!("<ul class=\"notes\">\n{items}</ul>\n"),
     }
 }
 
-fn heat_map(report: &Report) -> String {
-    if report.pairs.is_empty() {
-        return String::new();
-    }
+fn heat_map(report: &Report) -> Markup {
     let grid = Grid::of(report, MAX_SIDE);
     let cell = (MAP_SIZE / grid.labels.len()).min(LARGEST_CELL);
     let margin = (grid.labels.iter().map(String::len).max().unwrap_or(0) + 1) * CHARACTER_WIDTH;
     let side = margin + cell * grid.labels.len();
-    let mut html = format!(
-        "<svg class=\"map\" width=\"{side}\" viewBox=\"0 0 {side} {side}\" role=\"img\" \
-         aria-label=\"Heat map of all pairs; the findings say the same in words\">\n"
-    );
-    for (row, label) in grid
-        .labels
-        .iter()
-        .enumerate()
-        .step_by(LINE_HEIGHT.div_ceil(cell))
-    {
-        let (middle, edge, label) = (margin + row * cell + cell / 2, margin - 6, escape(label));
-        html += &format!(
-            "<text x=\"{edge}\" y=\"{middle}\" text-anchor=\"end\">{label}</text>\
-             <text transform=\"translate({middle} {edge}) rotate(-90)\">{label}</text>\n"
-        );
-    }
-    for (row, cells) in grid.rows.iter().enumerate() {
-        for (column, pair) in cells.iter().enumerate() {
-            if let Some(pair) = pair {
-                html += &square(pair, margin + column * cell, margin + row * cell, cell);
+    html! {
+        svg.map width=(side) viewBox={ "0 0 " (side) " " (side) } role="img"
+            aria-label="Heat map of all pairs; the findings say the same in words" {
+            @for (row, label) in grid.labels.iter().enumerate().step_by(LINE_HEIGHT.div_ceil(cell)) {
+                @let (middle, edge) = (margin + row * cell + cell / 2, margin - 6);
+                text x=(edge) y=(middle) text-anchor="end" { (label) }
+                text transform={ "translate(" (middle) " " (edge) ") rotate(-90)" } { (label) }
+            }
+            @for (row, cells) in grid.rows.iter().enumerate() {
+                @for (column, pair) in cells.iter().enumerate() {
+                    @if let Some(pair) = pair {
+                        (square(pair, margin + column * cell, margin + row * cell, cell))
+                    }
+                }
             }
         }
+        p.legend { @for (mark, name, colour) in Shade::ALL.map(Shade::look) {
+            span { b style={ "background:" (colour.hex()) ";color:" (colour.ink().hex()) } { (mark) } (name) } " "
+        } }
+        p.faint { "Point at a cell for its figure; " (grid.caption()) "." }
     }
-    html += "</svg>\n<p class=\"legend\">";
-    for (mark, name, colour) in Shade::ALL.map(Shade::look) {
-        let (paper, ink) = (colour.hex(), colour.ink().hex());
-        html +=
-            &format!("<span><b style=\"background:{paper};color:{ink}\">{mark}</b>{name}</span> ");
-    }
-    html + &format!(
-        "</p>\n<p class=\"faint\">Point at a cell for its figure; {}.</p>\n",
-        grid.caption()
-    )
 }
 
-fn square(pair: &PairEntry, x: usize, y: usize, cell: usize) -> String {
+fn square(pair: &PairEntry, x: usize, y: usize, cell: usize) -> Markup {
     let (mark, name, colour) = Shade::of(pair).look();
     let figure = match (pair.latency, pair.error) {
         (Some(latency), _) => format!("{} ({name})", units::time(latency.p50_us)),
         (_, error) => error.map_or(name.into(), ToString::to_string),
     };
-    let title = escape(&format!("{} to {}: {figure}", pair.client, pair.server));
-    let (size, fill) = (cell - 1, colour.hex());
-    let mut svg = format!(
-        "<rect x=\"{x}\" y=\"{y}\" width=\"{size}\" height=\"{size}\" fill=\"{fill}\"><title>{title}</title></rect>\n"
-    );
-    if cell >= LINE_HEIGHT {
-        let (x, y, ink) = (x + cell / 2, y + cell / 2, colour.ink().hex());
-        svg += &format!(
-            "<text class=\"mark\" x=\"{x}\" y=\"{y}\" style=\"fill:{ink}\">{mark}</text>\n"
-        );
+    html! {
+        rect x=(x) y=(y) width=(cell - 1) height=(cell - 1) fill=(colour.hex()) {
+            title { (pair.client) " to " (pair.server) ": " (figure) }
+        }
+        @if cell >= LINE_HEIGHT {
+            text.mark x=(x + cell / 2) y=(y + cell / 2) style={ "fill:" (colour.ink().hex()) } { (mark) }
+        }
     }
-    svg
 }

@@ -1,7 +1,8 @@
 //! Draws a line chart as SVG.
 
+use maud::{Markup, html};
+
 use super::axis::Axis;
-use crate::html::escape;
 
 /// The width of every chart.
 pub(super) const WIDTH: f64 = 940.0;
@@ -75,50 +76,43 @@ impl Chart {
     }
 
     /// An `<svg>` element that scales to its container.
-    pub(crate) fn element(&self) -> String {
-        let (height, title) = (self.height(), self.title);
-        format!(
-            "<svg class=\"plot\" viewBox=\"0 0 {WIDTH} {height}\" role=\"img\" aria-label=\"{title}\">\n{}</svg>\n",
-            self.shapes()
-        )
-    }
-
-    pub(super) fn shapes(&self) -> String {
-        let (title, subtitle) = (self.title, escape(&shortened(&self.subtitle)));
-        let mut svg = format!(
-            "<text class=\"title\" x=\"{MARGIN}\" y=\"36\">{title}</text>\n<text x=\"{MARGIN}\" y=\"58\">{subtitle}</text>\n"
-        );
-        svg += &self.grid();
-        for (index, (curve, key)) in self.curves.iter().zip(self.legend()).enumerate() {
-            svg += &format!(
-                "<g class=\"curve c{index}\">\n{}</g>\n",
-                self.curve(curve, key)
-            );
+    pub(crate) fn element(&self) -> Markup {
+        html! {
+            svg.plot viewBox={ "0 0 " (WIDTH) " " (self.height()) } role="img" aria-label=(self.title) {
+                (self.shapes())
+            }
         }
-        svg
     }
 
-    fn grid(&self) -> String {
+    pub(super) fn shapes(&self) -> Markup {
+        html! {
+            text.title x=(MARGIN) y="36" { (self.title) }
+            text x=(MARGIN) y="58" { (shortened(&self.subtitle)) }
+            (self.grid())
+            @for (index, (curve, key)) in self.curves.iter().zip(self.legend()).enumerate() {
+                g class={ "curve c" (index) } { (self.curve(curve, key)) }
+            }
+        }
+    }
+
+    fn grid(&self) -> Markup {
         let (top, bottom) = (self.top(), self.top() + PLOT_HEIGHT);
-        let mut svg = String::new();
-        for (value, label) in &self.y.ticks {
-            let y = bottom - self.y.place(*value) * PLOT_HEIGHT;
-            svg += &format!("<path class=\"grid\" d=\"M{LEFT} {y:.1}H{RIGHT}\"/>");
-            svg += &text((LEFT - 10.0, y + 4.0), "end", label);
+        html! {
+            @for (value, label) in &self.y.ticks {
+                @let y = bottom - self.y.place(*value) * PLOT_HEIGHT;
+                path.grid d=(format!("M{LEFT} {y:.1}H{RIGHT}")) {}
+                (text((LEFT - 10.0, y + 4.0), "end", label))
+            }
+            @for (value, label) in &self.x.ticks {
+                @let x = LEFT + self.x.place(*value) * (RIGHT - LEFT);
+                path.grid d=(format!("M{x:.1} {top}V{bottom}")) {}
+                (text((x, bottom + 22.0), "middle", label))
+            }
+            (text(((LEFT + RIGHT) / 2.0, bottom + 46.0), "middle", self.x_title))
         }
-        for (value, label) in &self.x.ticks {
-            let x = LEFT + self.x.place(*value) * (RIGHT - LEFT);
-            svg += &format!("<path class=\"grid\" d=\"M{x:.1} {top}V{bottom}\"/>");
-            svg += &text((x, bottom + 22.0), "middle", label);
-        }
-        svg + &text(
-            ((LEFT + RIGHT) / 2.0, bottom + 46.0),
-            "middle",
-            self.x_title,
-        )
     }
 
-    fn curve(&self, curve: &Curve, (key_x, key_y): Point) -> String {
+    fn curve(&self, curve: &Curve, (key_x, key_y): Point) -> Markup {
         let bottom = self.top() + PLOT_HEIGHT;
         let pixel = |&(x, y): &Point| {
             (
@@ -126,40 +120,33 @@ impl Chart {
                 bottom - self.y.place(y) * PLOT_HEIGHT,
             )
         };
-        let mut svg = format!(
-            "<path class=\"line\" d=\"M{key_x:.1} {}h16\"/><text class=\"key\" x=\"{:.1}\" y=\"{key_y}\">{}</text>\n",
-            key_y - 4.0,
-            key_x + 24.0,
-            escape(&shortened(&curve.label))
-        );
-        for (class, points) in [
-            ("band", &curve.band),
-            ("line dashed", &curve.dashed),
-            ("line", &curve.solid),
-        ] {
+        let path = |class: &str, points: &[Point]| {
             let mut pixels: Vec<Point> = points.iter().map(pixel).collect();
             // Thousands of buckets fall on a few hundred pixels.
             pixels.dedup_by(|next, kept| (next.0 - kept.0).hypot(next.1 - kept.1) < 1.5);
-            if pixels.len() > 1 {
-                let path: Vec<_> = pixels
-                    .iter()
-                    .map(|(x, y)| format!("{x:.1} {y:.1}"))
-                    .collect();
-                svg += &format!("<path class=\"{class}\" d=\"M{}\"/>\n", path.join(" "));
+            let steps = Vec::from_iter(pixels.iter().map(|(x, y)| format!("{x:.1} {y:.1}")));
+            html! { @if steps.len() > 1 { path class=(class) d={ "M" (steps.join(" ")) } {} } }
+        };
+        html! {
+            path.line d=(format!("M{key_x:.1} {}h16", key_y - 4.0)) {}
+            text.key x=(tenths(key_x + 24.0)) y=(key_y) { (shortened(&curve.label)) }
+            (path("band", &curve.band))
+            (path("line dashed", &curve.dashed))
+            (path("line", &curve.solid))
+            @for (point, tip) in &curve.dots {
+                @let (x, y) = pixel(point);
+                circle.dot cx=(tenths(x)) cy=(tenths(y)) r="3.4" { title { (curve.label) ": " (tip) } }
             }
         }
-        for (point, tip) in &curve.dots {
-            let ((x, y), tip) = (pixel(point), escape(&format!("{}: {tip}", curve.label)));
-            svg += &format!(
-                "<circle class=\"dot\" cx=\"{x:.1}\" cy=\"{y:.1}\" r=\"3.4\"><title>{tip}</title></circle>\n"
-            );
-        }
-        svg
     }
 }
 
-fn text((x, y): Point, anchor: &str, content: &str) -> String {
-    format!("<text x=\"{x:.1}\" y=\"{y:.1}\" text-anchor=\"{anchor}\">{content}</text>\n")
+fn text((x, y): Point, anchor: &str, content: &str) -> Markup {
+    html! { text x=(tenths(x)) y=(tenths(y)) text-anchor=(anchor) { (content) } }
+}
+
+fn tenths(pixels: f64) -> String {
+    format!("{pixels:.1}")
 }
 
 /// `text`, cut to what fits on one line of a chart.

@@ -3,11 +3,12 @@
 mod axis;
 mod chart;
 
+use maud::html;
 use rdmalat_model::series::{Repeats, Series};
 use rdmalat_model::{Distribution, Metric};
 use rdmalat_term::units;
 
-use crate::html::THEME;
+use crate::html::{legible, style};
 use axis::Axis;
 use chart::{Chart, Curve, Point, WIDTH};
 
@@ -56,24 +57,24 @@ pub(crate) fn charts(all: &[Series]) -> Vec<Chart> {
 
 /// A file of its own with the charts one below the other.
 pub(crate) fn document(charts: &[Chart]) -> String {
-    let (mut shapes, mut height) = (String::new(), 0.0);
-    for chart in charts {
-        shapes += &format!(
-            "<g transform=\"translate(0 {height})\">\n{}</g>\n",
-            chart.shapes()
-        );
-        height += chart.height();
-    }
+    let top = |index| {
+        charts[..index]
+            .iter()
+            .fold(0.0, |sum, chart| sum + chart.height())
+    };
+    let height = top(charts.len());
     let titles: Vec<_> = charts.iter().map(|chart| chart.title).collect();
-    let title = titles.join("; ");
-    format!(
-        r#"<svg xmlns="http://www.w3.org/2000/svg" class="plot" width="{WIDTH}" height="{height}" viewBox="0 0 {WIDTH} {height}" role="img" aria-label="{title}">
-<style>
-{THEME}{STYLE}</style>
-<rect class="paper" width="{WIDTH}" height="{height}" rx="10"/>
-{shapes}</svg>
-"#
-    )
+    let image = html! {
+        svg.plot xmlns="http://www.w3.org/2000/svg" width=(WIDTH) height=(height)
+            viewBox={ "0 0 " (WIDTH) " " (height) } role="img" aria-label=(titles.join("; ")) {
+            (style(&[STYLE]))
+            rect.paper width=(WIDTH) height=(height) rx="10" {}
+            @for (index, chart) in charts.iter().enumerate() {
+                g transform={ "translate(0 " (top(index)) ")" } { (legible(chart.shapes())) }
+            }
+        }
+    };
+    image.into_string() + "\n"
 }
 
 fn by_percentile(all: &[&Series]) -> Option<Chart> {
