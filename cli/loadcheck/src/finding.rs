@@ -4,6 +4,7 @@ use std::fmt::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use ib_rdma_lat::logic::errno::Errno;
 use rdmalat_term::{printable, shell_word};
 use serde::{Serialize, Serializer};
 
@@ -114,7 +115,12 @@ pub struct Finding {
     /// What to do.
     pub fix: Fix,
     /// The error with which the kernel will refuse the module, where that is predicted.
-    pub errno: Option<&'static str>,
+    #[serde(serialize_with = "by_name")]
+    pub errno: Option<Errno>,
+}
+
+fn by_name<S: Serializer>(errno: &Option<Errno>, serializer: S) -> Result<S::Ok, S::Error> {
+    errno.map(|errno| errno.to_string()).serialize(serializer)
 }
 
 impl Finding {
@@ -143,7 +149,7 @@ impl Finding {
         self
     }
 
-    pub fn refused(mut self, errno: impl Into<Option<&'static str>>) -> Self {
+    pub fn refused(mut self, errno: impl Into<Option<Errno>>) -> Self {
         self.errno = errno.into();
         self
     }

@@ -3,8 +3,9 @@
 use std::fmt;
 
 use anyhow::anyhow;
+use ib_rdma_lat::logic::errno::Errno;
 use ib_rdma_lat::logic::options::{KEYS, Options};
-use rdmalat_model::Failure;
+use rdmalat_model::{Failure, Stage};
 
 /// Options in the order given, each key once. The library's parser alone judges them.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -44,7 +45,7 @@ impl OptionLine {
 
     /// What the module will make of the line, or why it will refuse it.
     pub fn parse(&self) -> Result<Options, Failure> {
-        let refusal = |why: String| Failure::new("options", "EINVAL", why);
+        let refusal = |why: String| Failure::new(Stage::Options, Errno::EINVAL, why);
         let options = Options::from_pairs(self.pairs()).map_err(|why| refusal(why.to_string()))?;
         // On the line, a value with a space in it would turn into two options.
         match self

@@ -2,7 +2,8 @@
 
 use std::net::{IpAddr, ToSocketAddrs};
 
-use rdmalat_model::Failure;
+use ib_rdma_lat::logic::errno::Errno;
+use rdmalat_model::{Failure, Stage};
 
 /// The address of `host`, which may be one already. Of several, the preferred family goes first.
 pub fn resolve_host(host: &str, prefer_ipv6: bool) -> Result<IpAddr, Failure> {
@@ -14,8 +15,8 @@ pub fn resolve_host(host: &str, prefer_ipv6: bool) -> Result<IpAddr, Failure> {
     }
     let malformed = |fix| {
         Err(Failure::new(
-            "options",
-            "EINVAL",
+            Stage::Options,
+            Errno::EINVAL,
             format!("'{host}' is no host name or address; {fix}"),
         ))
     };
@@ -33,7 +34,7 @@ pub fn resolve_host(host: &str, prefer_ipv6: bool) -> Result<IpAddr, Failure> {
         let why = format!(
             "cannot find the host '{host}' ({why}); check the name, or give its address on the RDMA network"
         );
-        Failure::new("resolve", "ENOENT", why)
+        Failure::new(Stage::Resolve, Errno::ENOENT, why)
     };
     let found = (host, 0)
         .to_socket_addrs()

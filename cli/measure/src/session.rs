@@ -3,55 +3,19 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use anyhow::Context;
+use ib_rdma_lat::logic::errno::Errno;
 use ib_rdma_lat::logic::record::Record;
-use rdmalat_model::read::{Assembler, Line};
-use rdmalat_model::{Failure, Measurement, Tester, typed_fields};
-use serde_json::{Map, Value};
+use rdmalat_model::read::Assembler;
+use rdmalat_model::{Event, Failure, Measurement, Stage, Tester};
 
-use crate::engine::{Next, Running, errno_name};
+use crate::engine::{Next, Running};
 use crate::{Engine, OptionLine};
 
 /// How often a waiting run looks whether it should stop.
 const GLANCE: Duration = Duration::from_millis(100);
 /// How long a stopped run may take to give its last lines.
 const GRACE: Duration = Duration::from_secs(30);
-
-/// How far one size has come.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Progress {
-    /// Bytes in a message.
-    pub size: u64,
-    /// Rounds measured so far.
-    pub done: u64,
-    /// Rounds to measure; 0 when the run goes by time.
-    pub iters: u64,
-    /// Time spent on this size.
-    pub elapsed: Duration,
-    /// The median, the 99th percentile and the maximum so far, in microseconds; none for bandwidth.
-    pub latency_us: Option<[f64; 3]>,
-}
-
-/// What a run reports.
-#[derive(Debug)]
-pub enum Event {
-    /// Nothing to tell within the time given.
-    Idle,
-    /// A measurement is under way.
-    Progress(Progress),
-    /// One size is measured.
-    Result(Box<Measurement>),
-    /// The run failed, or one of a server's clients did.
-    Error(Failure),
-    /// Any other line, such as `listening` or `served`.
-    Other {
-        /// Its first word.
-        kind: String,
-        /// Its keys and values.
-        fields: Map<String, Value>,
-    },
-    /// The run is over.
-    End,
-}
 
 /// A run under way. Dropping it ends the run.
 pub struct Session {
@@ -72,71 +36,49 @@ impl Session {
         }
     }
 
-    /// Asks the run to end early. What it measured so far still comes as events.
-    pub fn stop(&mut self) {
-        if let (Some(running), None) = (&mut self.running, self.stopped) {
+    /// The next event, or `None` at the end. Once `stop` is set the run ends early, and what it
+    /// measured so far still comes as events.
+    pub fn follow(&mut self, stop: &AtomicBool) -> Option<Event> {
+        let running = self.running.as_mut()?;
+        if stop.load(Ordering::Relaxed) && self.stopped.is_none() {
             self.stopped = Some(Instant::now());
             // A run that has just ended refuses this; one that ignores it is closed after GRACE.
             let _ = running.stop();
         }
-    }
-
-    /// Waits up to `wait` for the next event.
-    pub fn next_event(&mut self, wait: Duration) -> Event {
-        let Some(running) = &mut self.running else {
-            return Event::End;
-        };
         let is_overdue = self.stopped.is_some_and(|since| since.elapsed() > GRACE);
-        let last = match running.next_line(wait) {
-            Ok(Next::Line(line)) => return self.event(&line),
-            Ok(Next::Pending) if !is_overdue => return Event::Idle,
-            Ok(Next::Pending) => Event::Error(Failure::new(
-                "teardown",
-                "ETIMEDOUT",
+        let failure = match running.next_line(GLANCE) {
+            Ok(Next::Line(line)) => return Some(self.event(&line)),
+            Ok(Next::Pending) if !is_overdue => return Some(Event::Idle),
+            Ok(Next::Pending) => Some(Failure::new(
+                Stage::Teardown,
+                Errno::ETIMEDOUT,
                 "the run did not stop when asked",
             )),
-            Ok(Next::End) => Event::End,
-            Err(error) => Event::Error(Failure::new(
-                "measure",
-                &errno_name(&error),
-                format!("cannot follow the run: {error}"),
+            Ok(Next::End) => None,
+            Err(error) => Some(Failure::of_call(
+                Stage::Measure,
+                "cannot follow the run",
+                &error,
             )),
         };
         self.running = None;
-        last
-    }
-
-    /// The next event, or `None` at the end. Stops the run once `stop` is set.
-    pub fn follow(&mut self, stop: &AtomicBool) -> Option<Event> {
-        if stop.load(Ordering::Relaxed) {
-            self.stop();
-        }
-        Some(self.next_event(GLANCE)).filter(|event| !matches!(event, Event::End))
+        failure.map(Event::Error)
     }
 
     fn event(&mut self, line: &str) -> Event {
-        let unreadable = |why: &str| {
-            let why =
-                format!("{why}: {line:.200}; are rdmalat and the module from the same release?");
-            Event::Error(Failure::new("measure", "EPROTO", why))
-        };
-        let Some(record) = Record::parse(line) else {
-            return unreadable("the line is garbled");
-        };
-        match self.assembler.take(&record) {
-            Ok(Line::Result(mut result)) => {
-                result.engine = self.tester;
-                Event::Result(result)
-            }
-            Ok(Line::Error(failure)) => Event::Error(failure),
-            Ok(Line::Kept) => Event::Idle,
-            Ok(Line::Other) if record.kind == "progress" => Event::Progress(progress(&record)),
-            Ok(Line::Other) => Event::Other {
-                kind: record.kind.to_owned(),
-                fields: typed_fields(record.fields()),
-            },
-            Err(cause) => unreadable(&cause.to_string()),
+        let record = Record::parse(line).context("the line is garbled");
+        let mut event = record
+            .and_then(|record| self.assembler.take(&record))
+            .unwrap_or_else(|why| {
+                let why = format!(
+                    "{why}: {line:.200}; are rdmalat and the module from the same release?"
+                );
+                Event::Error(Failure::new(Stage::Measure, Errno::EPROTO, why))
+            });
+        if let Event::Result(result) = &mut event {
+            result.engine = self.tester;
         }
+        event
     }
 
     fn gather(mut self, stop: &AtomicBool, watch: &mut dyn FnMut(&Event)) -> Measured {
@@ -146,7 +88,8 @@ impl Session {
             match event {
                 Event::Result(result) => measured.results.push(*result),
                 // A stop that was asked for is no failure.
-                Event::Error(failure) if self.stopped.is_some() && failure.errno == "EINTR" => {}
+                Event::Error(failure)
+                    if self.stopped.is_some() && failure.errno == Errno::EINTR => {}
                 Event::Error(failure) => measured.errors.push(failure),
                 _ => {}
             }
@@ -154,27 +97,18 @@ impl Session {
         if measured.results.is_empty() && measured.errors.is_empty() {
             measured.errors.push(match self.stopped {
                 Some(_) => Failure::new(
-                    "measure",
-                    "ECANCELED",
+                    Stage::Measure,
+                    Errno::ECANCELED,
                     "the run was stopped before it had measured anything",
                 ),
-                None => Failure::new("measure", "ENODATA", "the run ended without a result"),
+                None => Failure::new(
+                    Stage::Measure,
+                    Errno::ENODATA,
+                    "the run ended without a result",
+                ),
             });
         }
         measured
-    }
-}
-
-fn progress(record: &Record) -> Progress {
-    let number = |key| record.number(key).unwrap_or(0);
-    let time = |key| Some(record.thousandths(key)? as f64 / 1e3);
-    let latency = || Some([time("p50_us")?, time("p99_us")?, time("max_us")?]);
-    Progress {
-        size: number("size"),
-        done: number("done"),
-        iters: number("iters"),
-        elapsed: Duration::from_millis(number("elapsed_ms")),
-        latency_us: latency(),
     }
 }
 
@@ -208,6 +142,8 @@ mod tests {
     use std::collections::VecDeque;
     use std::io;
 
+    use rdmalat_model::Word;
+
     use super::*;
 
     const RESULT: &str =
@@ -240,11 +176,11 @@ mod tests {
         })
     }
 
-    fn errnos(measured: &Measured) -> Vec<&str> {
+    fn errnos(measured: &Measured) -> Vec<Word<Errno>> {
         measured
             .errors
             .iter()
-            .map(|failure| failure.errno.as_str())
+            .map(|failure| failure.errno.clone())
             .collect()
     }
 
@@ -272,19 +208,17 @@ mod tests {
     #[test]
     fn results_before_a_failure_are_kept() {
         let measured = gather(&[RESULT, "novelty run=2 key=1", "break"]);
-        assert_eq!(
-            (measured.results.len(), errnos(&measured)),
-            (1, vec!["ENODEV"])
-        );
+        assert_eq!(measured.results.len(), 1);
+        assert_eq!(errnos(&measured), [Errno::ENODEV]);
     }
 
     #[test]
     fn no_run_ends_in_silence() {
-        assert_eq!(errnos(&gather(&[])), ["ENODATA"]);
+        assert_eq!(errnos(&gather(&[])), [Errno::ENODATA]);
         assert_eq!(
             errnos(&gather(&["progress size=2", "await stop"])),
-            ["ECANCELED"]
+            [Errno::ECANCELED]
         );
-        assert_eq!(errnos(&gather(&["result size=two"])), ["EPROTO"]);
+        assert_eq!(errnos(&gather(&["result size=two"])), [Errno::EPROTO]);
     }
 }

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::Context;
 use serde::ser::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -17,19 +16,6 @@ impl Distribution {
             let total = self.0.entry(nanoseconds).or_default();
             *total = total.saturating_add(count);
         }
-    }
-
-    /// Adds the `value:count,...` list of a `histogram` line.
-    pub fn add_list(&mut self, list: &str) -> anyhow::Result<()> {
-        let pair = |text: &str| {
-            let (value, count) = text.split_once(':')?;
-            Some((value.parse().ok()?, count.parse().ok()?))
-        };
-        for text in list.split(',').filter(|text| !text.is_empty()) {
-            let (value, count) = pair(text).with_context(|| format!("{text} is no value:count"))?;
-            self.add(value, count);
-        }
-        Ok(())
     }
 
     /// Values and their counts, fastest first.

@@ -5,13 +5,19 @@
 #![forbid(unsafe_code)]
 
 mod distribution;
+mod event;
+mod failure;
 mod measurement;
 mod metric;
 pub mod read;
 mod saved;
 pub mod series;
+mod word;
 
 pub use distribution::Distribution;
-pub use measurement::{Failure, Measurement, SlowRound, Tester, plain_text, typed_fields};
+pub use event::{Event, Fields, Progress};
+pub use failure::{Failure, Stage};
+pub use measurement::{Measurement, SlowRound, Tester, plain_text};
 pub use metric::Metric;
 pub use saved::{Check, SavedRun, Setting};
+pub use word::Word;

@@ -1,13 +1,14 @@
-//! One `result` or `error` line as data. The JSON keys are the keys of the kernel log.
+//! One `result` line as data. The JSON keys are the keys of the kernel log.
 
 use std::collections::BTreeMap;
 use std::fmt;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::ensure;
+use ib_rdma_lat::logic::options::{Op, QpKind, Test};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{Distribution, Metric};
+use crate::{Distribution, Metric, Word};
 
 /// Which program measured.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -22,14 +23,9 @@ pub enum Tester {
     Perftest,
 }
 
-impl Tester {
-    /// Its name in JSON and in tables.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Kernel => "kernel",
-            Self::User => "user",
-            Self::Perftest => "perftest",
-        }
+impl fmt::Display for Tester {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
     }
 }
 
@@ -50,14 +46,14 @@ pub struct Measurement {
     /// Who measured.
     #[serde(default)]
     pub engine: Tester,
-    /// `lat` or `bw`.
-    pub test: String,
+    /// Latency or bandwidth.
+    pub test: Word<Test>,
     /// The operation; empty for a perftest table without its heading.
     #[serde(default)]
-    pub op: String,
-    /// `rc` or `ud`; empty if unknown.
+    pub op: Word<Op>,
+    /// The transport service; empty if unknown.
     #[serde(default)]
-    pub qp: String,
+    pub qp: Word<QpKind>,
     /// Bytes in a message.
     pub size: u64,
     /// Rounds measured.
@@ -107,45 +103,13 @@ pub struct Measurement {
 }
 
 impl Measurement {
-    /// Builds it from the fields of a `result` line.
-    pub fn from_fields<'a>(
-        fields: impl IntoIterator<Item = (&'a str, &'a str)>,
-    ) -> anyhow::Result<Self> {
-        let (mut plain, mut slowest, mut counters) = (Vec::new(), Vec::new(), None);
-        let mut partial = false;
-        for (key, value) in fields {
-            let unreadable = || format!("{key}={value} is unreadable");
-            match key {
-                "partial" => partial = value != "0",
-                "slowest" => slowest = list(value, slow_round).with_context(unreadable)?,
-                "counters" if value == "unknown" => {}
-                "counters" => counters = Some(list(value, counter).with_context(unreadable)?),
-                _ => plain.push((key, value)),
-            }
-        }
-        let plain = typed_fields(plain);
-        for metric in Metric::LATENCY.into_iter().chain(Metric::BANDWIDTH) {
-            if let Some(Value::String(text)) = plain.get(metric.key()) {
-                bail!("{}={text} is not a number", metric.key());
-            }
-        }
-        let result = Self {
-            partial,
-            slowest,
-            counters,
-            ..serde_json::from_value(Value::Object(plain))?
-        };
-        result.check()?;
-        Ok(result)
-    }
-
     /// Refuses what no tester writes, so that tables and plots need not expect it.
     pub(crate) fn check(&self) -> anyhow::Result<()> {
         /// More microseconds than 64 bits of nanoseconds hold.
         const ABSURD: f64 = 2e19;
         ensure!(self.size > 0, "a result has size 0");
         ensure!(
-            matches!(self.test.as_str(), "lat" | "bw"),
+            matches!(self.test, Word::Known(_)),
             "a result has test={}; expected lat or bw",
             self.test
         );
@@ -156,7 +120,7 @@ impl Measurement {
             "the result for size {} has no figures",
             self.size
         );
-        for metric in Metric::LATENCY.into_iter().chain(Metric::BANDWIDTH) {
+        for metric in Metric::all() {
             if let Some(value) = metric.of(self) {
                 let key = metric.key();
                 ensure!((0.0..ABSURD).contains(&value), "{key} cannot be {value}");
@@ -167,7 +131,7 @@ impl Measurement {
 
     /// Whether this is a latency test.
     pub fn is_latency(&self) -> bool {
-        self.test == "lat"
+        self.test == Test::Lat
     }
 
     /// The figures that this kind of test has.
@@ -182,6 +146,11 @@ impl Measurement {
     /// One of the other keys, such as `dev` or `mtu`, as text.
     pub fn detail(&self, key: &str) -> Option<String> {
         self.details.get(key).map(plain_text)
+    }
+
+    /// One of the other keys, if it is a small whole number.
+    pub fn number(&self, key: &str) -> Option<u32> {
+        self.details.get(key)?.as_u64()?.try_into().ok()
     }
 
     /// The counters that moved, as `completer_retry_err +2`; empty if none is known to have.
@@ -205,87 +174,3 @@ pub fn plain_text(value: &Value) -> String {
         .as_str()
         .map_or_else(|| value.to_string(), str::to_owned)
 }
-
-/// A line's fields as a JSON object, with numbers as numbers.
-pub fn typed_fields<'a>(
-    fields: impl IntoIterator<Item = (&'a str, &'a str)>,
-) -> Map<String, Value> {
-    /// Text even when it looks like a number: a device may be called `0`.
-    const NAMES: [&str; 3] = ["dev", "msg", "peer"];
-    let typed = |key: &str, value: &str| match value.parse() {
-        Ok(number) if !NAMES.contains(&key) => Value::Number(number),
-        _ => Value::from(value),
-    };
-    fields
-        .into_iter()
-        .map(|(key, value)| (key.to_owned(), typed(key, value)))
-        .collect()
-}
-
-fn list<T, All: FromIterator<T>>(text: &str, item: fn(&str) -> Option<T>) -> Option<All> {
-    text.split(',')
-        .filter(|part| !matches!(*part, "" | "none"))
-        .map(item)
-        .collect()
-}
-
-fn slow_round(text: &str) -> Option<SlowRound> {
-    let (round, times) = text.split_once(':')?;
-    let (latency, at) = times.split_once('@')?;
-    let time = |text: &str| text.parse().ok().filter(|time: &f64| time.is_finite());
-    Some(SlowRound {
-        round: round.parse().ok()?,
-        latency_us: time(latency)?,
-        at_us: time(at)?,
-    })
-}
-
-fn counter(text: &str) -> Option<(String, u64)> {
-    let (name, change) = text.rsplit_once(':')?;
-    Some((name.to_owned(), change.parse().ok()?))
-}
-
-/// Why a run failed.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Failure {
-    /// The module's stage, or `load` when the engine could not be started.
-    pub stage: String,
-    /// The errno's name, such as `ECONNREFUSED`.
-    pub errno: String,
-    /// The cause and, where known, the fix. It may have several lines.
-    pub msg: String,
-}
-
-impl Failure {
-    /// A failure that `rdmalat` itself found.
-    pub fn new(stage: &str, errno: &str, msg: impl Into<String>) -> Self {
-        Self {
-            stage: stage.to_owned(),
-            errno: errno.to_owned(),
-            msg: msg.into(),
-        }
-    }
-
-    /// Builds it from the fields of an `error` line.
-    pub fn from_fields<'a>(fields: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
-        let mut failure = Self::default();
-        for (key, value) in fields {
-            match key {
-                "stage" => failure.stage = value.to_owned(),
-                "errno" => failure.errno = value.to_owned(),
-                "msg" => failure.msg = value.to_owned(),
-                _ => {}
-            }
-        }
-        failure
-    }
-}
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} failed ({}): {}", self.stage, self.errno, self.msg)
-    }
-}
-
-impl std::error::Error for Failure {}

@@ -1,5 +1,7 @@
 //! The figures that a result can hold.
 
+use std::fmt;
+
 use crate::Measurement;
 
 /// One figure of a result.
@@ -39,6 +41,11 @@ impl Metric {
     ];
     /// The figures of a bandwidth test.
     pub const BANDWIDTH: [Self; 2] = [Self::Gbit, Self::Rate];
+
+    /// Every figure.
+    pub fn all() -> impl Iterator<Item = Self> {
+        Self::LATENCY.into_iter().chain(Self::BANDWIDTH)
+    }
 
     /// Its key in the kernel log and in JSON.
     pub fn key(self) -> &'static str {
@@ -103,5 +110,11 @@ impl Metric {
     /// `value` and its unit.
     pub fn with_unit(self, value: f64) -> String {
         format!("{} {}", self.format(value), self.unit())
+    }
+}
+
+impl fmt::Display for Metric {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.key())
     }
 }

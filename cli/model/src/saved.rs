@@ -7,7 +7,7 @@ use ib_rdma_lat::logic::options::Options;
 use rdmalat_term::units;
 use serde::{Deserialize, Serialize};
 
-use crate::{Failure, Measurement};
+use crate::{Failure, Measurement, Metric, Word};
 
 /// One invocation of `rdmalat run`, or what another kind of file holds in the same shape.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -107,8 +107,8 @@ impl Default for SavedRun {
 /// One result held to one limit.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Check {
-    /// The figure's key, such as `p99_us`.
-    pub metric: String,
+    /// Which figure.
+    pub metric: Word<Metric>,
     /// The result's place in [`SavedRun::results`], from 0.
     pub result: usize,
     /// The result's size.

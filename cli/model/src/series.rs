@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use crate::{Distribution, Measurement, Metric, SavedRun};
+use crate::{Distribution, Measurement, Metric, SavedRun, Word};
 
 /// A run and what to call it.
 pub struct Source {
@@ -32,7 +32,7 @@ pub fn group(sources: &[Source]) -> Vec<Series<'_>> {
         let mut places = HashMap::new();
         for result in &source.run.results {
             let place = *places
-                .entry((&result.test, traits(result)))
+                .entry((result.is_latency(), traits(result)))
                 .or_insert(all.len());
             if place == all.len() {
                 all.push(Series {
@@ -66,9 +66,9 @@ pub fn traits(result: &Measurement) -> [String; 11] {
         ""
     };
     [
-        result.engine.name().to_owned(),
-        result.op.clone(),
-        result.qp.clone(),
+        result.engine.to_string(),
+        result.op.to_string(),
+        result.qp.to_string(),
         both_ways.to_owned(),
         detail("depth=", "depth"),
         detail("cq=", "cq"),
@@ -153,13 +153,13 @@ impl<'a> Series<'a> {
             .iter()
             .filter_map(|key| first.detail(key))
             .collect();
-        let qp = (!first.qp.is_empty()).then(|| format!("qp={}", first.qp));
+        let qp = (first.qp != Word::default()).then(|| format!("qp={}", first.qp));
         let options = ["depth", "mtu", "poll", "cq", "cpu"]
             .iter()
             .filter_map(|key| Some(format!("{key}={}", first.detail(key)?)));
         let options: Vec<_> = qp.into_iter().chain(options).collect();
         let mut parts = vec![
-            first.engine.name().to_owned(),
+            first.engine.to_string(),
             path.join(" to "),
             options.join(" "),
         ];

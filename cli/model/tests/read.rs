@@ -1,9 +1,11 @@
 //! The readers, on real files and on damaged ones.
 
+use ib_rdma_lat::logic::errno::Errno;
+use ib_rdma_lat::logic::options::Op;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use rdmalat_model::read::parse;
-use rdmalat_model::{Measurement, Metric, SavedRun, Tester};
+use rdmalat_model::{Failure, Measurement, Metric, SavedRun, Stage, Tester, Word};
 
 const RESULT: &str = "ib_rdma_lat: result run=1 role=client test=lat op=write qp=rc size=2 iters=1000 \
     samples=1000 measure=half_rtt min_us=1.210 p50_us=1.302 mean_us=1.311 p99_us=1.540 p999_us=2.101 \
@@ -78,6 +80,27 @@ fn unknown_keys_pass_and_a_newer_version_is_named() {
 }
 
 #[test]
+fn words_of_another_release_are_written_back_as_they_were() {
+    let mut saved: serde_json::Value = serde_json::from_str(&data("version-1.json")).unwrap();
+    saved["results"][0]["op"] = "flush".into();
+    saved["results"][0]["qp"] = "xrc".into();
+    saved["errors"] = serde_json::json!([
+        {"stage": "load", "errno": "EPERM", "msg": "a"},
+        {"stage": "pacing", "errno": "E600", "msg": "b"},
+    ]);
+    saved["checks"] = serde_json::json!([
+        {"metric": "p90_us", "result": 0, "size": 2, "limit": 1.0, "value": 2.0, "passed": false},
+    ]);
+    let read = run(&saved.to_string());
+    assert_kept(&saved, &serde_json::to_value(&read).unwrap());
+    assert_eq!(read.errors[0], Failure::new(Stage::Load, Errno::EPERM, "a"));
+    assert_eq!(
+        read.problems()[..2],
+        ["load failed (EPERM): a", "pacing failed (E600): b"]
+    );
+}
+
+#[test]
 fn appended_runs_are_repeats() {
     assert_eq!(run(&data("version-1.json").repeat(3)).results.len(), 12);
 }
@@ -88,25 +111,16 @@ fn a_real_log_gives_its_results_and_errors() {
     let found: Vec<_> = log
         .results
         .iter()
-        .map(|r| (r.test.as_str(), r.op.as_str(), r.size))
+        .map(|r| format!("{} {} {}", r.test, r.op, r.size))
         .collect();
     assert_eq!(
         found,
-        [
-            ("lat", "write", 2),
-            ("lat", "write", 64),
-            ("lat", "read", 2),
-            ("bw", "write", 4096)
-        ]
+        ["lat write 2", "lat write 64", "lat read 2", "bw write 4096"]
     );
     assert!(!log.results[0].slowest.is_empty());
-    assert_eq!(
-        log.errors
-            .iter()
-            .map(|error| error.stage.as_str())
-            .collect::<Vec<_>>(),
-        ["connect"]
-    );
+    let [error] = log.errors.try_into().unwrap();
+    assert_eq!(error.stage, Stage::Connect);
+    assert_eq!(error.errno, Errno::ECONNREFUSED);
 }
 
 #[test]
@@ -180,15 +194,15 @@ fn perftests_columns_land_in_the_right_figures() {
         ]
     );
     assert_eq!(
-        (result.engine, result.op.as_str(), result.size, result.iters),
-        (Tester::Perftest, "write", 2, 100)
+        (result.engine, result.op.clone(), result.size, result.iters),
+        (Tester::Perftest, Word::Known(Op::Write), 2, 100)
     );
     assert_eq!(result.detail("dev").unwrap(), "rxe0");
     let timed = only_result(&data("perftest/read_lat_duration.txt"));
     assert_eq!((timed.mean_us, timed.p50_us), (Some(28494.9), None));
     assert_eq!(
         only_result(&data("perftest/atomic_lat.txt")).op,
-        "fetch_add"
+        Op::FetchAdd
     );
     assert_eq!(run(&data("perftest/send_lat_all.txt")).results.len(), 10);
 }

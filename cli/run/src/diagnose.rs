@@ -7,7 +7,7 @@ use anyhow::bail;
 use rdmalat_measure::diagnose::{Diagnosis, Rung, Status, diagnose};
 use rdmalat_measure::resolve::resolve_host;
 use rdmalat_measure::{Engine, OptionLine};
-use rdmalat_model::Failure;
+use rdmalat_model::{Failure, Stage};
 use rdmalat_term::table::{Cell, Table, Tone};
 use rdmalat_term::{Outcome, Terminal, print_json, printable};
 use serde::Serialize;
@@ -57,12 +57,12 @@ pub(crate) fn run(
                 .with("server_ip", address);
             diagnose(engine, &client, stop, &mut |_| {})
         }
-        Err(failure) if failure.stage == "resolve" => Ok(Diagnosis::unresolved(failure)),
+        Err(failure) if failure.stage == Stage::Resolve => Ok(Diagnosis::unresolved(failure)),
         Err(failure) => Err(failure),
     };
     let (diagnosis, error) = match climbed {
         Ok(diagnosis) => (diagnosis, None),
-        Err(failure) if failure.stage == "options" => bail!(failure.msg),
+        Err(failure) if failure.stage == Stage::Options => bail!(failure.msg),
         Err(failure) => (Diagnosis::not_begun(), Some(failure)),
     };
     let answer = Answer {

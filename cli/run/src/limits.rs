@@ -2,7 +2,7 @@
 
 use anyhow::ensure;
 use ib_rdma_lat::logic::options::Test;
-use rdmalat_model::{Check, Measurement, Metric};
+use rdmalat_model::{Check, Measurement, Metric, Word};
 use rdmalat_term::units::{amount, microseconds};
 
 /// The limits that every result must keep.
@@ -78,7 +78,7 @@ impl LimitFlags {
             let check = |(metric, limit): (Metric, f64)| {
                 let value = metric.of(result)?;
                 Some(Check {
-                    metric: metric.key().to_owned(),
+                    metric: Word::Known(metric),
                     result: index,
                     size: result.size,
                     limit,

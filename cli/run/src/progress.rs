@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use ib_rdma_lat::logic::options::{Length, Options};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
-use rdmalat_measure::{Event, Progress};
+use rdmalat_model::{Event, Progress};
 use rdmalat_term::{Terminal, units};
 
 /// The steps of the bar that one size of one run takes.

@@ -11,7 +11,7 @@ use rdmalat_measure::option_line::checked;
 use rdmalat_measure::resolve::resolve_host;
 use rdmalat_measure::{Engine, OptionLine, interrupt_flag, measure};
 use rdmalat_model::series::{self, Source};
-use rdmalat_model::{Failure, SavedRun, Tester};
+use rdmalat_model::{Failure, SavedRun, Stage, Tester};
 use rdmalat_term::{Outcome, Terminal, check_writable, units, write_atomically};
 use rdmalat_views::compare::{Comparison, USUAL_METRICS};
 use rdmalat_views::{Format, OutputArgs};
@@ -99,7 +99,7 @@ impl RunArgs {
         };
         match self.aim(line) {
             Ok(line) => self.measure(engine, line, &mut run)?,
-            Err(failure) if failure.stage == "options" => bail!(failure.msg),
+            Err(failure) if failure.stage == Stage::Options => bail!(failure.msg),
             Err(failure) => run.errors.push(failure),
         }
         run.setting = setting::of(run.results.first());
@@ -191,7 +191,7 @@ impl RunArgs {
         for (repeat, engine) in
             (1..=self.repeat).flat_map(|repeat| engines.iter().map(move |engine| (repeat, engine)))
         {
-            let which = self.both.then(|| format!("{:6} ", engine.tester().name()));
+            let which = self.both.then(|| format!("{:6} ", engine.tester()));
             let count = (self.repeat > 1).then(|| format!("{repeat}/{} ", self.repeat));
             bar.begin(count.into_iter().chain(which).collect());
             let measured = measure(engine, line, &stop, &mut |event| bar.show(event));

@@ -4,15 +4,15 @@ use std::io::Write;
 use std::sync::atomic::Ordering;
 
 use anyhow::bail;
+use ib_rdma_lat::logic::errno::Errno;
 use ib_rdma_lat::logic::options::Role;
 use rdmalat_host::{Root, devices};
 use rdmalat_measure::option_line::checked;
 use rdmalat_measure::resolve::resolve_host;
-use rdmalat_measure::{Engine, Event, OptionLine, interrupt_flag};
-use rdmalat_model::{Failure, Measurement, plain_text};
+use rdmalat_measure::{Engine, OptionLine, interrupt_flag};
+use rdmalat_model::{Event, Failure, Fields, Measurement, Stage, plain_text};
 use rdmalat_term::{Outcome, printable};
 use serde::Serialize;
-use serde_json::{Map, Value};
 
 use crate::flags::{EndFlags, EngineFlags, TestFlags, with_fields};
 use crate::path_flags;
@@ -112,10 +112,11 @@ impl ServeArgs {
         let mut has_reason = false;
         while let Some(event) = session.follow(&stop) {
             match &event {
-                Event::Other { kind, fields } => self.show(kind, fields, &in_words(kind, fields)),
+                Event::Listening(fields) => self.show("listening", fields, &welcome(fields)),
+                Event::Other(kind, fields) => self.show(kind, fields, &in_words(kind, fields)),
                 Event::Result(result) => self.show("result", result, &summary(result)),
                 Event::Error(failure) => self.show_failure(failure),
-                Event::Idle | Event::Progress(_) | Event::End => continue,
+                Event::Idle | Event::Progress(_) => continue,
             }
             has_reason = matches!(event, Event::Error(_));
         }
@@ -123,8 +124,8 @@ impl ServeArgs {
             (true, _) => Ok(Outcome::Fine),
             (false, true) => Ok(Outcome::Fault),
             (false, false) => Err(Failure::new(
-                "listen",
-                "ECANCELED",
+                Stage::Listen,
+                Errno::ECANCELED,
                 "the server ended without being asked to",
             )),
         }
@@ -149,18 +150,17 @@ impl ServeArgs {
     }
 }
 
-fn in_words(kind: &str, fields: &Map<String, Value>) -> String {
-    let field = |key| fields.get(key).map(plain_text).unwrap_or_default();
-    if kind == "listening" {
-        let address = match field("addr") {
-            any if matches!(any.as_str(), "any" | "::" | "0.0.0.0") => "every address,".to_owned(),
-            one => one,
-        };
-        return format!(
-            "listening on {address} port {}; Ctrl-C stops the server",
-            field("port")
-        );
-    }
+fn welcome(fields: &Fields) -> String {
+    let [address, port] =
+        ["addr", "port"].map(|key| fields.get(key).map(plain_text).unwrap_or_default());
+    let address = match address.as_str() {
+        "any" | "::" | "0.0.0.0" => "every address,",
+        one => one,
+    };
+    format!("listening on {address} port {port}; Ctrl-C stops the server")
+}
+
+fn in_words(kind: &str, fields: &Fields) -> String {
     let pairs = fields.iter().filter(|(key, _)| *key != "run");
     pairs.fold(kind.to_owned(), |line, (key, value)| {
         format!("{line} {key}={}", plain_text(value))

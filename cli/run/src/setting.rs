@@ -44,7 +44,7 @@ fn current_setting(device: Option<&str>, ib_port: Option<u32>) -> Setting {
 /// [`current_setting`], completed with what the run chose for itself.
 pub(crate) fn of(result: Option<&Measurement>) -> Setting {
     let text = |key| result.and_then(|result| result.detail(key));
-    let number = |key| text(key).and_then(|text| text.parse().ok());
+    let number = |key| result.and_then(|result| result.number(key));
     let machine = current_setting(text("dev").as_deref(), number("ib_port"));
     let governor = |cpu: u32| {
         Root::system().attribute(format!(

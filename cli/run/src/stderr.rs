@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use rdmalat_measure::option_line::in_flags;
-use rdmalat_model::Failure;
+use rdmalat_model::{Failure, Stage};
 use rdmalat_term::Terminal;
 
 /// Prints `text` after the program's name, with further lines indented.
@@ -15,9 +15,9 @@ pub(crate) fn say(text: &str) {
 
 /// Prints why a run failed, naming flags where the engine names options.
 pub(crate) fn complain(failure: &Failure) {
-    match failure.stage.as_str() {
+    match failure.stage {
         // Its text says what failed, and may hold commands, which must stay as they are.
-        "load" => say(&failure.msg),
+        Stage::Load => say(&failure.msg),
         _ => say(&in_flags(&failure.to_string())),
     }
 }

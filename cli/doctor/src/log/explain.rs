@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use ib_rdma_lat::logic::errno::Errno;
 use rdmalat_loadcheck::finding::{Finding, Fix, Id, count, listing, word};
 use rdmalat_loadcheck::{Report, lore};
 
@@ -18,14 +19,14 @@ const EXPLAIN_UNKNOWN: [Kind; 4] = [
 ];
 
 /// Kinds that tell why a load failed but not which module's.
-const ANONYMOUS_CAUSES: [(Kind, &str); 7] = [
-    (Kind::Signature, "EKEYREJECTED"),
-    (Kind::Signature, "ENOKEY"),
-    (Kind::Signature, "EPERM"),
-    (Kind::Relocation, "ENOEXEC"),
-    (Kind::Architecture, "ENOEXEC"),
-    (Kind::Corrupt, "ENOEXEC"),
-    (Kind::Decompression, "EINVAL"),
+const ANONYMOUS_CAUSES: [(Kind, Errno); 7] = [
+    (Kind::Signature, Errno::EKEYREJECTED),
+    (Kind::Signature, Errno::ENOKEY),
+    (Kind::Signature, Errno::EPERM),
+    (Kind::Relocation, Errno::ENOEXEC),
+    (Kind::Architecture, Errno::ENOEXEC),
+    (Kind::Corrupt, Errno::ENOEXEC),
+    (Kind::Decompression, Errno::EINVAL),
 ];
 
 pub(super) fn explain(tally: &Tally, report: &mut Report) {
@@ -327,8 +328,9 @@ lore::await_init(group.details.first()?)),
 
     /// insmod's or modprobe's complaint, where the kernel said nothing under the module's name.
     fn blame_or_explain_tool(&self, tool: &Group, findings: &mut Vec<Finding>) {
-        let errno = tool.details.first().map_or("", String::as_str);
-        let causes = ANONYMOUS_CAUSES.iter().filter(|cause| cause.1 == errno);
+        let causes = ANONYMOUS_CAUSES
+            .iter()
+            .filter(|cause| Some(cause.1) == tool.errno);
         let quotes: Vec<_> = causes
             .filter_map(|cause| self.tally.general(cause.0))
             .map(quote)
@@ -340,26 +342,26 @@ lore::await_init(group.details.first()?)),
             finding.module.get_or_insert_with(|| self.name.to_owned());
             return finding.evidence.push(quote(tool));
         }
-        let (id, reason) = match errno {
+        let (id, reason) = match tool.errno {
             // It is loaded already.
-            "EEXIST" => return,
-            "EINVAL" => (
+            Some(Errno::EEXIST) => return,
+            Some(Errno::EINVAL) => (
                 Id::LoadFailed,
                 "most likely it was built for another RDMA stack, or else a parameter is wrong",
             ),
-            "ENOEXEC" => (
+            Some(Errno::ENOEXEC) => (
                 Id::LoadFailed,
                 "most likely it was built for another kernel",
             ),
-            "ENOENT" => (
+            Some(Errno::ENOENT) => (
                 Id::MissingSymbol,
                 "it needs a symbol that nothing loaded exports",
             ),
-            "EKEYREJECTED" | "ENOKEY" => (
+            Some(Errno::EKEYREJECTED | Errno::ENOKEY) => (
                 Id::Signature,
                 "it is not signed by a key that the kernel trusts",
             ),
-            "EPERM" => (
+            Some(Errno::EPERM) => (
                 Id::LoadFailed,
                 "either the caller was not root, or Secure Boot forbids unsigned modules",
             ),

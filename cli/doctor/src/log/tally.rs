@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use ib_rdma_lat::logic::errno::Errno;
 use rdmalat_loadcheck::lore;
 
 use super::messages::{Kind, Message, name_in};
@@ -12,18 +13,18 @@ pub(super) const ENTRY_LIMIT: usize = 50_000;
 pub(super) const GROUP_LIMIT: usize = 2_000;
 const DETAIL_LIMIT: usize = 16;
 
-/// What insmod and modprobe print for each error, with the error's name.
-const TOOL_ERRORS: [(&str, &str); 10] = [
-    ("Invalid parameters", "EINVAL"),
-    ("Invalid argument", "EINVAL"),
-    ("Invalid module format", "ENOEXEC"),
-    ("Exec format error", "ENOEXEC"),
-    ("Unknown symbol in module", "ENOENT"),
-    ("Key was rejected by service", "EKEYREJECTED"),
-    ("Required key not available", "ENOKEY"),
-    ("Operation not permitted", "EPERM"),
-    ("Device or resource busy", "EBUSY"),
-    ("File exists", "EEXIST"),
+/// What insmod and modprobe print for each error.
+const TOOL_ERRORS: [(&str, Errno); 10] = [
+    ("Invalid parameters", Errno::EINVAL),
+    ("Invalid argument", Errno::EINVAL),
+    ("Invalid module format", Errno::ENOEXEC),
+    ("Exec format error", Errno::ENOEXEC),
+    ("Unknown symbol in module", Errno::ENOENT),
+    ("Key was rejected by service", Errno::EKEYREJECTED),
+    ("Required key not available", Errno::ENOKEY),
+    ("Operation not permitted", Errno::EPERM),
+    ("Device or resource busy", Errno::EBUSY),
+    ("File exists", Errno::EEXIST),
 ];
 
 /// All messages of one kind about one module.
@@ -32,6 +33,8 @@ pub(super) struct Group {
     pub(super) symbols: BTreeSet<String>,
     /// The distinct details, in the order of their appearance.
     pub(super) details: Vec<String>,
+    /// The first error that insmod or modprobe gave.
+    pub(super) errno: Option<Errno>,
     /// The first message.
     pub(super) example: String,
 }
@@ -52,8 +55,7 @@ impl Tally {
     pub(super) fn add(&mut self, message: &Message) {
         let mut module = message.module.clone();
         let mut symbol = message.symbol.map(str::to_owned);
-        let mut details = message.details.clone();
-        let mut tool_words = "";
+        let (mut tool_words, mut errno) = ("", None);
         match (message.kind, message.symbol.unwrap_or_default()) {
             // insmod's own "Unknown symbol in module".
             (Kind::Unknown, "in") => return,
@@ -65,7 +67,7 @@ impl Tally {
             (Kind::ToolFailed, _) => {
                 let mut known = TOOL_ERRORS.iter();
                 let found = known.find(|(words, _)| message.after.starts_with(words));
-                details = Vec::from_iter(found.map(|(_, errno)| *errno));
+                errno = found.map(|&(_, errno)| errno);
                 tool_words = found.map_or("...", |(words, _)| words);
             }
             (Kind::Stub, _) => {
@@ -96,7 +98,8 @@ impl Tally {
             };
             group.example = format!("{subject}{}{tool_words}", message.text);
         }
-        for detail in details {
+        group.errno = group.errno.or(errno);
+        for &detail in &message.details {
             if group.details.len() < DETAIL_LIMIT && !group.details.iter().any(|d| d == detail) {
                 group.details.push(detail.to_owned());
             }

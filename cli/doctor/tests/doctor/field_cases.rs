@@ -1,5 +1,6 @@
 //! Failures that people have reported, each with a made-up machine.
 
+use ib_rdma_lat::logic::errno::Errno;
 use rdmalat_host::testing::FakeMachine;
 
 use crate::support::*;
@@ -18,7 +19,7 @@ fn built_for_inbox_while_ofed_is_live() {
         &[&cause],
     );
     assert_eq!(finding.symbols, VERBS);
-    assert_eq!(finding.errno, Some("EINVAL"));
+    assert_eq!(finding.errno, Some(Errno::EINVAL));
     assert_eq!(commands(&finding), ["rdmalat build /src"]);
     assert_clean(&judge(&machine, &client("demo", VENDOR)));
 }

@@ -1,5 +1,6 @@
 //! Each of the loader's checks.
 
+use ib_rdma_lat::logic::errno::Errno;
 use proptest::prelude::*;
 use rdmalat_host::testing::{self, Architecture, Endianness, FakeMachine, FakeModule};
 use rdmalat_loadcheck::btf::Btf;
@@ -215,7 +216,7 @@ fn signatures_matter_only_where_they_are_enforced() {
         "signature",
         &["sign-file", "mokutil"],
     );
-    assert_eq!(finding.errno, Some("EPERM"));
+    assert_eq!(finding.errno, Some(Errno::EPERM));
 
     let signed = module("demo").signed_by("Site key");
     let unprivileged = judge(&machine, &signed);

@@ -11,7 +11,8 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use rdmalat_host::Root;
-use rdmalat_measure::{Event, interrupt_flag};
+use rdmalat_measure::interrupt_flag;
+use rdmalat_model::Event;
 use rdmalat_term::Outcome;
 
 use crate::protocol::{self, Reply, Request};

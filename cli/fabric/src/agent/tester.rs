@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::JoinHandle;
 
+use ib_rdma_lat::logic::errno::Errno;
 use rdmalat_measure::diagnose::{Diagnosis, diagnose};
-use rdmalat_measure::{Engine, Event, Loaded, Loader, OptionLine, Session, measure};
-use rdmalat_model::{Failure, Measurement};
+use rdmalat_measure::{Engine, Loaded, Loader, OptionLine, Session, measure};
+use rdmalat_model::{Event, Failure, Measurement, Stage};
 
 use crate::protocol::{Reply, Setup};
 use crate::results::{Attempt, Latency, Mode};
@@ -50,7 +51,7 @@ impl Tester {
                     });
                 }
                 // User space would not get the port either.
-                Err(failure) if failure.errno == "EADDRINUSE" => {
+                Err(failure) if failure.errno == Errno::EADDRINUSE => {
                     return Err(format!("{}; choose another --port", failure.msg));
                 }
                 Err(failure) => module_error = Some(failure.msg),
@@ -104,7 +105,13 @@ impl Tester {
         }
         let (p50_us, p99_us) = timed
             .and_then(|result| result.p50_us.zip(result.p99_us))
-            .ok_or_else(|| Failure::new("measure", "ENODATA", "the result has no percentiles"))?;
+            .ok_or_else(|| {
+                Failure::new(
+                    Stage::Measure,
+                    Errno::ENODATA,
+                    "the result has no percentiles",
+                )
+            })?;
         Ok(Latency { p50_us, p99_us })
     }
 
@@ -153,13 +160,13 @@ impl Server {
     fn start(mut session: Session, interrupt: &AtomicBool) -> Result<Self, Failure> {
         loop {
             match session.follow(interrupt) {
-                Some(Event::Other { kind, .. }) if kind == "listening" => break,
+                Some(Event::Listening(_)) => break,
                 Some(Event::Error(failure)) => return Err(failure),
                 Some(_) => {}
                 None => {
                     return Err(Failure::new(
-                        "listen",
-                        "ECANCELED",
+                        Stage::Listen,
+                        Errno::ECANCELED,
                         "the server ended at once",
                     ));
                 }

@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use ib_rdma_lat::logic::errno::Errno;
 use rdmalat_host::loaded::{self, Comparison, Identity, LoadedModule};
 use rdmalat_host::{Kernel, KernelConfig, Module, ModuleIndex, Root, Symvers, module_name};
 use rdmalat_stack_survey::Survey;
@@ -36,7 +37,7 @@ pub struct Machine {
     pub loaded: BTreeMap<String, LoadedModule>,
     pub signing: Signing,
     /// The dependencies that have been checked, with the error that each is refused with.
-    pub(crate) judged: RefCell<HashMap<String, Option<&'static str>>>,
+    pub(crate) judged: RefCell<HashMap<String, Option<Errno>>>,
     /// The owner of each symbol that is exported right now, as far as kallsyms shows.
     exporters: HashMap<String, String>,
     symvers: Symvers,

@@ -1,5 +1,6 @@
 //! Whether the kernel insists on signed modules, and whose signatures it trusts.
 
+use ib_rdma_lat::logic::errno::Errno;
 use rdmalat_host::{Kernel, KernelConfig, Root};
 
 const SECURE_BOOT: &str =
@@ -15,7 +16,7 @@ const LOCKS_UNDER_SECURE_BOOT: [&str; 3] = [
 /// Why unsigned modules are refused.
 pub struct Enforcement {
     pub evidence: String,
-    pub errno: &'static str,
+    pub errno: Errno,
 }
 
 /// A kernel's policy on signatures.
@@ -33,7 +34,7 @@ impl Signing {
         let has = |option| config.is_some_and(|config| config.is_set(option));
         let forced = has("MODULE_SIG_FORCE").then(|| Enforcement {
             evidence: "the kernel was built with CONFIG_MODULE_SIG_FORCE".into(),
-            errno: "EKEYREJECTED",
+            errno: Errno::EKEYREJECTED,
         });
         if !kernel.is_running {
             return Self {
@@ -75,7 +76,7 @@ fn at_run_time(root: &Root, is_locked_by_firmware: bool) -> Option<Enforcement> 
         .as_deref()
         == Some("Y")
     {
-        return refuse("EKEYREJECTED", "module.sig_enforce is on");
+        return refuse(Errno::EKEYREJECTED, "module.sig_enforce is on");
     }
     let command_line = root.attribute("/proc/cmdline").unwrap_or_default();
     let mut asked = command_line
@@ -84,13 +85,13 @@ fn at_run_time(root: &Root, is_locked_by_firmware: bool) -> Option<Enforcement> 
     match root.attribute(LOCKDOWN) {
         Some(modes) if modes.contains("[none]") => None,
         Some(modes) => refuse(
-            "EPERM",
+            Errno::EPERM,
             &format!("the kernel is locked down: {LOCKDOWN} reads {modes}"),
         ),
         None if asked.any(|mode| mode != "none") => {
-            refuse("EPERM", "the kernel's command line asks for lockdown")
+            refuse(Errno::EPERM, "the kernel's command line asks for lockdown")
         }
-        None if is_locked_by_firmware => refuse("EPERM", "Secure Boot is on"),
+        None if is_locked_by_firmware => refuse(Errno::EPERM, "Secure Boot is on"),
         None => None,
     }
 }

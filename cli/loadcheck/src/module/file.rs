@@ -2,6 +2,7 @@
 
 use std::io::Read;
 
+use ib_rdma_lat::logic::errno::Errno;
 use rdmalat_host::compression::Compression;
 use rdmalat_host::{Module, ModuleImage};
 
@@ -33,7 +34,7 @@ impl Case<'_> {
         Some(
             Finding::new(Id::Compression, self.name, cause, fix)
                 .evidence([evidence])
-                .refused("EINVAL"),
+                .refused(Errno::EINVAL),
         )
     }
 
@@ -50,7 +51,7 @@ impl Case<'_> {
         Some(
             Finding::new(Id::Stripped, self.name, cause, fix)
                 .evidence([evidence])
-                .refused("ENOEXEC"),
+                .refused(Errno::ENOEXEC),
         )
     }
 
@@ -79,7 +80,7 @@ impl Case<'_> {
         Some(
             Finding::new(Id::WrongKernel, name, cause, fix)
                 .evidence(evidence)
-                .refused("ENOEXEC"),
+                .refused(Errno::ENOEXEC),
         )
     }
 
@@ -157,7 +158,7 @@ impl Case<'_> {
         );
         let fix =
             self.relink("Rebuild it with the kernel's Module.symvers; forcing the load is no fix.");
-        let errno = (!self.machine.has_option("MODULE_FORCE_LOAD")).then_some("ENOEXEC");
+        let errno = (!self.machine.has_option("MODULE_FORCE_LOAD")).then_some(Errno::ENOEXEC);
         let evidence = "it has no __versions section, and the kernel has CONFIG_MODVERSIONS";
         Some(
             Finding::new(Id::NoSymbolVersion, self.name, cause, fix)
@@ -208,7 +209,7 @@ impl Case<'_> {
         Some(
             Finding::new(Id::Btf, self.name, cause, fix)
                 .evidence([evidence])
-                .refused("EINVAL"),
+                .refused(Errno::EINVAL),
         )
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use ib_rdma_lat::logic::errno::Errno;
 use rdmalat_host::module::VersionEncoding;
 use rdmalat_host::{Export, Import};
 
@@ -163,7 +164,7 @@ impl<'a> Case<'a> {
             )
         };
         let finding = Finding::new(Id::CrcMismatch, name, cause, fix).symbols(names(links));
-        Some(finding.evidence(evidence).refused("EINVAL"))
+        Some(finding.evidence(evidence).refused(Errno::EINVAL))
     }
 
     /// A clause that names the two stacks.
@@ -240,7 +241,7 @@ impl<'a> Case<'a> {
         Some(
             finding
                 .evidence([evidence])
-                .refused(is_fatal.then_some("EINVAL")),
+                .refused(is_fatal.then_some(Errno::EINVAL)),
         )
     }
 
@@ -279,7 +280,7 @@ impl<'a> Case<'a> {
         Some(
             finding
                 .evidence([evidence])
-                .refused((!is_tolerated).then_some("EINVAL")),
+                .refused((!is_tolerated).then_some(Errno::EINVAL)),
         )
     }
 
@@ -301,7 +302,7 @@ impl<'a> Case<'a> {
             Finding::new(Id::License, self.name, cause, fix)
                 .symbols(names(links))
                 .evidence([evidence])
-                .refused("ENOENT"),
+                .refused(Errno::ENOENT),
         )
     }
 
@@ -332,7 +333,7 @@ impl<'a> Case<'a> {
         Some(
             finding
                 .evidence([format!("it also imports the GPL-only {}", gpl_only.name)])
-                .refused("ENOENT"),
+                .refused(Errno::ENOENT),
         )
     }
 }

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use ib_rdma_lat::logic::errno::Errno;
 use rdmalat_host::module::is_module_file;
 use rdmalat_host::{Import, module_name};
 
 use super::Case;
 use super::imports::{Imports, names};
 use super::presence::reload;
-use super::remedy::as_root;
-use super::remedy::depmod;
+use super::remedy::{as_root, depmod};
 use crate::finding::{Finding, Fix, Id, listing, word, words};
 use crate::lore;
 
@@ -81,7 +81,7 @@ impl Case<'_> {
             Finding::new(Id::MissingSymbol, name, cause, fix)
                 .symbols(symbols)
                 .evidence(evidence)
-                .refused("ENOENT"),
+                .refused(Errno::ENOENT),
         )
     }
 
@@ -142,7 +142,7 @@ impl Case<'_> {
             Finding::new(id, name, cause, fix)
                 .symbols(names(&links))
                 .evidence([evidence])
-                .refused("ENOENT"),
+                .refused(Errno::ENOENT),
         )
     }
 }

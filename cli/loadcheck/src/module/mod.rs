@@ -12,13 +12,14 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::rc::Rc;
 
+use ib_rdma_lat::logic::errno::Errno;
 use rdmalat_host::{Module, Root, module_name};
-
-pub use presence::{not_indexed, unreadable};
-pub use remedy::{as_root, with_remedy};
 
 use crate::machine::Machine;
 use crate::{Finding, Id, Report, lore};
+
+pub use presence::{not_indexed, unreadable};
+pub use remedy::{as_root, with_remedy};
 
 /// A module to be judged.
 pub struct Subject {
@@ -144,7 +145,7 @@ pub fn examine(machine: &Machine, subject: &Subject, report: &mut Report) {
 }
 
 /// Reports the faults of a module and of what it needs, and returns the error of loading it.
-pub fn check(machine: &Machine, subject: &Subject, report: &mut Report) -> Option<&'static str> {
+pub fn check(machine: &Machine, subject: &Subject, report: &mut Report) -> Option<Errno> {
     let case = Case {
         machine,
         module: &subject.module,
@@ -168,7 +169,7 @@ pub fn check(machine: &Machine, subject: &Subject, report: &mut Report) -> Optio
     }
 }
 
-fn check_dependency(machine: &Machine, name: &str, report: &mut Report) -> Option<&'static str> {
+fn check_dependency(machine: &Machine, name: &str, report: &mut Report) -> Option<Errno> {
     if let Some(loaded) = machine.loaded.get(name) {
         report.add(presence::stale(machine, name));
         report.add(presence::busy(loaded));
@@ -183,7 +184,7 @@ fn check_dependency(machine: &Machine, name: &str, report: &mut Report) -> Optio
         Ok(subject) => check(machine, &subject, report),
         Err(error) => {
             unreadable(machine, name, &error, report);
-            (!error.is_denied()).then_some("ENOENT")
+            (!error.is_denied()).then_some(Errno::ENOENT)
         }
     };
     machine.judged.borrow_mut().insert(name.to_owned(), refusal);

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use ib_rdma_lat::logic::errno::Errno;
 use rdmalat_host::kernel::installed_releases;
 use rdmalat_host::loaded::LoadedModule;
 use rdmalat_host::{Error, Kernel, Module, module_name};
@@ -38,7 +39,7 @@ impl Case<'_> {
             return Some(
                 Finding::new(Id::Stub, name, cause, fix)
                     .evidence([evidence])
-                    .refused("EINVAL"),
+                    .refused(Errno::EINVAL),
             );
         }
         let description = self
@@ -86,7 +87,7 @@ impl Case<'_> {
             Finding::new(Id::DuplicateExport, self.name, cause, fix)
                 .symbols(&symbols)
                 .evidence([evidence])
-                .refused("ENOEXEC"),
+                .refused(Errno::ENOEXEC),
         )
     }
 }
@@ -170,7 +171,7 @@ pub fn not_indexed(machine: &Machine, file: &Path) -> Finding {
     let evidence = format!("{} is not in modules.dep", file.display());
     Finding::new(Id::StaleIndex, &name, cause, fix)
         .evidence([evidence])
-        .refused("ENOENT")
+        .refused(Errno::ENOENT)
 }
 
 /// Reports an installed module whose file cannot be used.
@@ -211,7 +212,7 @@ pub(super) fn for_other_kernels(machine: &Machine, name: &str, report: &mut Repo
         .run(as_root(format!("dkms autoinstall -k {}", word(release))));
     report.add([Finding::new(Id::WrongKernel, name, cause, fix)
         .evidence(files)
-        .refused("ENOENT")]);
+        .refused(Errno::ENOENT)]);
     report.verdict(name, Some(false), format!("modprobe will not find {name}."));
     true
 }

@@ -1,5 +1,6 @@
 //! What a climb found, and how to say it.
 
+use ib_rdma_lat::logic::errno::Errno;
 use rdmalat_model::Failure;
 use serde::{Deserialize, Serialize};
 
@@ -241,8 +242,13 @@ const NO_BURSTS: &[&str] = &[
 
 /// The peer answered, and its answer was no.
 pub(super) fn is_refusal(failure: &Failure) -> bool {
-    matches!(
-        failure.errno.as_str(),
-        "ECONNREFUSED" | "EACCES" | "EPERM" | "EBUSY" | "EPROTO" | "EPROTONOSUPPORT"
-    )
+    let refusals = [
+        Errno::ECONNREFUSED,
+        Errno::EACCES,
+        Errno::EPERM,
+        Errno::EBUSY,
+        Errno::EPROTO,
+        Errno::EPROTONOSUPPORT,
+    ];
+    refusals.iter().any(|errno| failure.errno == *errno)
 }

@@ -1,6 +1,7 @@
 //! Climbs the ladder: decides which runs to make and what their ends mean. Does no I/O.
 
-use rdmalat_model::Failure;
+use ib_rdma_lat::logic::errno::Errno;
+use rdmalat_model::{Failure, Stage};
 
 use super::diagnosis::{Diagnosis, Rung, Status, is_refusal};
 
@@ -63,7 +64,9 @@ struct Climber<P> {
 impl<P: FnMut(Traffic, &[u32]) -> Option<Probed>> Climber<P> {
     fn climb(&mut self) -> Result<(), Halt> {
         let datagram = self.run(Traffic::Datagram, &[SMALL_SIZE])?.failure;
-        let unsupported = datagram.as_ref().is_some_and(|f| f.errno == "EOPNOTSUPP");
+        let unsupported = datagram
+            .as_ref()
+            .is_some_and(|f| f.errno == Errno::EOPNOTSUPP);
         if !unsupported && datagram.as_ref().is_some_and(is_unresolved) {
             self.diagnosis.judge(Rung::Resolve, datagram);
             return Ok(());
@@ -86,7 +89,7 @@ impl<P: FnMut(Traffic, &[u32]) -> Option<Probed>> Climber<P> {
             self.diagnosis.judge(Rung::Datagram, datagram);
         }
 
-        let unconnected = |f: &Failure| matches!(f.stage.as_str(), "connect" | "setup");
+        let unconnected = |f: &Failure| matches!(f.stage, Stage::Connect | Stage::Setup);
         if refused || small.failure.as_ref().is_some_and(unconnected) {
             self.diagnosis.judge(Rung::Connect, small.failure);
             return Ok(());
@@ -145,10 +148,10 @@ impl<P: FnMut(Traffic, &[u32]) -> Option<Probed>> Climber<P> {
 }
 
 fn is_local(failure: &Failure, traffic: Traffic) -> bool {
-    let lacks_datagrams = traffic == Traffic::Datagram && failure.errno == "EOPNOTSUPP";
-    matches!(failure.stage.as_str(), "options" | "load" | "stack") && !lacks_datagrams
+    let lacks_datagrams = traffic == Traffic::Datagram && failure.errno == Errno::EOPNOTSUPP;
+    matches!(failure.stage, Stage::Options | Stage::Load | Stage::Stack) && !lacks_datagrams
 }
 
 fn is_unresolved(failure: &Failure) -> bool {
-    matches!(failure.stage.as_str(), "resolve" | "device")
+    matches!(failure.stage, Stage::Resolve | Stage::Device)
 }

@@ -7,9 +7,9 @@ mod tests;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use rdmalat_model::Failure;
+use rdmalat_model::{Event, Failure};
 
-use crate::{Engine, Event, OptionLine, measure};
+use crate::{Engine, OptionLine, measure};
 use ladder::{Probed, Traffic};
 
 pub use diagnosis::{Diagnosis, Rung, Status, Step};
@@ -47,7 +47,7 @@ pub fn diagnose(
                 .iter()
                 .filter(|result| !result.partial)
                 .count(),
-            mtu: first.and_then(|result| result.detail("mtu")?.parse().ok()),
+            mtu: first.and_then(|result| result.number("mtu")),
             failure: measured.errors.first().cloned(),
         })
     })

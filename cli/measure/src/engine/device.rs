@@ -4,10 +4,10 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, ErrorKind, Write};
 use std::time::Duration;
 
-use rdmalat_model::Failure;
+use rdmalat_model::{Failure, Stage};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-use super::{DEVICE, Next, Running, errno_name, refusal};
+use super::{DEVICE, Next, Running, refusal};
 
 struct Device {
     reader: BufReader<File>,
@@ -23,8 +23,11 @@ pub(super) fn start(line: &str) -> Result<Box<dyn Running>, Failure> {
         line: Vec::new(),
     };
     device.send(line).map_err(|error| {
-        let why = format!("{DEVICE} did not take the options: {error}");
-        Failure::new("options", &errno_name(&error), why)
+        Failure::of_call(
+            Stage::Options,
+            &format!("{DEVICE} did not take the options"),
+            &error,
+        )
     })?;
     Ok(Box::new(device))
 }

@@ -5,9 +5,10 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use ib_rdma_lat::logic::errno::Errno;
 use rdmalat_host::loaded::Identity;
 use rdmalat_host::{Module, Root};
-use rdmalat_model::Failure;
+use rdmalat_model::{Failure, Stage};
 
 use super::refusal::{self, KernelLog};
 use super::{DEVICE, MODULE};
@@ -47,7 +48,7 @@ impl Loaded {
         if !self.by_us {
             return Ok(());
         }
-        kmod("rmmod", [MODULE]).map_err(|why| Failure::new("teardown", "EBUSY", why))
+        kmod("rmmod", [MODULE]).map_err(|why| Failure::new(Stage::Teardown, Errno::EBUSY, why))
     }
 }
 

@@ -8,7 +8,6 @@ mod user;
 use std::io;
 use std::time::Duration;
 
-use ib_rdma_lat::logic::errno::Errno;
 use rdmalat_model::{Failure, Tester};
 
 use crate::{OptionLine, Session};
@@ -76,9 +75,4 @@ impl Engine {
             Self::User => Tester::User,
         }
     }
-}
-
-/// The name of `error`'s number, as the module would give it.
-pub(crate) fn errno_name(error: &io::Error) -> String {
-    error.raw_os_error().map_or(Errno::EIO, Errno).to_string()
 }

@@ -4,26 +4,30 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::path::Path;
 
+use ib_rdma_lat::logic::errno::Errno;
 use ib_rdma_lat::logic::record::Record;
 use rdmalat_host::{Kernel, Root};
 use rdmalat_loadcheck::machine::Machine;
 use rdmalat_loadcheck::module::{self, Subject};
 use rdmalat_loadcheck::{Finding, Report};
-use rdmalat_model::Failure;
+use rdmalat_model::{Failure, Stage};
 use rdmalat_stack_survey::Survey;
 use rustix::fs::{Mode, OFlags};
 
-use super::{DEVICE, MODULE, errno_name};
+use super::{DEVICE, MODULE};
 use crate::option_line::in_flags;
 
 const OFFER: &str = "To run the same test from user space, without the module, add --user.";
 
-fn offering_user(errno: &str, why: &str) -> Failure {
-    Failure::new("load", errno, format!("{why}\n{OFFER}"))
+fn offering_user(errno: Errno, why: &str) -> Failure {
+    Failure::new(Stage::Load, errno, format!("{why}\n{OFFER}"))
 }
 
 pub(super) fn not_root(action: &str) -> Failure {
-    offering_user("EPERM", &format!("{action} needs root; run this with sudo"))
+    offering_user(
+        Errno::EPERM,
+        &format!("{action} needs root; run this with sudo"),
+    )
 }
 
 pub(super) fn unopened(error: &io::Error) -> Failure {
@@ -37,7 +41,7 @@ pub(super) fn unopened(error: &io::Error) -> Failure {
         }
         _ => format!("cannot open {path}: {error}"),
     };
-    offering_user(&errno_name(error), &why)
+    offering_user(error.raw_os_error().map_or(Errno::EIO, Errno), &why)
 }
 
 /// `complaint` is what `insmod` or `modprobe` said, which is seldom the cause.
@@ -50,14 +54,14 @@ pub(super) fn not_loaded(complaint: &str, log: KernelLog, file: Option<&Path>) -
     );
     let Some(findings) = findings(file) else {
         lines.extend(file.is_none().then(how_to_install));
-        return offering_user("ENOENT", &lines.join("\n"));
+        return offering_user(Errno::ENOENT, &lines.join("\n"));
     };
     for Finding { cause, fix, .. } in &findings {
         lines.extend([format!("cause: {cause}"), format!("fix: {}", fix.advice)]);
         lines.extend(fix.commands.iter().map(|command| format!("  {command}")));
     }
     let errno = findings.iter().find_map(|finding| finding.errno);
-    offering_user(errno.unwrap_or("ENOEXEC"), &lines.join("\n"))
+    offering_user(errno.unwrap_or(Errno::ENOEXEC), &lines.join("\n"))
 }
 
 /// What the kernel will object to in `file`, or else in the installed module, if there is one.

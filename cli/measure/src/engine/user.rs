@@ -14,8 +14,8 @@ pub(super) fn start(line: &str) -> Result<Box<dyn Running>, Failure> {
     match Run::start(line) {
         Ok(run) => Ok(Box::new(run)),
         Err(error) => Err(Failure::new(
-            error.stage,
-            &error.errno.to_string(),
+            error.stage.into(),
+            error.errno,
             error.to_string(),
         )),
     }

@@ -1,60 +1,11 @@
-//! Reads the module's lines, from a kernel log or from its control device.
+//! Finds the module's lines in a kernel log, or in a capture of its control device.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
 
-use anyhow::{Context, ensure};
 use ib_rdma_lat::logic::record::{LOG_PREFIX, Record};
 
-use super::Reading;
-use crate::{Distribution, Failure, Measurement, SavedRun};
-
-/// What a line, with those before it, amounts to.
-#[derive(Debug)]
-pub enum Line {
-    /// A result, with its histogram if one came before it.
-    Result(Box<Measurement>),
-    /// A failure.
-    Error(Failure),
-    /// A part of a histogram, now kept for its result.
-    Kept,
-    /// Any other kind.
-    Other,
-}
-
-/// Joins `histogram` lines to the `result` that follows them.
-#[derive(Default)]
-pub struct Assembler {
-    histograms: HashMap<(Option<u64>, Option<u64>), Distribution>,
-}
-
-impl Assembler {
-    /// Takes the next line.
-    pub fn take(&mut self, record: &Record) -> anyhow::Result<Line> {
-        let key = (record.number("run"), record.number("size"));
-        Ok(match record.kind {
-            "histogram" => {
-                let list = record.get("ns").context("the histogram has no values")?;
-                self.histograms.entry(key).or_default().add_list(list)?;
-                Line::Kept
-            }
-            "result" => {
-                let histogram_ns = self.histograms.remove(&key).unwrap_or_default();
-                let result = Measurement::from_fields(record.fields())?;
-                ensure!(
-                    result.stdev_us.is_some() || result.msg_s.is_some(),
-                    "the result is cut short"
-                );
-                Line::Result(Box::new(Measurement {
-                    histogram_ns,
-                    ..result
-                }))
-            }
-            "error" => Line::Error(Failure::from_fields(record.fields())),
-            _ => Line::Other,
-        })
-    }
-}
+use super::{Assembler, Reading};
+use crate::{Event, SavedRun};
 
 /// Takes the module's lines from `text` and passes over all others.
 pub(super) fn parse(text: &str) -> Reading {
@@ -71,9 +22,9 @@ pub(super) fn parse(text: &str) -> Reading {
             None => continue,
         };
         match taken {
-            Ok(Line::Result(result)) => run.results.push(*result),
-            Ok(Line::Error(failure)) => run.errors.push(failure),
-            Ok(Line::Kept | Line::Other) => {}
+            Ok(Event::Result(result)) => run.results.push(*result),
+            Ok(Event::Error(failure)) => run.errors.push(failure),
+            Ok(_) => {}
             Err(cause) => warnings.push(format!("line {number} was left out: {cause:#}")),
         }
     }

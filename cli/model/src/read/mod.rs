@@ -2,13 +2,14 @@
 
 mod kernel_log;
 mod perftest;
+mod record;
 mod saved;
 
 use anyhow::{bail, ensure};
 
 use crate::SavedRun;
 
-pub use kernel_log::{Assembler, Line};
+pub use record::Assembler;
 
 /// What a file holds, and what the reader had to leave out.
 #[derive(Debug)]

@@ -1,10 +1,11 @@
 //! Reads the tables that perftest's tools print and the files that their `--out_json` writes.
 
 use anyhow::{Context, ensure};
+use ib_rdma_lat::logic::options::{Op, Test};
 use rdmalat_term::units::{BYTES_PER_GBIT, BYTES_PER_MIB};
 use serde_json::Value;
 
-use crate::{Measurement, Tester, plain_text};
+use crate::{Measurement, Tester, Word, plain_text};
 
 /// Reads every result in `text`.
 pub(super) fn parse(text: &str, warnings: &mut Vec<String>) -> anyhow::Result<Vec<Measurement>> {
@@ -28,16 +29,16 @@ impl Reader {
     fn title(&mut self, title: &str) {
         let title = title.to_lowercase().replace(' ', "_");
         let ops = [
-            ("write_imm", "write_imm", "half_rtt"),
-            ("write", "write", "half_rtt"),
-            ("send", "send", "half_rtt"),
-            ("read", "read", "rtt"),
-            ("cmp_and_swap", "cmp_swap", "rtt"),
-            ("fetch_and_add", "fetch_add", "rtt"),
+            ("write_imm", Op::WriteImm, "half_rtt"),
+            ("write", Op::Write, "half_rtt"),
+            ("send", Op::Send, "half_rtt"),
+            ("read", Op::Read, "rtt"),
+            ("cmp_and_swap", Op::CmpSwap, "rtt"),
+            ("fetch_and_add", Op::FetchAdd, "rtt"),
         ];
         self.heading = Measurement::default();
         if let Some(&(_, op, measure)) = ops.iter().find(|(word, ..)| title.contains(word)) {
-            self.heading.op = op.to_owned();
+            self.heading.op = Word::Known(op);
             if title.contains("latency") {
                 self.heading
                     .details
@@ -57,7 +58,7 @@ impl Reader {
             .parse::<u64>();
         let details = &mut self.heading.details;
         match (name.replace('_', " ").as_str(), number) {
-            ("Connection type", _) => self.heading.qp = value.to_lowercase(),
+            ("Connection type", _) => self.heading.qp = value.to_lowercase().into(),
             ("Device", _) => details.extend([("dev".into(), value.into())]),
             ("Mtu", Ok(mtu)) => details.extend([("mtu".into(), mtu.into())]),
             ("TX depth", Ok(depth)) => details.extend([("depth".into(), depth.into())]),
@@ -77,7 +78,7 @@ impl Reader {
         let average = named(&["BW average", "BW_average"]);
         let mut result = Measurement {
             engine: Tester::Perftest,
-            test: if average.is_some() { "bw" } else { "lat" }.to_owned(),
+            test: Word::Known(average.map_or(Test::Lat, |_| Test::Bw)),
             size: size as u64,
             iters: find(&["#iterations", "n_iterations"]).unwrap_or(0.0) as u64,
             min_us: find(&["t_min"]),

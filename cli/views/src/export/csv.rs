@@ -9,14 +9,10 @@ const DETAILS: [&str; 11] = [
     "samples", "measure", "depth", "bidir", "dev", "ib_port", "peer", "mtu", "poll", "cq", "cpu",
 ];
 
-fn metrics() -> impl Iterator<Item = Metric> {
-    Metric::LATENCY.into_iter().chain(Metric::BANDWIDTH)
-}
-
 pub(crate) fn results(sources: &[Source]) -> String {
     let header = LEADING
         .into_iter()
-        .chain(metrics().map(Metric::key))
+        .chain(Metric::all().map(Metric::key))
         .chain(["partial"])
         .chain(DETAILS);
     let mut csv = line(header.map(text));
@@ -33,16 +29,16 @@ pub(crate) fn results(sources: &[Source]) -> String {
 }
 
 fn row(source: &str, result: &Measurement) -> String {
-    let names = [
-        source,
-        result.engine.name(),
+    let names: [&dyn ToString; 5] = [
+        &source,
+        &result.engine,
         &result.test,
         &result.op,
         &result.qp,
-    ]
-    .map(text);
+    ];
+    let names = names.map(|name| text(&name.to_string()));
     let counts = [result.size, result.iters].map(|count| count.to_string());
-    let figures = metrics().map(|metric| {
+    let figures = Metric::all().map(|metric| {
         metric
             .of(result)
             .map_or_else(String::new, |v| metric.format(v))

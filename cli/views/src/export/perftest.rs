@@ -1,8 +1,8 @@
 //! Results in the layout of perftest's table and with the keys of its `--out_json`.
 
-use ib_rdma_lat::logic::options::{Length, Protocol};
-use rdmalat_model::Measurement;
+use ib_rdma_lat::logic::options::{Length, Op, Protocol};
 use rdmalat_model::series::Series;
+use rdmalat_model::{Measurement, Word};
 use rdmalat_term::printable;
 use rdmalat_term::units::{BYTES_PER_GBIT, BYTES_PER_MIB};
 use serde_json::{Map, Value, json};
@@ -88,28 +88,29 @@ fn figures(result: &Measurement, unit: Unit) -> Vec<Figure> {
     ]
 }
 
-/// The words of the test's name: `RDMA_Write`, `Latency`, `Test`.
-fn title(result: &Measurement) -> Vec<&str> {
-    let mut words = match result.op.as_str() {
-        "write" => vec!["RDMA_Write"],
-        "write_imm" => vec!["RDMA_Write_imm"],
-        "read" => vec!["RDMA_Read"],
-        "send" => vec!["Send"],
-        "fetch_add" => vec!["Atomic", "FETCH_AND_ADD"],
-        "cmp_swap" => vec!["Atomic", "CMP_AND_SWAP"],
-        other => vec![other],
+/// The words of the test's name, such as `RDMA_Write`, `Latency` and `Test`, with `gap` between.
+fn title(result: &Measurement, gap: &str) -> String {
+    let own_name = result.op.to_string();
+    let mut words = match result.op {
+        Word::Known(Op::Write) => vec!["RDMA_Write"],
+        Word::Known(Op::WriteImm) => vec!["RDMA_Write_imm"],
+        Word::Known(Op::Read) => vec!["RDMA_Read"],
+        Word::Known(Op::Send) => vec!["Send"],
+        Word::Known(Op::FetchAdd) => vec!["Atomic", "FETCH_AND_ADD"],
+        Word::Known(Op::CmpSwap) => vec!["Atomic", "CMP_AND_SWAP"],
+        _ => vec![own_name.as_str()],
     };
     words.extend(result.is_bidirectional().then_some("Bidirectional"));
     words.extend([if result.is_latency() { "Latency" } else { "BW" }, "Test"]);
-    words
+    words.join(gap)
 }
 
 pub(crate) fn table(series: &Series, unit: Unit) -> String {
     let first = series.first();
-    let mut text = format!("{RULE}{:20}{}\n", "", printable(&title(first).join(" ")));
+    let mut text = format!("{RULE}{:20}{}\n", "", printable(&title(first, " ")));
     let heading = [
         ("Device", first.detail("dev")),
-        ("Connection type", Some(first.qp.to_uppercase())),
+        ("Connection type", Some(first.qp.to_string().to_uppercase())),
         ("TX depth", first.detail("depth")),
         ("Mtu", first.detail("mtu").map(|mtu| mtu + "[B]")),
         (
@@ -178,12 +179,12 @@ pub(crate) fn json(series: &Series, unit: Unit) -> Value {
         .parsed_options()
         .map(|options| options.protocol != Protocol::Perftest);
     let mut info = json!({
-        "test": title(first).join("_"),
+        "test": title(first, "_"),
         "Dual_port": "OFF",
         "Device": first.details.get("dev"),
         "Number_of_qps": 1,
         "Transport_type": run.setting.transport.as_ref().map(|name| if name == "iWARP" { "IW" } else { "IB" }),
-        "Connection_type": first.qp.to_uppercase(),
+        "Connection_type": first.qp.to_string().to_uppercase(),
         "Using_SRQ": "OFF",
         "TX_depth": first.details.get("depth").unwrap_or(&1.into()),
         "Mtu": first.details.get("mtu"),

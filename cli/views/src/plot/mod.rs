@@ -236,7 +236,7 @@ fn size_curve(series: &Series, metric: Metric) -> Curve {
     };
     Curve {
         label: if series.label.is_empty() {
-            series.first().engine.name().to_owned()
+            series.first().engine.to_string()
         } else {
             series.label.clone()
         },

@@ -1,0 +1,138 @@
+//! Turns the engine's lines into events. Nothing after this looks at their text.
+
+use std::collections::HashMap;
+use std::str::FromStr;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use ib_rdma_lat::logic::record::Record;
+use serde_json::Value;
+
+use crate::{Distribution, Event, Failure, Fields, Measurement, Progress, SlowRound};
+
+/// Keeps `histogram` lines for the `result` that follows them.
+#[derive(Default)]
+pub struct Assembler {
+    histograms: HashMap<(Option<u64>, Option<u64>), Distribution>,
+}
+
+impl Assembler {
+    /// Takes the next line.
+    pub fn take(&mut self, record: &Record) -> Result<Event> {
+        let key = (record.number("run"), record.number("size"));
+        let text = |key| record.get(key).unwrap_or_default();
+        let fields = || Fields::from_iter(record.fields().map(detail));
+        Ok(match record.kind {
+            "histogram" => {
+                let values = record.get("ns").context("the histogram has no values")?;
+                let histogram = self.histograms.entry(key).or_default();
+                for (value, count) in list::<_, Vec<_>>("ns", values, pair)? {
+                    histogram.add(value, count);
+                }
+                Event::Idle
+            }
+            "result" => {
+                let samples = self.histograms.remove(&key).unwrap_or_default();
+                Event::Result(Box::new(result(record, samples)?))
+            }
+            "error" => Event::Error(Failure {
+                stage: text("stage").into(),
+                errno: text("errno").to_owned().into(),
+                msg: text("msg").to_owned(),
+            }),
+            "progress" => Event::Progress(progress(record)),
+            "listening" => Event::Listening(fields()),
+            kind => Event::Other(kind.to_owned(), fields()),
+        })
+    }
+}
+
+fn result(record: &Record, samples: Distribution) -> Result<Measurement> {
+    let mut result = Measurement {
+        histogram_ns: samples,
+        ..Measurement::default()
+    };
+    for (key, value) in record.fields() {
+        let figure = || number(key, value).map(Some);
+        match key {
+            "test" => result.test = value.to_owned().into(),
+            "op" => result.op = value.to_owned().into(),
+            "qp" => result.qp = value.to_owned().into(),
+            "size" => result.size = number(key, value)?,
+            "iters" => result.iters = number(key, value)?,
+            "min_us" => result.min_us = figure()?,
+            "p50_us" => result.p50_us = figure()?,
+            "mean_us" => result.mean_us = figure()?,
+            "p99_us" => result.p99_us = figure()?,
+            "p999_us" => result.p999_us = figure()?,
+            "max_us" => result.max_us = figure()?,
+            "stdev_us" => result.stdev_us = figure()?,
+            "gbit_s" => result.gbit_s = figure()?,
+            "msg_s" => result.msg_s = Some(number(key, value)?),
+            "partial" => result.partial = value != "0",
+            "slowest" => result.slowest = list(key, value, slow_round)?,
+            "counters" if value == "unknown" => {}
+            "counters" => result.counters = Some(list(key, value, pair)?),
+            // A saved run adds these keys, and must not have them twice.
+            "engine" | "histogram_ns" => {}
+            _ => result.details.extend([detail((key, value))]),
+        }
+    }
+    result.check()?;
+    let has_last_figure = result.stdev_us.is_some() || result.msg_s.is_some();
+    ensure!(has_last_figure, "the result is cut short");
+    Ok(result)
+}
+
+fn progress(record: &Record) -> Progress {
+    let number = |key| record.number(key).unwrap_or(0);
+    let time = |key| Some(record.thousandths(key)? as f64 / 1e3);
+    let latency = || Some([time("p50_us")?, time("p99_us")?, time("max_us")?]);
+    Progress {
+        size: number("size"),
+        done: number("done"),
+        elapsed: Duration::from_millis(number("elapsed_ms")),
+        latency_us: latency(),
+    }
+}
+
+fn detail((key, value): (&str, &str)) -> (String, Value) {
+    /// Text even when it looks like a number: a device may be called `0`.
+    const NAMES: [&str; 3] = ["dev", "msg", "peer"];
+    let number = value.parse().ok().filter(|_| !NAMES.contains(&key));
+    (key.into(), number.map_or(value.into(), Value::Number))
+}
+
+fn number<T: FromStr>(key: &str, value: &str) -> Result<T> {
+    (value.parse().ok()).with_context(|| format!("{key}={value} is not a number"))
+}
+
+fn list<T, All: FromIterator<T>>(
+    key: &str,
+    value: &str,
+    item: fn(&str) -> Option<T>,
+) -> Result<All> {
+    let parts = value
+        .split(',')
+        .filter(|part| !matches!(*part, "" | "none"));
+    parts
+        .map(|part| item(part).with_context(|| format!("{part} in {key} is unreadable")))
+        .collect()
+}
+
+/// `WHAT:COUNT`.
+fn pair<T: FromStr>(text: &str) -> Option<(T, u64)> {
+    let (what, count) = text.rsplit_once(':')?;
+    Some((what.parse().ok()?, count.parse().ok()?))
+}
+
+fn slow_round(text: &str) -> Option<SlowRound> {
+    let (round, times) = text.split_once(':')?;
+    let (latency, at) = times.split_once('@')?;
+    let time = |text: &str| text.parse().ok().filter(|time: &f64| time.is_finite());
+    Some(SlowRound {
+        round: round.parse().ok()?,
+        latency_us: time(latency)?,
+        at_us: time(at)?,
+    })
+}
