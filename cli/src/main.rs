@@ -4,11 +4,11 @@
 
 mod generate;
 
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use rdmalat_term::{Outcome, printable};
+use rdmalat_term::{Outcome, tell};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -59,9 +59,7 @@ fn main() -> ExitCode {
         Ok(Outcome::Fault) => ExitCode::from(1),
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
-            for line in format!("rdmalat: {error:#}").lines() {
-                let _ = writeln!(std::io::stderr(), "{}", printable(line));
-            }
+            tell(&format!("{error:#}"));
             ExitCode::from(2)
         }
     }

@@ -11,12 +11,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     }
     let image = ModuleImage::from_bytes("fuzz.ko", data.to_vec());
     if let Ok(module) = image.and_then(|image| image.module()) {
-        assert!(
-            module
-                .imports
-                .iter()
-                .all(|import| module.import(&import.name).is_some())
-        );
+        assert!(module.imports.is_sorted_by_key(|import| &import.name));
         assert!(
             module
                 .exports

@@ -58,11 +58,7 @@ impl DoctorArgs {
         } else {
             report.write_text(&mut io::stdout().lock())?;
         }
-        Ok(if report.findings.is_empty() {
-            Outcome::Fine
-        } else {
-            Outcome::Fault
-        })
+        Ok(Outcome::fine_if(report.findings.is_empty()))
     }
 
     /// Does the checks and prints nothing.

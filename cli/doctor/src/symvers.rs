@@ -5,8 +5,9 @@ use std::path::Path;
 use rdmalat_host::symvers::Format;
 use rdmalat_host::{Root, Symvers};
 use rdmalat_loadcheck::Report;
-use rdmalat_loadcheck::finding::{Finding, Fix, Id, count, word};
+use rdmalat_loadcheck::finding::{Finding, Fix, Id, word};
 use rdmalat_loadcheck::machine::Machine;
+use rdmalat_term::units::count;
 
 /// An awk program that brings any line to CRC, symbol, module, export type, namespace.
 const NORMALISE: &str = r#"{ sub(/\r$/, "") } $5 ~ /^EXPORT_/ { $0 = $1 " " $2 " " $4 " " $5 " " $3 } NF == 3 { $4 = "EXPORT_SYMBOL" }"#;

@@ -9,9 +9,10 @@ use rdmalat_host::compression::Compression;
 use rdmalat_host::module::is_module_file;
 use rdmalat_host::{Kernel, Root, module_name, text};
 use rdmalat_loadcheck::Report;
-use rdmalat_loadcheck::finding::{count, word};
+use rdmalat_loadcheck::finding::word;
 use rdmalat_loadcheck::machine::Machine;
 use rdmalat_loadcheck::module::{self, Subject};
+use rdmalat_term::units::count;
 
 use crate::{checkup, program, symvers};
 

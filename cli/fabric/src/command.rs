@@ -54,11 +54,7 @@ impl FabricArgs {
             io::stdout().write_all(output::text(&report, &Terminal::stdout()).as_bytes())?;
         }
         page?;
-        Ok(if report.is_fine() {
-            Outcome::Fine
-        } else {
-            Outcome::Fault
-        })
+        Ok(Outcome::fine_if(report.is_fine()))
     }
 
     fn host_names(&self) -> Result<Vec<String>> {

@@ -123,12 +123,6 @@ pub fn installed_releases(root: &Root) -> Vec<String> {
     releases
 }
 
-/// What `uname -m` prints on the machine that we run on.
-pub fn own_architecture() -> String {
-    let names = rustix::system::uname();
-    names.machine().to_string_lossy().into_owned()
-}
-
 fn own_release() -> String {
     let names = rustix::system::uname();
     names.release().to_string_lossy().into_owned()

@@ -83,11 +83,6 @@ impl Symvers {
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {
         self.entries.values()
     }
-
-    /// Whether the build had MODVERSIONS.
-    pub fn has_crcs(&self) -> bool {
-        self.entries().any(|entry| entry.export.crc.is_some())
-    }
 }
 
 fn parse_line(line: &str, number: usize) -> std::result::Result<Entry, Malformed> {

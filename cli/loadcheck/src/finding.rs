@@ -1,6 +1,6 @@
 //! What doctor reports: a cause, its evidence and the fix.
 
-use std::fmt::Write;
+use std::fmt::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
@@ -9,7 +9,8 @@ use rdmalat_term::{printable, shell_word};
 use serde::{Serialize, Serializer};
 
 /// The kinds of fault. Their names are part of the JSON output and never change.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Id {
     /// Built against other exports than those that will be loaded.
     CrcMismatch,
@@ -61,41 +62,9 @@ pub enum Id {
     NoGid,
 }
 
-impl Id {
-    /// The name in the output.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::CrcMismatch => "crc-mismatch",
-            Self::MissingSymbol => "missing-symbol",
-            Self::NoSymbolVersion => "no-symbol-version",
-            Self::WrongKernel => "wrong-kernel",
-            Self::Namespace => "namespace",
-            Self::License => "license",
-            Self::Signature => "signature",
-            Self::DuplicateExport => "duplicate-export",
-            Self::Stub => "stub",
-            Self::MixedHeaders => "mixed-headers",
-            Self::StaleModule => "stale-module",
-            Self::StaleIndex => "stale-index",
-            Self::DependencyBusy => "dependency-busy",
-            Self::Btf => "btf",
-            Self::Stripped => "stripped",
-            Self::Compression => "compression",
-            Self::Corrupt => "corrupt",
-            Self::LoadFailed => "load-failed",
-            Self::BadSymvers => "bad-symvers",
-            Self::MissingTree => "missing-tree",
-            Self::ApiMismatch => "api-mismatch",
-            Self::OldVerbsAbi => "old-verbs-abi",
-            Self::PortDown => "port-down",
-            Self::NoGid => "no-gid",
-        }
-    }
-}
-
-impl Serialize for Id {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.name())
+impl fmt::Display for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
     }
 }
 
@@ -231,11 +200,6 @@ pub fn listing(items: impl IntoIterator<Item = impl ToString>) -> String {
         Some((last, others)) if !others.is_empty() => format!("{} and {last}", others.join(", ")),
         _ => items.concat(),
     }
-}
-
-/// `1 symbol`, `2 symbols`.
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 #[cfg(test)]

@@ -5,9 +5,10 @@ use std::io::{self, Write};
 
 use rdmalat_host::devices::Device;
 use rdmalat_term::printable;
+use rdmalat_term::units::count;
 use serde::Serialize;
 
-use crate::finding::{Finding, count};
+use crate::finding::Finding;
 
 /// Text is wrapped to this many columns. Commands never are.
 const WIDTH: usize = 100;
@@ -106,7 +107,7 @@ impl Report {
             writeln!(out)?;
             let list = modules.join(" ");
             let text = format!("Also: {list}. `rdmalat doctor NAME` or --json has the details.");
-            wrapped(out, &format!("[{}] ", id.name()), &text)?;
+            wrapped(out, &format!("[{id}] "), &text)?;
         }
         if !self.notes.is_empty() {
             writeln!(out)?;
@@ -122,7 +123,7 @@ impl Report {
 }
 
 fn write_finding(out: &mut impl Write, finding: &Finding) -> io::Result<()> {
-    writeln!(out, "[{}] {}", finding.id.name(), printable(&finding.cause))?;
+    writeln!(out, "[{}] {}", finding.id, printable(&finding.cause))?;
     if !finding.symbols.is_empty() {
         let (shown, hidden) = (finding.symbols).split_at(finding.symbols.len().min(SYMBOLS_SHOWN));
         let more = match hidden.len() {

@@ -177,8 +177,8 @@ fn faults(comparison: &Comparison, limit: f64) -> Vec<String> {
     let regressions = comparison
         .changes()
         .filter(|change| change.regression)
-        .count() as u64;
-    let missing = comparison.only_in_a.len() as u64;
+        .count();
+    let missing = comparison.only_in_a.len();
     let mut faults = Vec::new();
     if regressions > 0 {
         faults.push(format!(

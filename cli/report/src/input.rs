@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use rdmalat_model::read::{Reading, parse};
 use rdmalat_model::series::Source;
-use rdmalat_term::read_input;
+use rdmalat_term::{read_input, tell};
 
 /// The largest input, in bytes.
 const MAX_BYTES: u64 = 1 << 30;
@@ -23,8 +23,7 @@ pub(crate) fn read(paths: &[PathBuf]) -> anyhow::Result<Vec<Source>> {
             .get(SHOWN)
             .map(|_| format!("and {} more", warnings.len() - SHOWN));
         for warning in warnings.iter().take(SHOWN).chain(&more) {
-            let warning = format!("{}: {warning}", path.display());
-            eprintln!("rdmalat: warning: {}", rdmalat_term::printable(&warning));
+            tell(&format!("warning: {}: {warning}", path.display()));
         }
         let name = run.label.clone().unwrap_or_else(|| short_name(path));
         sources.push(Source { name, run });

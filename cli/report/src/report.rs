@@ -68,10 +68,6 @@ impl ReportArgs {
             )?;
         }
         let has_results = sources.iter().any(|source| !source.run.results.is_empty());
-        Ok(if has_results {
-            Outcome::Fine
-        } else {
-            Outcome::Fault
-        })
+        Ok(Outcome::fine_if(has_results))
     }
 }

@@ -76,11 +76,7 @@ pub(crate) fn run(
         None => std::io::stdout().write_all(text(&answer, &Terminal::stdout()).as_bytes())?,
     }
     let is_fine = diagnosis.failed_rung.is_none() && !diagnosis.interrupted && error.is_none();
-    Ok(if is_fine {
-        Outcome::Fine
-    } else {
-        Outcome::Fault
-    })
+    Ok(Outcome::fine_if(is_fine))
 }
 
 fn text(

@@ -271,7 +271,7 @@ impl RunArgs {
         if !run.checks.is_empty() {
             say(&format!(
                 "PASS: {} within the limits",
-                units::count(run.results.len() as u64, "result")
+                units::count(run.results.len(), "result")
             ));
         }
         Outcome::Fine

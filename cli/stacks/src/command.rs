@@ -7,7 +7,7 @@ use anyhow::{Context, ensure};
 use rdmalat_host::{Kernel, Root};
 use rdmalat_stack_survey::stack::kernel_release;
 use rdmalat_stack_survey::{Choice, Query, Stack, Survey};
-use rdmalat_term::{Outcome, print_json, printable};
+use rdmalat_term::{Outcome, print_json, printable, tell};
 
 use crate::listing;
 
@@ -107,11 +107,7 @@ impl StacksArgs {
         } else {
             print_lines(listing::text(&survey))?;
         }
-        Ok(if survey.verdict.is_ok() {
-            Outcome::Fine
-        } else {
-            Outcome::Fault
-        })
+        Ok(Outcome::fine_if(survey.verdict.is_ok()))
     }
 
     fn print_answer(&self, stack: &Stack, choice: &Choice) -> anyhow::Result<()> {
@@ -151,11 +147,4 @@ pub(crate) fn print_lines(lines: impl IntoIterator<Item = String>) -> anyhow::Re
         writeln!(out, "{}", printable(&line))?;
     }
     Ok(())
-}
-
-/// Writes to standard error, which leaves standard output to the answer.
-pub(crate) fn tell(text: &str) {
-    for line in format!("rdmalat: {text}").lines() {
-        eprintln!("{}", printable(line));
-    }
 }

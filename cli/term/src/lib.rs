@@ -23,6 +23,20 @@ pub enum Outcome {
     Fault,
 }
 
+impl Outcome {
+    /// [`Outcome::Fine`] if `is_fine`, else [`Outcome::Fault`].
+    pub fn fine_if(is_fine: bool) -> Self {
+        if is_fine { Self::Fine } else { Self::Fault }
+    }
+}
+
+/// Writes to standard error, after the program's name. It cannot fail: the terminal may be gone.
+pub fn tell(text: &str) {
+    for line in format!("rdmalat: {text}").lines() {
+        let _ = writeln!(std::io::stderr(), "{}", printable(line));
+    }
+}
+
 /// Spells out what could drive a terminal or reorder a line, for text from a file or a peer.
 pub fn printable(text: &str) -> Cow<'_, str> {
     if !text.chars().any(is_hidden) {

@@ -48,7 +48,7 @@ pub fn rounded(value: f64) -> String {
 }
 
 /// `1 run`, `3 runs`.
-pub fn count(number: u64, noun: &str) -> String {
+pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 

@@ -94,7 +94,7 @@ pub(crate) fn series(series: &Series, terminal: &Terminal, every_histogram: bool
         }
         let heading = format!(
             "{} of {}",
-            units::count(samples.total(), "sample"),
+            units::count(samples.total() as usize, "sample"),
             units::bytes(size)
         );
         text += &format!(

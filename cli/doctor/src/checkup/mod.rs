@@ -6,10 +6,11 @@ use std::collections::BTreeSet;
 
 use rdmalat_host::index::Installed;
 use rdmalat_host::module_name;
-use rdmalat_loadcheck::finding::{Finding, Fix, Id, count, word};
+use rdmalat_loadcheck::finding::{Finding, Fix, Id, word};
 use rdmalat_loadcheck::machine::Machine;
 use rdmalat_loadcheck::module::{self, Subject, as_root, with_remedy};
 use rdmalat_loadcheck::{Report, lore};
+use rdmalat_term::units::count;
 
 pub(crate) fn examine(machine: &Machine, report: &mut Report) {
     let state = if machine.kernel.is_running {

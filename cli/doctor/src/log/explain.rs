@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use ib_rdma_lat::logic::errno::Errno;
-use rdmalat_loadcheck::finding::{Finding, Fix, Id, count, listing, word};
+use rdmalat_loadcheck::finding::{Finding, Fix, Id, listing, word};
 use rdmalat_loadcheck::{Report, lore};
+use rdmalat_term::units::count;
 
 use super::messages::Kind;
 use super::tally::{ENTRY_LIMIT, GROUP_LIMIT, Group, Groups, Tally};

@@ -13,7 +13,7 @@ mod tally;
 use std::io::Read;
 
 use rdmalat_loadcheck::Report;
-use rdmalat_loadcheck::finding::count;
+use rdmalat_term::units::count;
 
 /// Reads the log `source`, called `name`, and adds what it shows to `report`.
 pub fn examine(name: &str, source: impl Read, report: &mut Report) -> anyhow::Result<()> {

@@ -11,7 +11,8 @@ use std::path::{Path, PathBuf};
 
 use rdmalat_host::Root;
 use rdmalat_loadcheck::Report;
-use rdmalat_loadcheck::finding::{Finding, Fix, Id, count, listing, word};
+use rdmalat_loadcheck::finding::{Finding, Fix, Id, listing, word};
+use rdmalat_term::units::count;
 
 use elf::OLD_VERSION;
 use search::Search;

@@ -50,11 +50,11 @@ pub fn explain(log: impl AsRef<[u8]>) -> Report {
     report
 }
 
-pub fn ids(report: &Report) -> Vec<&'static str> {
+pub fn ids(report: &Report) -> Vec<String> {
     report
         .findings
         .iter()
-        .map(|finding| finding.id.name())
+        .map(|finding| finding.id.to_string())
         .collect()
 }
 

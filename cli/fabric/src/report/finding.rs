@@ -155,7 +155,7 @@ impl<'a> Finding<'a> {
             ..Self::new(evidence, blame.scope, blame.symptom, blame.nodes.clone())
         };
         let pairs = || blame.pairs.iter().filter_map(|&ends| results.pair(ends));
-        let count = units::count(blame.pairs.len() as u64, "pair");
+        let count = units::count(blame.pairs.len(), "pair");
         finding.detail = match blame.scope {
             Scope::Cluster => format!("no pair works, of {count} tested"),
             Scope::Group => {

@@ -12,7 +12,7 @@ use crate::survey::STRIKES;
 
 /// The first line of the report.
 pub fn verdict(report: &Report, only_inventory: bool) -> String {
-    let total = count(report.nodes.len() as u64, "node");
+    let total = count(report.nodes.len(), "node");
     let of_nodes = report.findings.iter().filter(|f| f.scope != Scope::Link);
     let bad_nodes = BTreeSet::from_iter(of_nodes.flat_map(|finding| &finding.nodes)).len();
     let bad_links: usize = report
@@ -20,31 +20,27 @@ pub fn verdict(report: &Report, only_inventory: bool) -> String {
         .iter()
         .map(|finding| finding.links.len())
         .sum();
-    let links = count(bad_links as u64, "bad link");
+    let links = count(bad_links, "bad link");
     let verdict = match (bad_nodes, bad_links) {
         _ if report.findings.iter().any(|f| f.scope == Scope::Cluster) => {
             format!("No pair of the {total} works")
         }
         (0, 0) if only_inventory && report.differences.is_empty() => {
             let answered: usize = report.settings.iter().map(|group| group.nodes.len()).sum();
-            format!("No difference among {}", count(answered as u64, "node"))
+            format!("No difference among {}", count(answered, "node"))
         }
         (0, 0) if only_inventory => {
             format!(
                 "The {total} differ in {}",
-                count(report.differences.len() as u64, "setting")
+                count(report.differences.len(), "setting")
             )
         }
         (0, 0) => format!("No finding among {total}"),
         (0, _) => format!("{links} among {total}"),
-        (_, 0) => format!(
-            "{} of {}",
-            count(bad_nodes as u64, "bad node"),
-            report.nodes.len()
-        ),
+        (_, 0) => format!("{} of {}", count(bad_nodes, "bad node"), report.nodes.len()),
         (_, _) => format!(
             "{} of {}, and {links}",
-            count(bad_nodes as u64, "bad node"),
+            count(bad_nodes, "bad node"),
             report.nodes.len()
         ),
     };
@@ -59,10 +55,10 @@ pub fn notes(report: &Report) -> Vec<String> {
     let mut notes = Vec::new();
     if !report.pairs.is_empty() {
         let possible = report.nodes.len() * (report.nodes.len() - 1) / 2;
-        let (tested, rounds) = (report.pairs.len(), count(report.rounds as u64, "round"));
+        let (tested, rounds) = (report.pairs.len(), count(report.rounds, "round"));
         notes.push(format!(
             "Tested {tested} of {} in {rounds}.",
-            count(possible as u64, "pair")
+            count(possible, "pair")
         ));
     }
     let sat_out =
@@ -109,7 +105,7 @@ pub fn notes(report: &Report) -> Vec<String> {
         0 => {}
         pairs => notes.push(format!(
             "{} failed once and passed a retest.",
-            count(pairs as u64, "pair")
+            count(pairs, "pair")
         )),
     }
     notes

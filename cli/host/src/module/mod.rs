@@ -157,12 +157,6 @@ impl Module {
             .is_some_and(|text| text.trim_end().ends_with("dummy kernel module"))
     }
 
-    /// The import called `name`.
-    pub fn import(&self, name: &str) -> Option<&Import> {
-        let found = self.imports.binary_search_by(|i| i.name.as_str().cmp(name));
-        self.imports.get(found.ok()?)
-    }
-
     /// The export called `name`.
     pub fn export(&self, name: &str) -> Option<&Export> {
         let found = self.exports.binary_search_by(|e| e.name.as_str().cmp(name));
@@ -194,11 +188,6 @@ impl ModuleImage {
             bytes,
             compression,
         })
-    }
-
-    /// The ELF file, with any signature after it.
-    pub fn bytes(&self) -> &[u8] {
-        &self.bytes
     }
 
     /// The contents of the section `name`.

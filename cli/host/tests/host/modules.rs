@@ -173,7 +173,7 @@ proptest! {
             *place.get_mut(&mut bytes) = byte;
         }
         if let Ok(module) = parse(bytes) {
-            prop_assert!(module.imports.iter().all(|i| module.import(&i.name).is_some()));
+            prop_assert!(module.imports.is_sorted_by_key(|import| &import.name));
             prop_assert!(module.exports.iter().all(|e| module.export(&e.name).is_some()));
         }
     }

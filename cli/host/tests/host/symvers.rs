@@ -37,12 +37,17 @@ fn every_format_gives_the_same_entry() {
 
 #[test]
 fn zero_means_no_crc() {
-    assert!(Symvers::parse(LINE).unwrap().has_crcs());
-    assert!(
-        !Symvers::parse(&LINE.replace("abcd", "0000"))
+    let crc = |line: &str| {
+        Symvers::parse(line)
             .unwrap()
-            .has_crcs()
-    );
+            .entries()
+            .next()
+            .unwrap()
+            .export
+            .crc
+    };
+    assert_eq!(crc(LINE), Some(0xabcd));
+    assert_eq!(crc(&LINE.replace("abcd", "0000")), None);
 }
 
 #[test]

@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use ib_rdma_lat::logic::errno::Errno;
 use rdmalat_host::module::VersionEncoding;
 use rdmalat_host::{Export, Import};
+use rdmalat_term::units::count;
 
 use super::Case;
 use super::presence::reload;
-use crate::finding::{Finding, Id, count, listing};
+use crate::finding::{Finding, Id, listing};
 use crate::lore;
 use crate::machine::Supply;
 

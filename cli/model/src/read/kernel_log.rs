@@ -12,7 +12,8 @@ pub(super) fn parse(text: &str) -> Reading {
     let (mut run, mut warnings) = (SavedRun::default(), Vec::new());
     let mut assembler = Assembler::default();
     for (number, line) in (1u64..).zip(text.lines()) {
-        let line = without_colour(line);
+        // `dmesg` on a terminal colours the prefix, and a capture keeps the codes.
+        let line = console::strip_ansi_codes(line);
         let Some(message) = message(&line) else {
             continue;
         };
@@ -51,16 +52,4 @@ fn message(line: &str) -> Option<Cow<'_, str>> {
             .flatten()
             .map_or(line[start + LOG_PREFIX.len()..].into(), Cow::Owned),
     )
-}
-
-/// `dmesg` on a terminal colours the prefix, and a capture keeps the codes.
-fn without_colour(line: &str) -> Cow<'_, str> {
-    let Some((plain, coloured)) = line.split_once("\x1b[") else {
-        return line.into();
-    };
-    let after_code =
-        |part| str::trim_start_matches(part, |c: char| c.is_ascii_digit() || c == ';').get(1..);
-    std::iter::once(plain)
-        .chain(coloured.split("\x1b[").filter_map(after_code))
-        .collect()
 }

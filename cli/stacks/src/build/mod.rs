@@ -10,11 +10,11 @@ use rdmalat_host::{Module, Root, Symvers};
 use rdmalat_stack_survey::build_records::command_record;
 use rdmalat_stack_survey::stack::SYMVERS;
 use rdmalat_stack_survey::{Family, NoFit, Stack, Survey, remedy};
-use rdmalat_term::{Outcome, print_json};
+use rdmalat_term::{Outcome, print_json, tell};
 use serde::Serialize;
 
 use self::make::Make;
-use crate::command::{Target, print_lines, tell};
+use crate::command::{Target, print_lines};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -95,11 +95,7 @@ impl BuildArgs {
                     .map(|file| format!("built and verified {file}")),
             )?;
         }
-        Ok(if report.faults.is_empty() {
-            Outcome::Fine
-        } else {
-            Outcome::Fault
-        })
+        Ok(Outcome::fine_if(report.faults.is_empty()))
     }
 
     /// Announces and returns the stack and the kernel's build tree, unless one is missing.
