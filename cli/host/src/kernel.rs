@@ -76,11 +76,12 @@ impl Kernel {
             self.build_dir().join("include/config/auto.conf"),
         ];
         let mut places = live.into_iter().chain(installed);
-        places.find_map(|path| KernelConfig::read(&self.root, path).ok())
+        let text = places.find_map(|path| self.root.read_text(path).ok())?;
+        Some(KernelConfig::parse(&text))
     }
 
-    /// The kernel's own `Module.symvers`, from its headers or a distribution's copy, and its path.
-    pub fn symvers(&self) -> Option<(PathBuf, Symvers)> {
+    /// The kernel's own `Module.symvers`, from its headers or a distribution's copy.
+    pub fn symvers(&self) -> Option<Symvers> {
         [
             self.build_dir().join("Module.symvers"),
             self.modules_dir().join("symvers.xz"),
@@ -88,7 +89,7 @@ impl Kernel {
             format!("/boot/symvers-{}.gz", self.release).into(),
         ]
         .into_iter()
-        .find_map(|path| Some((path.clone(), Symvers::read(&self.root, path).ok()?)))
+        .find_map(|path| Symvers::read(&self.root, path).ok())
     }
 }
 
@@ -145,35 +146,21 @@ fn only_release(root: &Root) -> Result<String> {
 
 /// A `.config` file.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct KernelConfig {
-    /// Where it was read.
-    pub path: PathBuf,
-    values: HashMap<String, String>,
-}
+pub struct KernelConfig(HashMap<String, String>);
 
 impl KernelConfig {
-    /// Reads a file, which may be compressed like `/proc/config.gz`.
-    pub fn read(root: &Root, path: impl Into<PathBuf>) -> Result<Self> {
-        let path = path.into();
-        let parsed = Self::parse(&root.read_text(&path)?);
-        Ok(Self { path, ..parsed })
-    }
-
     /// Parses `CONFIG_NAME=value` lines and skips all others.
     pub fn parse(text: &str) -> Self {
         let settings = text.lines().filter_map(|line| {
             let (name, value) = line.trim().strip_prefix("CONFIG_")?.split_once('=')?;
             Some((name.to_owned(), value.trim_matches('"').to_owned()))
         });
-        Self {
-            path: PathBuf::new(),
-            values: settings.collect(),
-        }
+        Self(settings.collect())
     }
 
     /// The value of an option, named without `CONFIG_`.
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.values.get(name).map(String::as_str)
+        self.0.get(name).map(String::as_str)
     }
 
     /// Whether an option, named without `CONFIG_`, is `y` or `m`.

@@ -36,10 +36,6 @@ pub struct Entry {
     pub export: Export,
     /// The exporter's name: `vmlinux`, or a module's with `_` for `-`.
     pub module: String,
-    /// The exporter's build path, as written.
-    pub path: String,
-    /// The line's number, from 1.
-    pub line: usize,
     /// The line's columns.
     pub format: Format,
 }
@@ -114,8 +110,6 @@ fn parse_line(line: &str, number: usize) -> std::result::Result<Entry, Malformed
             namespace: Some(namespace.to_owned()).filter(|name| !name.is_empty()),
         },
         module: module_name(path),
-        path: path.to_owned(),
-        line: number,
         format,
     })
 }

@@ -11,5 +11,5 @@ pub mod machine;
 pub mod module;
 mod report;
 
-pub use finding::{Finding, Fix, Id};
-pub use report::{Fact, Report, Verdict};
+pub use finding::{Finding, Id};
+pub use report::Report;

@@ -5,8 +5,10 @@ use std::net::{IpAddr, ToSocketAddrs};
 use ib_rdma_lat::logic::errno::Errno;
 use rdmalat_model::{Failure, Stage};
 
-/// The address of `host`, which may be one already. Of several, the preferred family goes first.
-pub fn resolve_host(host: &str, prefer_ipv6: bool) -> Result<IpAddr, Failure> {
+/// The address of `host`, which may be one already. Of several, one in the family of `src_ip` is
+/// taken first, or else IPv4.
+pub fn resolve_host(host: &str, src_ip: Option<&str>) -> Result<IpAddr, Failure> {
+    let prefer_ipv6 = src_ip.is_some_and(|address| address.contains(':'));
     let bare = host
         .strip_prefix('[')
         .and_then(|rest| rest.strip_suffix(']'));
@@ -52,11 +54,11 @@ mod tests {
     #[test]
     fn addresses_pass_through() {
         assert_eq!(
-            resolve_host("192.0.2.1", false).unwrap().to_string(),
+            resolve_host("192.0.2.1", None).unwrap().to_string(),
             "192.0.2.1"
         );
         assert_eq!(
-            resolve_host("[2001:db8::1]", false).unwrap().to_string(),
+            resolve_host("[2001:db8::1]", None).unwrap().to_string(),
             "2001:db8::1"
         );
     }
@@ -70,7 +72,7 @@ mod tests {
             ("fe80::1%eth0", "zone"),
         ] {
             assert!(
-                resolve_host(host, false).unwrap_err().msg.contains(fix),
+                resolve_host(host, None).unwrap_err().msg.contains(fix),
                 "{host}"
             );
         }

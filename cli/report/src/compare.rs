@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use anyhow::ensure;
 use rdmalat_model::Metric;
 use rdmalat_model::series::{self, Source};
-use rdmalat_term::{Outcome, Terminal, print_json, printable, units};
+use rdmalat_term::units::{self, count};
+use rdmalat_term::{Outcome, Terminal, Tone, print_json, printable};
 use rdmalat_views::compare::{Comparison, USUAL_METRICS};
 use serde::Serialize;
 
@@ -122,11 +123,14 @@ impl CompareArgs {
         let verdict = match limit {
             None => String::new(),
             Some(limit) if passed => {
-                format!("\n{}: no regression over {limit}%\n", terminal.good("PASS"))
+                format!(
+                    "\n{}: no regression over {limit}%\n",
+                    terminal.paint(Tone::Good, "PASS")
+                )
             }
             Some(_) => format!(
                 "\n{}: {}\n",
-                terminal.bad("FAIL"),
+                terminal.paint(Tone::Bad, "FAIL"),
                 printable(&faults.join("; "))
             ),
         };
@@ -174,23 +178,20 @@ fn contents(all: &[series::Series]) -> String {
 
 /// A result that B lacks fails too: a run that broke at the largest size must not pass for it.
 fn faults(comparison: &Comparison, limit: f64) -> Vec<String> {
-    let regressions = comparison
-        .changes()
-        .filter(|change| change.regression)
-        .count();
-    let missing = comparison.only_in_a.len();
+    let regressions = comparison.changes().filter(|change| change.regression);
+    let (regressions, missing) = (regressions.count(), comparison.only_in_a.len());
     let mut faults = Vec::new();
     if regressions > 0 {
         faults.push(format!(
             "{} over {limit}%",
-            units::count(regressions, "regression")
+            count(regressions, "regression")
         ));
     }
     if missing > 0 {
         faults.push(format!(
             "{} lacks {}",
             comparison.b,
-            units::count(missing, "result")
+            count(missing, "result")
         ));
     }
     faults

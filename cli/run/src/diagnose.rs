@@ -8,8 +8,8 @@ use rdmalat_measure::diagnose::{Diagnosis, Rung, Status, diagnose};
 use rdmalat_measure::resolve::resolve_host;
 use rdmalat_measure::{Engine, OptionLine};
 use rdmalat_model::{Failure, Stage};
-use rdmalat_term::table::{Cell, Table, Tone};
-use rdmalat_term::{Outcome, Terminal, print_json, printable};
+use rdmalat_term::table::{Cell, Table};
+use rdmalat_term::{Outcome, Terminal, Tone, print_json, printable};
 use serde::Serialize;
 
 use crate::stderr::{complain, say};
@@ -43,10 +43,7 @@ pub(crate) fn run(
     if options.get("protocol").is_some_and(|name| name != "native") {
         bail!("--diagnose needs `rdmalat serve` as its peer; leave out --protocol");
     }
-    let from_ipv6 = options
-        .get("src_ip")
-        .is_some_and(|address| address.contains(':'));
-    let climbed = match resolve_host(peer, from_ipv6) {
+    let climbed = match resolve_host(peer, options.get("src_ip")) {
         Ok(address) => {
             if Terminal::stderr().interactive {
                 say("trying each kind of traffic; one that fails takes --timeout seconds");
@@ -108,7 +105,10 @@ fn text(
             Cell::from(why),
         ]);
     }
-    let headline = terminal.bold(&format!("{}: {}", printable(peer), diagnosis.summary));
+    let headline = terminal.paint(
+        Tone::Strong,
+        &format!("{}: {}", printable(peer), diagnosis.summary),
+    );
     let mut text = format!("{headline}\n\n{}", table.text(terminal));
     if !diagnosis.likely_causes.is_empty() {
         text += "\nLikely causes:\n";

@@ -143,10 +143,8 @@ impl RunArgs {
         let Some(server) = self.server() else {
             return Ok(line);
         };
-        let from_ipv6 = line
-            .get("src_ip")
-            .is_some_and(|address| address.contains(':'));
-        Ok(line.with("server_ip", resolve_host(server, from_ipv6)?))
+        let address = resolve_host(server, line.get("src_ip"))?;
+        Ok(line.with("server_ip", address))
     }
 
     fn measure(&self, engine: Engine, line: OptionLine, run: &mut SavedRun) -> anyhow::Result<()> {

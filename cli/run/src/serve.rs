@@ -84,7 +84,7 @@ impl ServeArgs {
             .address
             .as_ref()
             .or(self.server_ip.as_ref())
-            .map(|name| resolve_host(name, false))
+            .map(|name| resolve_host(name, None))
         {
             Some(Ok(address)) => line = line.with("server_ip", address),
             Some(Err(failure)) => bail!(failure.msg),

@@ -4,11 +4,16 @@ use rdmalat_host::{Kernel, Root, devices};
 use rdmalat_model::{Measurement, Setting};
 use rdmalat_stack_survey::Survey;
 
-/// This machine, and the given port of the given device if there is one.
-fn current_setting(device: Option<&str>, ib_port: Option<u32>) -> Setting {
+/// This machine, with the port and the choices of the run that gave `result`.
+pub(crate) fn of(result: Option<&Measurement>) -> Setting {
+    let text = |key| result?.detail(key);
+    let number = |key| result?.number(key);
+    let (device, ib_port) = (text("dev"), number("ib_port"));
     let root = Root::system();
     let kernel = Kernel::select(&root, None).ok();
-    let found = device.and_then(|name| devices::outline(&root, name));
+    let found = device
+        .as_ref()
+        .and_then(|name| devices::outline(&root, name));
     let found = found.unwrap_or_default();
     let is_iwarp = found.is_iwarp();
     let port = found
@@ -23,41 +28,29 @@ fn current_setting(device: Option<&str>, ib_port: Option<u32>) -> Setting {
             (false, false) => "InfiniBand",
         });
     let port = port.unwrap_or_default();
+    let governor = |cpu| {
+        root.attribute(format!(
+            "/sys/devices/system/cpu/cpu{cpu}/cpufreq/scaling_governor"
+        ))
+    };
     Setting {
         host: root.attribute("/proc/sys/kernel/hostname"),
         stack: kernel.as_ref().and_then(stack),
         kernel: kernel.map(|kernel| kernel.release),
-        device: device.map(str::to_owned),
+        device,
         ib_port,
         firmware: found.firmware.filter(|version| !version.is_empty()),
         transport: transport.map(str::to_owned),
         link_layer: port.link_layer,
         rate: port.rate,
-        mtu: port.mtu,
+        mtu: number("mtu").or(port.mtu),
         cpu_model: cpu_model(&root),
         clocksource: root
             .attribute("/sys/devices/system/clocksource/clocksource0/current_clocksource"),
-        ..Setting::default()
-    }
-}
-
-/// [`current_setting`], completed with what the run chose for itself.
-pub(crate) fn of(result: Option<&Measurement>) -> Setting {
-    let text = |key| result.and_then(|result| result.detail(key));
-    let number = |key| result.and_then(|result| result.number(key));
-    let machine = current_setting(text("dev").as_deref(), number("ib_port"));
-    let governor = |cpu: u32| {
-        Root::system().attribute(format!(
-            "/sys/devices/system/cpu/cpu{cpu}/cpufreq/scaling_governor"
-        ))
-    };
-    Setting {
-        mtu: number("mtu").or(machine.mtu),
         governor: number("cpu").and_then(governor),
         cpu: text("cpu"),
         poll: text("poll"),
         cq: text("cq"),
-        ..machine
     }
 }
 

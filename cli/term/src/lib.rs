@@ -12,7 +12,7 @@ use std::borrow::Cow;
 use std::io::Write;
 
 pub use file::{check_writable, read_input, write_atomically};
-pub use terminal::Terminal;
+pub use terminal::{Terminal, Tone};
 
 /// How a command that did its job ended. One that could not do it returns an error: exit status 2.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,24 +1,6 @@
 //! A table that is built once, for aligned text and for a page.
 
-use crate::Terminal;
-
-/// How a cell stands out.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Tone {
-    /// Not at all.
-    #[default]
-    Plain,
-    /// The figure to read first.
-    Strong,
-    /// Of little weight.
-    Faint,
-    /// Part of a drawing.
-    Accent,
-    /// Good news.
-    Good,
-    /// Bad news.
-    Bad,
-}
+use crate::{Terminal, Tone};
 
 /// A cell's text and tone. Text from anywhere is safe in it.
 #[derive(Clone, Debug, Default)]
@@ -104,7 +86,7 @@ impl Table {
             for (line, (text, tone)) in lines.iter_mut().zip(&cells) {
                 let gap = if place == 0 { "" } else { "  " };
                 let padding = " ".repeat(width - text.chars().count());
-                let text = tone.paint(text, terminal);
+                let text = terminal.paint(*tone, text);
                 let (left, right) = if column.is_number {
                     (&padding, &text)
                 } else {
@@ -117,19 +99,6 @@ impl Table {
             .iter()
             .flat_map(|line| [line.trim_end(), "\n"])
             .collect()
-    }
-}
-
-impl Tone {
-    fn paint(self, text: &str, terminal: &Terminal) -> String {
-        match self {
-            Self::Plain => text.to_owned(),
-            Self::Strong => terminal.bold(text),
-            Self::Faint => terminal.dim(text),
-            Self::Accent => terminal.accent(text),
-            Self::Good => terminal.good(text),
-            Self::Bad => terminal.bad(text),
-        }
     }
 }
 

@@ -4,6 +4,24 @@ use std::env;
 use std::io::IsTerminal;
 use std::os::fd::AsFd;
 
+/// How text stands out.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Tone {
+    /// Not at all.
+    #[default]
+    Plain,
+    /// The figure to read first.
+    Strong,
+    /// Of little weight.
+    Faint,
+    /// Part of a drawing.
+    Accent,
+    /// Good news.
+    Good,
+    /// Bad news.
+    Bad,
+}
+
 /// What an output stream can show. The default is a pipe: plain ASCII of any width.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Terminal {
@@ -54,36 +72,17 @@ impl Terminal {
         }
     }
 
-    /// `text` in bold.
-    pub fn bold(&self, text: &str) -> String {
-        self.paint("1", text)
-    }
-
-    /// `text` fainter than the rest.
-    pub fn dim(&self, text: &str) -> String {
-        self.paint("2", text)
-    }
-
-    /// `text` in green.
-    pub fn good(&self, text: &str) -> String {
-        self.paint("32", text)
-    }
-
-    /// `text` in bold red.
-    pub fn bad(&self, text: &str) -> String {
-        self.paint("1;31", text)
-    }
-
-    /// `text` in cyan.
-    pub fn accent(&self, text: &str) -> String {
-        self.paint("36", text)
-    }
-
-    fn paint(&self, code: &str, text: &str) -> String {
-        if self.colour && !text.is_empty() {
-            format!("\x1b[{code}m{text}\x1b[0m")
-        } else {
-            text.to_owned()
-        }
+    /// `text` in the colour of `tone`, if there are colours.
+    pub fn paint(&self, tone: Tone, text: &str) -> String {
+        let code = match tone {
+            _ if !self.colour || text.is_empty() => return text.to_owned(),
+            Tone::Plain => return text.to_owned(),
+            Tone::Strong => "1",
+            Tone::Faint => "2",
+            Tone::Accent => "36",
+            Tone::Good => "32",
+            Tone::Bad => "1;31",
+        };
+        format!("\x1b[{code}m{text}\x1b[0m")
     }
 }

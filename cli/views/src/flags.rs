@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use rdmalat_model::series::{self, Series, Source};
-use rdmalat_term::{Terminal, check_writable, printable, write_atomically};
+use rdmalat_term::{Terminal, Tone, check_writable, printable, write_atomically};
 
 use crate::export::{csv, hdr, perftest};
 use crate::{page, plot, text};
@@ -172,7 +172,7 @@ impl OutputArgs {
         let terminal = Terminal::stdout();
         let block = |series: &Series| {
             let name = name_sources.then(|| format!("{}: ", printable(&series.source.name)));
-            terminal.accent(&name.unwrap_or_default())
+            terminal.paint(Tone::Accent, &name.unwrap_or_default())
                 + &text::series(series, &terminal, self.histogram)
         };
         all.iter().map(block).collect::<Vec<_>>().join("\n")

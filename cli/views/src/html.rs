@@ -1,8 +1,8 @@
 //! One self-contained page: no script, and nothing fetched.
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use rdmalat_term::printable;
-use rdmalat_term::table::{Cell, Column, Table, Tone};
+use rdmalat_term::table::{Cell, Column, Table};
+use rdmalat_term::{Tone, printable};
 
 /// A `<style>` with the colours of pages and plots, light and dark, and then `sheets`.
 pub(crate) fn style(sheets: &[&'static str]) -> Markup {

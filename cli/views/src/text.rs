@@ -2,8 +2,8 @@
 
 use rdmalat_model::series::Series;
 use rdmalat_model::{Distribution, Measurement, Metric};
-use rdmalat_term::table::{Cell, Table, Tone};
-use rdmalat_term::{Terminal, units};
+use rdmalat_term::table::{Cell, Table};
+use rdmalat_term::{Terminal, Tone, units};
 
 /// One row for each result, by size and then by repeat.
 pub(crate) fn table(series: &Series) -> Table {
@@ -39,18 +39,12 @@ pub(crate) fn table(series: &Series) -> Table {
 }
 
 fn figure(metric: Metric, result: &Measurement) -> Cell {
-    let is_headline = matches!(metric, Metric::P50 | Metric::Gbit);
-    let text = metric
-        .of(result)
-        .map_or("-".to_owned(), |value| metric.format(value));
-    Cell(
-        text,
-        if is_headline {
-            Tone::Strong
-        } else {
-            Tone::Plain
-        },
-    )
+    let text = metric.of(result).map(|value| metric.format(value));
+    let tone = match metric {
+        Metric::P50 | Metric::Gbit => Tone::Strong,
+        _ => Tone::Plain,
+    };
+    Cell(text.unwrap_or("-".into()), tone)
 }
 
 /// The slowest rounds of `result`: `7.95 µs (round 17, at 44.1 µs)`.
@@ -65,22 +59,15 @@ pub(crate) fn slowest_rounds(result: &Measurement, most: usize) -> String {
 /// A series with its heading. A terminal also gets the histogram of the smallest size, and
 /// `every_histogram` asks for all of them anywhere.
 pub(crate) fn series(series: &Series, terminal: &Terminal, every_histogram: bool) -> String {
-    let (title, conditions) = (
-        terminal.safe(&series.title()),
-        terminal.safe(&series.conditions()),
-    );
-    let mut text = format!("{}\n{}\n", terminal.bold(&title), terminal.dim(&conditions));
+    let line = |tone, text: &str| terminal.paint(tone, &terminal.safe(text)) + "\n";
+    let mut text = line(Tone::Strong, &series.title()) + &line(Tone::Faint, &series.conditions());
     text += &table(series).text(terminal);
-    for result in series
-        .results
-        .iter()
-        .filter(|result| !result.moved_counters().is_empty())
-    {
-        let (size, moved) = (
-            units::bytes(result.size),
-            terminal.safe(&result.moved_counters()),
-        );
-        text += &format!("port counters moved at {size}: {moved}\n");
+    for result in &series.results {
+        let (size, moved) = (units::bytes(result.size), result.moved_counters());
+        if !moved.is_empty() {
+            text += &terminal.safe(&format!("port counters moved at {size}: {moved}"));
+            text += "\n";
+        }
     }
     let wanted = if every_histogram {
         usize::MAX
@@ -92,16 +79,9 @@ pub(crate) fn series(series: &Series, terminal: &Terminal, every_histogram: bool
         if samples.is_empty() {
             continue;
         }
-        let heading = format!(
-            "{} of {}",
-            units::count(samples.total() as usize, "sample"),
-            units::bytes(size)
-        );
-        text += &format!(
-            "\n{}\n{}",
-            terminal.bold(&heading),
-            histogram(&samples, terminal)
-        );
+        let total = units::count(samples.total() as usize, "sample");
+        let heading = line(Tone::Strong, &format!("{total} of {}", units::bytes(size)));
+        text += &format!("\n{heading}{}", histogram(&samples, terminal));
         let worst = |result: &Measurement| result.max_us.unwrap_or(0.0);
         let slowest = repeats
             .results()

@@ -1,7 +1,7 @@
 //! The part that runs on each node. It lives as long as its standard input is open.
 
 mod inventory;
-mod tester;
+mod participant;
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -16,7 +16,7 @@ use rdmalat_model::Event;
 use rdmalat_term::Outcome;
 
 use crate::protocol::{self, Reply, Request};
-use tester::Tester;
+use participant::Participant;
 
 /// How often an idle agent looks for a signal.
 const GLANCE: Duration = Duration::from_millis(250);
@@ -35,10 +35,10 @@ pub fn serve(root: Option<&Path>) -> anyhow::Result<Outcome> {
     say(&Reply::Hello(inventory::read(&root, &addresses)));
 
     let requests = listen(Arc::clone(&stop));
-    let mut tester = None;
+    let mut participant = None;
     while !stop.load(Ordering::Relaxed) {
         let reply = match requests.recv_timeout(GLANCE) {
-            Ok(request) => request.and_then(|request| answer(request, &mut tester, &stop)),
+            Ok(request) => request.and_then(|request| answer(request, &mut participant, &stop)),
             Err(RecvTimeoutError::Timeout) => continue,
             Err(RecvTimeoutError::Disconnected) => break,
         };
@@ -47,7 +47,7 @@ pub fn serve(root: Option<&Path>) -> anyhow::Result<Outcome> {
             say(&reply.unwrap_or_else(Reply::Unable));
         }
     }
-    let leftover = tester.and_then(|tester| tester.finish().err());
+    let leftover = participant.and_then(|participant| participant.finish().err());
     say(&Reply::Bye(leftover.map(|failure| failure.msg)));
     Ok(Outcome::Fine)
 }
@@ -67,7 +67,7 @@ fn listen(stop: Arc<AtomicBool>) -> Receiver<Result<Request, String>> {
 
 fn answer(
     request: Request,
-    tester: &mut Option<Tester>,
+    participant: &mut Option<Participant>,
     stop: &AtomicBool,
 ) -> Result<Reply, String> {
     // Only real progress counts, so that the controller can give up on a wedged driver.
@@ -78,14 +78,14 @@ fn answer(
             say(&Reply::Working);
         }
     };
-    match (request, &*tester) {
+    match (request, &*participant) {
         (Request::Ping, _) => Ok(Reply::Pong),
-        (Request::Serve(setup), None) => tester.insert(Tester::new(setup)).serve(stop),
-        (Request::Measure(peer), Some(tester)) => {
-            Ok(Reply::Measured(tester.measure(peer, stop, &mut watch)))
+        (Request::Serve(setup), None) => participant.insert(Participant::new(setup)).serve(stop),
+        (Request::Measure(peer), Some(participant)) => {
+            Ok(Reply::Measured(participant.measure(peer, stop, &mut watch)))
         }
-        (Request::Diagnose(peer), Some(tester)) => {
-            let diagnosis = tester.diagnose(peer, stop, &mut watch);
+        (Request::Diagnose(peer), Some(participant)) => {
+            let diagnosis = participant.diagnose(peer, stop, &mut watch);
             diagnosis
                 .map(Reply::Diagnosed)
                 .map_err(|failure| failure.msg)

@@ -1,6 +1,6 @@
 //! The report for a terminal or a log: the verdict first.
 
-use rdmalat_term::Terminal;
+use rdmalat_term::{Terminal, Tone};
 
 use super::grid::{Grid, Shade};
 use super::wording;
@@ -13,22 +13,18 @@ const RULER_STEP: usize = 4;
 
 /// The whole report.
 pub fn text(report: &Report, terminal: &Terminal) -> String {
-    let mut parts = vec![match report.is_fine() {
-        true => terminal.good(&report.verdict) + "\n",
-        false => terminal.bad(&report.verdict) + "\n",
-    }];
+    let tone = if report.is_fine() {
+        Tone::Good
+    } else {
+        Tone::Bad
+    };
+    let mut parts = vec![terminal.paint(tone, &report.verdict) + "\n"];
     for entry in wording::entries(report) {
-        let mut part = format!(
-            "{}: {}\n",
-            terminal.bold(&entry.subject),
-            terminal.safe(entry.summary)
-        );
+        let subject = terminal.paint(Tone::Strong, &entry.subject);
+        let mut part = format!("{subject}: {}\n", terminal.safe(entry.summary));
         for (label, line) in entry.lines {
-            part += &format!(
-                "  {} {}\n",
-                terminal.dim(&format!("{label:5}")),
-                terminal.safe(&line)
-            );
+            let label = terminal.paint(Tone::Faint, &format!("{label:5}"));
+            part += &format!("  {label} {}\n", terminal.safe(&line));
         }
         parts.push(part);
     }
@@ -46,11 +42,7 @@ pub fn text(report: &Report, terminal: &Terminal) -> String {
         parts.push(heat_map(&Grid::of(report, MAX_SIDE), terminal));
     }
     for (heading, table) in tables.iter().filter(|(_, table)| !table.is_empty()) {
-        parts.push(format!(
-            "{}\n{}",
-            terminal.bold(heading),
-            table.text(terminal)
-        ));
+        parts.push(terminal.paint(Tone::Strong, heading) + "\n" + &table.text(terminal));
     }
     parts.retain(|part| !part.is_empty());
     parts.join("\n")
@@ -69,14 +61,17 @@ fn heat_map(grid: &Grid, terminal: &Terminal) -> String {
     let width = grid.labels.iter().map(String::len).max().unwrap_or(0);
     let numbers = (1..=grid.labels.len()).step_by(RULER_STEP);
     let ruler = String::from_iter(numbers.map(|number| format!("{number:<0$}", 2 * RULER_STEP)));
-    let mut lines = vec![terminal.dim(&format!("   {:width$} {}", "", ruler.trim_end()))];
+    let mut lines = vec![terminal.paint(
+        Tone::Faint,
+        &format!("   {:width$} {}", "", ruler.trim_end()),
+    )];
     for (row, (label, cells)) in grid.labels.iter().zip(&grid.rows).enumerate() {
         let cells = cells.iter().enumerate().map(|(column, cell)| match cell {
             Some(pair) => swatch(Shade::of(pair)),
-            None if column == row => terminal.dim("\\ "),
+            None if column == row => terminal.paint(Tone::Faint, "\\ "),
             None => "  ".into(),
         });
-        let number = terminal.dim(&format!("{:2}", row + 1));
+        let number = terminal.paint(Tone::Faint, &format!("{:2}", row + 1));
         lines.push(format!(
             "{number} {label:width$} {}",
             String::from_iter(cells)
@@ -85,7 +80,7 @@ fn heat_map(grid: &Grid, terminal: &Terminal) -> String {
     let gap = if terminal.colour { " " } else { "" };
     let legend = Shade::ALL.map(|shade| format!("{}{gap}{}", swatch(shade), shade.look().1));
     lines.push(legend.join("  "));
-    lines.push(terminal.dim(&grid.caption()));
+    lines.push(terminal.paint(Tone::Faint, &grid.caption()));
     lines
         .iter()
         .flat_map(|line| [line.trim_end(), "\n"])

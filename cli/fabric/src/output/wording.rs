@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use rdmalat_term::table::{Cell, Table, Tone};
+use rdmalat_term::Tone;
+use rdmalat_term::table::{Cell, Table};
 
 use crate::analysis::Scope;
 use crate::hostlist::fold;

@@ -1,9 +1,9 @@
 //! Progress on standard error: a bar on a terminal, and elsewhere a line now and then.
 
-use std::io::Write;
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
+use rdmalat_term::tell;
 
 const LINE_INTERVAL: Duration = Duration::from_secs(10);
 
@@ -57,8 +57,7 @@ impl Progress {
     fn print_line(&mut self, text: &str) {
         self.last_line = Instant::now();
         if self.bar.is_hidden() {
-            // The test goes on even if nobody reads this.
-            let _ = writeln!(std::io::stderr(), "rdmalat: {text}");
+            tell(text);
         }
     }
 }

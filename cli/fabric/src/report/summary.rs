@@ -21,6 +21,7 @@ pub fn verdict(report: &Report, only_inventory: bool) -> String {
         .map(|finding| finding.links.len())
         .sum();
     let links = count(bad_links, "bad link");
+    let nodes = format!("{} of {}", count(bad_nodes, "bad node"), report.nodes.len());
     let verdict = match (bad_nodes, bad_links) {
         _ if report.findings.iter().any(|f| f.scope == Scope::Cluster) => {
             format!("No pair of the {total} works")
@@ -37,12 +38,8 @@ pub fn verdict(report: &Report, only_inventory: bool) -> String {
         }
         (0, 0) => format!("No finding among {total}"),
         (0, _) => format!("{links} among {total}"),
-        (_, 0) => format!("{} of {}", count(bad_nodes, "bad node"), report.nodes.len()),
-        (_, _) => format!(
-            "{} of {}, and {links}",
-            count(bad_nodes, "bad node"),
-            report.nodes.len()
-        ),
+        (_, 0) => nodes,
+        (_, _) => format!("{nodes}, and {links}"),
     };
     match report.interrupted {
         true => format!("Interrupted. So far: {verdict}"),

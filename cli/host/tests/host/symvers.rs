@@ -73,7 +73,7 @@ fn saved_and_compressed_copies_read_alike() {
     let machine = FakeMachine::new("4.18.0");
     machine.write("/boot/symvers-4.18.0.gz", LINE);
     assert_eq!(
-        machine.kernel().symvers().unwrap().1.crc("ib_x"),
+        machine.kernel().symvers().unwrap().crc("ib_x"),
         Some(0xabcd)
     );
 }

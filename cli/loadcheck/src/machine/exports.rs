@@ -16,9 +16,9 @@ pub(crate) struct Supply {
     /// A module, or `vmlinux`.
     pub(crate) owner: String,
     /// The owner's file, if it is a module and the file is known.
-    pub file: Option<Rc<Module>>,
+    pub(crate) file: Option<Rc<Module>>,
     /// The symbol's CRC, licence and namespace, if they are known.
-    pub export: Option<Export>,
+    pub(crate) export: Option<Export>,
 }
 
 impl Supply {

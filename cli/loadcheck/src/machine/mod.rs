@@ -22,7 +22,7 @@ pub(crate) use exports::Supply;
 #[derive(Clone)]
 pub struct Running {
     /// The file that it was loaded from, if that is still there.
-    pub file: Option<Rc<Module>>,
+    pub(crate) file: Option<Rc<Module>>,
     /// How it differs from the file that `modprobe` would load now.
     pub(crate) difference: Option<String>,
 }
@@ -63,10 +63,7 @@ impl Machine {
             .then(|| loaded::exporters(root).ok())
             .flatten();
         let exporters = exporters.unwrap_or_default();
-        let symvers = kernel
-            .symvers()
-            .map(|(_, symvers)| symvers)
-            .unwrap_or_default();
+        let symvers = kernel.symvers().unwrap_or_default();
         let (config, index) = (kernel.config(), kernel.index()?);
         let machine = Self {
             is_live: loaded.is_some(),

@@ -8,7 +8,7 @@ use rdmalat_model::series::{Repeats, Series, traits};
 use rdmalat_term::units;
 use serde::{Serialize, Serializer};
 
-pub use noise::MIN_RUNS;
+use noise::MIN_RUNS;
 
 /// The figures that a comparison shows unless it is told others.
 pub const USUAL_METRICS: [Metric; 7] = [
@@ -79,7 +79,7 @@ pub struct Pair {
 }
 
 /// Everything that two sets of results can be compared in.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 pub struct Comparison {
     /// A's name.
     pub a: String,
@@ -101,10 +101,7 @@ impl Comparison {
         let mut comparison = Self {
             a: names[0].to_owned(),
             b: names[1].to_owned(),
-            pairs: Vec::new(),
-            only_in_a: Vec::new(),
-            only_in_b: Vec::new(),
-            notes: Vec::new(),
+            ..Self::default()
         };
         let partners = partners(a, b);
         for &(in_a, in_b) in &partners {

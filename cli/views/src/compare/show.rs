@@ -1,7 +1,7 @@
 //! A comparison as text and as CSV.
 
-use rdmalat_term::Terminal;
-use rdmalat_term::table::{Cell, Table, Tone};
+use rdmalat_term::table::{Cell, Table};
+use rdmalat_term::{Terminal, Tone};
 
 use super::{Change, Comparison, MIN_RUNS, Pair, Verdict};
 use crate::export::csv;
@@ -11,13 +11,16 @@ impl Comparison {
     pub fn text(&self, terminal: &Terminal) -> String {
         let mut blocks = Vec::new();
         for pair in &self.pairs {
-            let mut block = terminal.bold(&terminal.safe(&pair.title)) + "\n";
+            let mut block = terminal.paint(Tone::Strong, &terminal.safe(&pair.title)) + "\n";
             for (name, conditions) in [(&self.a, &pair.conditions_a), (&self.b, &pair.conditions_b)]
             {
                 let conditions = conditions
                     .strip_prefix(&format!("{name}, "))
                     .unwrap_or(conditions);
-                block += &(terminal.dim(&terminal.safe(&format!("{name}: {conditions}"))) + "\n");
+                block += &(terminal.paint(
+                    Tone::Faint,
+                    &terminal.safe(&format!("{name}: {conditions}")),
+                ) + "\n");
             }
             blocks.push(block + &self.table(pair).text(terminal));
         }

@@ -17,14 +17,14 @@ use crate::results::{Attempt, Latency, Mode};
 const LONG_MESSAGE: u32 = 16 << 10;
 
 /// All that the agent has set up on its node.
-pub struct Tester {
+pub struct Participant {
     setup: Setup,
     engine: Engine,
     loaded: Loaded,
     server: Option<Server>,
 }
 
-impl Tester {
+impl Participant {
     /// Changes nothing yet.
     pub fn new(setup: Setup) -> Self {
         Self {
@@ -37,6 +37,7 @@ impl Tester {
 
     /// Starts the server: in the kernel if it can, else in user space.
     pub fn serve(&mut self, stop: &AtomicBool) -> Result<Reply, String> {
+        let serving = |mode, module_error| Ok(Reply::Serving { mode, module_error });
         let mut module_error = None;
         if !self.setup.user {
             let loader = Loader {
@@ -44,12 +45,7 @@ impl Tester {
                 ..Loader::default()
             };
             match self.serve_on(Engine::Kernel(loader), stop) {
-                Ok(()) => {
-                    return Ok(Reply::Serving {
-                        mode: Mode::Kernel,
-                        module_error,
-                    });
-                }
+                Ok(()) => return serving(Mode::Kernel, None),
                 // User space would not get the port either.
                 Err(failure) if failure.errno == Errno::EADDRINUSE => {
                     return Err(format!("{}; choose another --port", failure.msg));
@@ -58,10 +54,7 @@ impl Tester {
             }
         }
         match (self.serve_on(Engine::User, stop), module_error) {
-            (Ok(()), module_error) => Ok(Reply::Serving {
-                mode: Mode::User,
-                module_error,
-            }),
+            (Ok(()), module_error) => serving(Mode::User, module_error),
             (Err(failure), None) => Err(failure.msg),
             (Err(failure), Some(first)) => {
                 Err(format!("{first}; and in user space: {}", failure.msg))
