@@ -1,20 +1,24 @@
 //! Text as people save it: with a byte order mark, in UTF-16, with CRLF.
 
-use std::io::Read;
+use std::io::{BufRead, BufReader, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 /// Gives `source` as UTF-8 while it is read. Invalid characters become U+FFFD.
-pub fn reader(source: impl Read) -> impl Read {
-    DecodeReaderBytesBuilder::new()
+pub fn reader(source: impl Read) -> impl BufRead {
+    let decoder = DecodeReaderBytesBuilder::new()
         .encoding(Some(encoding_rs::UTF_8))
         .bom_override(true)
-        .build(source)
+        .build(source);
+    // Asked for under four bytes at the very end, the decoder gives only a part of a character.
+    BufReader::new(decoder)
 }
 
 /// A whole text, with `\n` for every kind of line ending.
 pub fn decode(bytes: &[u8]) -> String {
-    let text = std::io::read_to_string(reader(bytes)).expect("the decoder gives only UTF-8");
+    let (mut source, mut text) = (reader(bytes), String::new());
+    // `read_to_string` would go past the buffer. Neither memory nor the decoder gives an error.
+    while matches!(source.read_line(&mut text), Ok(1..)) {}
     if text.contains('\r') {
         text.replace("\r\n", "\n").replace('\r', "\n")
     } else {

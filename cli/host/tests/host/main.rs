@@ -5,3 +5,4 @@ mod kernel;
 mod modules;
 mod root;
 mod symvers;
+mod text;
