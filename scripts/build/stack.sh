@@ -27,6 +27,39 @@ ask_rdmalat() {
 	reason=$(echo "$choice" | sed -n 's/^reason=//p')
 }
 
+# Prints the path, below the kernel's modules, from which modprobe would load the module $1.
+installed_module() {
+	sed -n -E "s|^([^:]*/$1\.ko[^:]*):.*|\1|p" "/lib/modules/$release/modules.dep" 2>/dev/null || :
+}
+
+# Sets what `ask_rdmalat` does, where the evidence leaves no doubt. An offline node cannot build rdmalat.
+recognise_stack() {
+	core=$(installed_module ib_core)
+	[ -n "$core" ] || return
+	build_id=$(module_build_id "/lib/modules/$release/$core")
+	loaded=/sys/module/ib_core/notes/.note.gnu.build-id
+	if [ -z "$*" ] && [ "$release" = "$(uname -r)" ] && [ -e "$loaded" ]; then
+		[ "$(od -A n -v -j 16 -t x1 "$loaded" | tr -d ' \n')" = "$build_id" ] || return
+	fi
+	stack=inbox reason="the installed ib_core is the kernel's own"
+	case $core in kernel/*) return 0 ;; esac
+
+	reason="its CRCs are those that the installed rdma_cm needs"
+	needed=$(PATH=$PATH:/usr/sbin:/sbin modprobe --dump-modversions "/lib/modules/$release/$(installed_module rdma_cm)" 2>/dev/null)
+	for stack in /usr/src/ofa_kernel*/*/"$release" /usr/src/ofa_kernel/*/* /usr/src/ofa_kernel/* /usr/src/compat-rdma; do
+		[ -f "$stack/Module.symvers" ] && echo "$needed" | awk '
+			NR == FNR { needed[$2] = $1 ""; next }
+			$2 in needed { if (needed[$2] == $1 "") same++; else differs = 1 }
+			END { exit differs || !same }' - "$stack/Module.symvers" && stack=$(realpath "$stack") && return
+	done
+	return 1
+}
+
+# find_stack [--installed]
+find_stack() {
+	if [ -n "${RDMALAT:-}" ] || have rdmalat || ! recognise_stack "$@"; then ask_rdmalat "$@"; fi
+}
+
 # Prints the ib_core file that belongs to $stack, if there is one.
 ib_core_file() {
 	core=drivers/infiniband/core/ib_core.ko
@@ -34,8 +67,7 @@ ib_core_file() {
 	if [ "$stack" = inbox ]; then
 		set -- "$KDIR/$core" "$modules/kernel/$core"*
 	else
-		installed=$(sed -n -E '\|^kernel/|d; s|^([^:]*/ib_core\.ko[^:]*):.*|\1|p' "$modules/modules.dep" 2>/dev/null) || :
-		set -- "$stack/$core" "$modules/$installed"
+		set -- "$stack/$core" "$modules/$(installed_module ib_core | grep -v '^kernel/' || :)"
 	fi
 	for file; do
 		[ ! -f "$file" ] || { echo "$file" && return; }
@@ -57,9 +89,9 @@ module_build_id() (
 # Sets `stack` (inbox, or a folder), `stack_cflags`, `stack_symvers`, `stack_verbs_h` and `build_id`.
 choose_stack() {
 	if [ -z "${STACK:-}" ]; then
-		ask_rdmalat
+		find_stack
 	elif [ "$STACK" = installed ]; then
-		ask_rdmalat --installed
+		find_stack --installed
 	else
 		stack=$STACK reason="named by STACK=" build_id=
 		[ "$stack" = inbox ] || stack=$(realpath -m "$stack")

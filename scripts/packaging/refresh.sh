@@ -18,7 +18,7 @@ refresh() {
 }
 
 # Each folder is named RELEASE-HASH.
-drop_metadata_of_removed_kernels() {
+drop_cache_of_removed_kernels() {
 	for metadata in "$cache"/*-*/; do
 		release=$(basename "${metadata%-*}")
 		[ -e "/lib/modules/$release/build" ] || rm -rf "$metadata" "${metadata%/}.lock"
@@ -26,12 +26,12 @@ drop_metadata_of_removed_kernels() {
 }
 
 status=0
-for release in $(dkms status "$package" | sed -n 's/^[^,]*, \([^,]*\), [^:]*: installed.*/\1/p'); do
+for release in $(dkms status "$package" | sed -n 's/^[^:]*, \([^,]*\), [^,:]*: installed.*/\1/p'); do
 	[ -e "/lib/modules/$release/build" ] || continue
 	refresh "$release" && continue
 	echo "ib_rdma_lat: there is no module for the RDMA stack of kernel $release." \
 		"Mend the above, then run: sudo dkms unbuild $package -k $release; sudo dkms install $package -k $release" >&2
 	status=1
 done
-drop_metadata_of_removed_kernels
+drop_cache_of_removed_kernels
 exit "$status"

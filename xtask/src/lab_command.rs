@@ -51,7 +51,7 @@ pub struct Software {
     /// Do not build the module
     #[arg(long)]
     no_module: bool,
-    /// Do not build rdmalat; the module is then built for the kernel's own RDMA stack
+    /// Do not build rdmalat
     #[arg(long)]
     no_rdmalat: bool,
     /// Add Debian packages to the root

@@ -29,7 +29,6 @@ struct Header {
     deadline: Duration,
     packages: Vec<String>,
     parts: Parts,
-    alone: bool,
     expected_failure: Option<String>,
     guests: Vec<GuestSettings>,
 }
@@ -77,11 +76,6 @@ impl Scenario {
             &[]
         };
         [&self.header.kernels, slow].concat()
-    }
-
-    /// Whether it has time limits that other scenarios' guests could break.
-    pub fn runs_alone(&self) -> bool {
-        self.header.alone
     }
 
     /// What the lab's error must contain, for a scenario that shows that the lab can fail.
@@ -186,7 +180,6 @@ impl Header {
             deadline: Duration::from_secs(900),
             packages: Vec::new(),
             parts: Parts::default(),
-            alone: false,
             expected_failure: None,
             guests: vec![GuestSettings::default(); scripts],
         };
@@ -221,7 +214,6 @@ impl Header {
             ("packages", _) => self.packages.extend(list().map(str::to_owned)),
             ("guests", _) => self.guests = vec![GuestSettings::default(); value.parse()?],
             ("fails", _) => self.expected_failure = Some(value.replace('_', " ")),
-            ("alone", "yes") => self.alone = true,
             ("module", "no") => self.parts.module = false,
             ("rdmalat", "no") => self.parts.rdmalat = None,
             _ => return Ok(false),

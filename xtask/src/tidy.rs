@@ -9,11 +9,13 @@ use crate::files;
 /// Each layer of the module, and what it may name besides itself and `core`.
 const LAYERS: [(&str, &[&str]); 5] = [
     ("logic", &[]),
-    ("sys", &["kernel"]),
-    ("os", &["kernel", "sys"]),
-    ("rdma", &["kernel", "os", "sys"]),
+    ("sys", &[]),
+    ("os", &["sys"]),
+    ("rdma", &["os", "sys"]),
     ("bench", &["logic", "os", "rdma"]),
 ];
+/// The only files that may know which runtime the module is built on.
+const RUNTIMES: &str = "src/os/base";
 /// The wrappers around C.
 const MAY_BE_UNSAFE: [&str; 4] = ["src/sys", "src/os", "src/rdma", "cli/verbs/src/ffi"];
 /// The kernel has no floating point, and no routines for 128-bit division.
@@ -104,7 +106,10 @@ fn wrong_imports(path: &Path, code: &str) -> Vec<(usize, String)> {
         return Vec::new();
     };
     let mut wrong = Vec::new();
-    let names = LAYERS.iter().map(|(name, _)| *name).chain(["kernel"]);
+    let runtimes = ["kernel", "alloc"]
+        .into_iter()
+        .filter(|_| !path.starts_with(RUNTIMES));
+    let names = LAYERS.iter().map(|(name, _)| *name).chain(runtimes);
     for name in names.filter(|name| name != own && !allowed.contains(name)) {
         for (offset, _) in code.match_indices(name) {
             let (before, after) = (&code[..offset], &code[offset + name.len()..]);
@@ -188,6 +193,8 @@ mod tests {
             ("src/bench/run.rs", "use crate::{\n    os,\n    sys,\n};"),
             ("src/bench/run.rs", "::kernel::pr_info!();"),
             ("src/sys.rs", "use super::os;"),
+            ("src/os/sync.rs", "use kernel::sync::Arc;"),
+            ("src/rdma/qp.rs", "use alloc::vec::Vec;"),
         ] {
             assert_eq!(complaints(path, text).len(), 1, "{text}");
         }

@@ -8,8 +8,8 @@ use crate::{NoFit, Survey, remedy};
 const CHECKS: &str = concat!(
     include_str!("../../../scripts/build/kernel.sh"),
     include_str!("../../../scripts/build/toolchain.sh"),
-    "open_kernel; require_rust_kernel; find_rustc; find_bindgen\n",
-    "has_metadata || require_metadata_tools\n",
+    "open_kernel\n",
+    "(require_kernel_toolchain && has_metadata) 2>/dev/null || require_own_toolchain\n",
 );
 
 impl Survey {
@@ -18,15 +18,6 @@ impl Survey {
     /// It tries the compilers on the system's own root only; under any other it runs nothing.
     pub fn build_obstacle(&self) -> Option<NoFit> {
         let kernel = &self.kernel;
-        if kernel.config().is_some_and(|config| !config.is_set("RUST")) {
-            return Some(NoFit::advice(
-                format!(
-                    "kernel {} was built without Rust (CONFIG_RUST)",
-                    kernel.release
-                ),
-                "boot a kernel that has it, or measure from user space: rdmalat run --user",
-            ));
-        }
         if !kernel.root.is_dir(kernel.build_dir()) {
             return Some(remedy::kernel_headers(kernel, false));
         }

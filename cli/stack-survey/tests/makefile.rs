@@ -19,7 +19,7 @@ impl Workshop {
     fn new() -> Self {
         let files = FakeMachine::new("7.3.4-test");
         let config = format!(
-            "CONFIG_RUST=y\nCONFIG_INFINIBAND_ADDR_TRANS=y\nCONFIG_RUSTC_VERSION_TEXT={RUSTC}\n\
+            "CONFIG_X86_64=y\nCONFIG_RUST=y\nCONFIG_INFINIBAND_ADDR_TRANS=y\nCONFIG_RUSTC_VERSION_TEXT={RUSTC}\n\
              CONFIG_BINDGEN_VERSION_TEXT=bindgen 0.70.99\n"
         );
         files
@@ -83,6 +83,20 @@ impl Workshop {
             .unwrap()
     }
 
+    fn without_rust(options: &str) -> Self {
+        let workshop = Self::new();
+        let config = format!("CONFIG_X86_64=y\nCONFIG_INFINIBAND_ADDR_TRANS=y\n{options}");
+        workshop.0.write("/kdir/include/config/auto.conf", config);
+        workshop
+    }
+
+    /// The line in which a bare `make` names its runtime. The stand-in tools get no further.
+    fn runtime_line(&self, arguments: &[&str]) -> String {
+        let output = self.make(&[&["KERNEL_SOURCE="], arguments].concat());
+        let said = String::from_utf8(output.stdout).unwrap();
+        said.lines().next().unwrap_or_default().to_owned()
+    }
+
     #[track_caller]
     fn assert_stops(&self, arguments: &[&str], parts: &[&str]) {
         let output = self.make(arguments);
@@ -101,12 +115,65 @@ fn missing_headers_name_their_package() {
 }
 
 #[test]
-fn a_kernel_without_rust_points_to_user_space() {
+fn our_own_runtime_is_taken_wherever_the_kernels_cannot_be_used() {
+    const OWN: &str = "ib_rdma_lat: using the runtime 'own' and rustc 1.90.0 ";
+    let workshop = Workshop::without_rust("");
+    workshop.tool("/bin/rustc", "rustc 1.90.0 (new)");
+    assert_eq!(
+        workshop.runtime_line(&[]),
+        format!("{OWN}(kernel 7.3.4-test was built without Rust)")
+    );
+    workshop.assert_stops(&["RUNTIME=kernel"], &["without Rust", "RUNTIME=own"]);
+    workshop.assert_stops(&["RUNTIME=ours"], &["auto, kernel or own"]);
+
     let workshop = Workshop::new();
-    workshop
-        .0
-        .write("/kdir/include/config/auto.conf", "CONFIG_HAVE_RUST=y\n");
-    workshop.assert_stops(&[], &["without Rust", "rdmalat run --user"]);
+    workshop.tool("/.rustup/toolchains/new/bin/rustc", "rustc 1.90.0 (new)");
+    let line = workshop.runtime_line(&["RUSTC=@/.rustup/toolchains/new/bin/rustc"]);
+    assert!(
+        line.starts_with(OWN) && line.contains("needs the compiler that built it"),
+        "{line}"
+    );
+    let line = workshop.runtime_line(&[]);
+    assert!(
+        line.contains("'own'") && line.contains("the source of kernel"),
+        "{line}"
+    );
+}
+
+#[test]
+fn an_option_that_our_own_runtime_cannot_match_is_named() {
+    for option in ["CONFIG_CFI_CLANG", "CONFIG_CFI", "CONFIG_RANDSTRUCT"] {
+        Workshop::without_rust(&format!("{option}=y\n"))
+            .assert_stops(&["KERNEL_SOURCE="], &[&format!("has {option},"), "--user"]);
+    }
+}
+
+#[test]
+fn a_missing_tool_is_named_for_the_package_manager_at_hand() {
+    for (manager, rust, bindgen) in [
+        ("apt", "apt install rustc", "apt install bindgen,"),
+        (
+            "dnf",
+            "dnf install rust rust-src",
+            "dnf install bindgen-cli,",
+        ),
+        (
+            "zypper",
+            "zypper install rust rust-src",
+            "zypper install rust-bindgen,",
+        ),
+    ] {
+        let workshop = Workshop::without_rust("");
+        workshop.tool(&format!("/bin/{manager}"), "");
+        let own = ["RUNTIME=own", "RUSTC=@/bin/rustc"];
+        workshop.assert_stops(&own, &["1.85 or later", "Found: rustc 1.2.3", rust]);
+        workshop.tool("/bin/rustc", "rustc 1.85.0 (old enough)");
+        workshop.assert_stops(&[&own[..], &["BINDGEN=@/none"]].concat(), &[bindgen]);
+        workshop.assert_stops(
+            &[&own[..], &["RUST_LIB_SRC=@/none"]].concat(),
+            &["install rust-src"],
+        );
+    }
 }
 
 #[test]
@@ -126,8 +193,8 @@ fn a_missing_old_or_other_bindgen() {
     let workshop = Workshop::new();
     let fix = "bindgen-cli --version 0.70.99";
     workshop.assert_stops(&["BINDGEN=@/none"], &["is not installed", fix]);
-    workshop.tool("/bin/bindgen", "bindgen 0.60.1");
-    workshop.assert_stops(&[], &["0.65.1 or later", fix]);
+    workshop.tool("/bin/bindgen", "bindgen 0.55.1");
+    workshop.assert_stops(&[], &["0.59.0 or later", fix]);
     workshop.tool("/bin/bindgen", "bindgen 0.71.0");
     workshop.assert_stops(&[], &["needs bindgen 0.70.99, not bindgen 0.71.0", fix]);
 }
@@ -218,7 +285,7 @@ fn imports_are_checked_in_both_version_tables() {
         (0x04, "ib_gone"),
     ];
     let classic = recorded
-        .map(|(crc, name)| format!("\t{{ {crc:#010x}, \"{name}\" }},\n"))
+        .map(|(crc, name)| format!("\t{{ {crc:#8x}, \"{name}\" }},\n"))
         .concat();
     let extended = recorded
         .map(|(crc, _)| format!("\t{crc:#010x},\n"))

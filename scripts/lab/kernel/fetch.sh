@@ -38,9 +38,28 @@ stock_packages() {
 			echo "$package=$version"
 		fi
 	done
-	[[ -z $suite ]] || apt-cache depends "linux-headers-$release" |
-		sed -En 's/.*Depends: linux-compiler-gcc-([0-9]+)-x86$/gcc-\1\ncpp-\1\nlibgcc-\1-dev/p'
 }
+
+# compiler_packages HEADERS
+compiler_packages() {
+	apt-cache depends "$1" | sed -En 's/.*Depends: linux-compiler-gcc-([0-9]+)-x86$/gcc-\1 cpp-\1 libgcc-\1-dev/p'
+}
+
+# The newest Rust that the root's suite or its backports have.
+rust_packages() {
+	local version library
+	version=$(newest_version rustc)
+	library=libstd-rust-$(cut -d . -f 1,2 <<<"$version")
+	echo {rustc,rust-src,"$library"}="$version" "$(apt-cache depends "$library=$version" | grep -o 'libllvm[0-9]\+$')"
+}
+
+# download FOLDER PACKAGE...
+download() (
+	mkdir -p "$1"
+	cd "$1"
+	apt_get download "${@:2}"
+	printf '%s\n' "${@:2}" >>"$WORK/versions"
+)
 
 source_package() {
 	local version
@@ -48,6 +67,12 @@ source_package() {
 	[[ -z $version ]] || echo "linux-source-$series=$version"
 }
 
+rm -rf "$WORK"/{debs,versions}
+# One kernel's module is built with a recent Rust, and the others' with the root's.
+if [[ $suite == bookworm ]]; then
+	read -r -a packages < <(rust_packages)
+	download "$WORK/debs/tools" "${packages[@]}"
+fi
 [[ -z $suite ]] || use_suite
 case $kind in
 source) mapfile -t packages < <(source_package) ;;
@@ -58,8 +83,8 @@ if ((${#packages[@]} == 0)); then
 	exit 1
 fi
 
-rm -rf "$WORK/debs"
-mkdir "$WORK/debs"
-cd "$WORK/debs"
-apt_get download "${packages[@]}"
-printf '%s\n' "${packages[@]}" >"$WORK/versions"
+download "$WORK/debs" "${packages[@]}"
+if [[ $suite ]]; then
+	read -r -a packages < <(compiler_packages "$(grep -o '^linux-headers-.*-amd64' "$WORK/versions")")
+	download "$WORK/debs/tools" "${packages[@]}"
+fi

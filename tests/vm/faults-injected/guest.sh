@@ -1,7 +1,7 @@
 #!/bin/bash
 # Every call into the RDMA stack fails in turn, and so does every allocation made by or for the module.
 # Without --all or --case, only every so many do, from where the seed says.
-# lab: kernels=checked all=kasan rdmalat=no deadline=10800
+# lab: kernels=checked all=kasan,checked-own,kasan-own rdmalat=no deadline=10800
 . /repo/tests/vm/lib.sh
 . /repo/tests/vm/lib/faults.sh
 . /repo/tests/vm/faults-injected/sweep.sh

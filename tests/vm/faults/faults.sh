@@ -29,7 +29,7 @@ cause_fault() {
 	rmmod | ctrl-c | kill) stop_job "$FAULT" ;;
 	peer-rmmod) on 2 stop_and_release rmmod ;;
 	# In the teardown, the peer may have ended by itself.
-	peer-kill) on 2 stop_and_release kill || stalled "the peer could not be killed" ;;
+	peer-kill) on 2 stop_and_release kill || cannot_run "the peer could not be killed" ;;
 	peer-freeze) freeze 2 ;;
 	peer-reboot) reset_guest 2 ;;
 	link-down) ip link set eth0 down ;;

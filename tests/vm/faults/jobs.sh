@@ -8,11 +8,12 @@ start_job() {
 	forget_log
 	[[ $way == file ]] || unload
 	case $way in
-	module) insmod "$KO" "hold_call=$held" background=1 "$@" ;;
-	insmod) spawn insmod "$KO" "hold_call=$held" "$@" ;;
+	module) insmod "$KO" ${held:+"hold_call=$held"} background=1 "$@" ;;
+	insmod) spawn insmod "$KO" ${held:+"hold_call=$held"} "$@" ;;
 	file)
 		is_loaded || insmod "$KO"
-		hold "$held"
+		release
+		[[ -z $held ]] || hold "$held"
 		start_run "$@"
 		spawn cat <&"$RUN"
 		exec {RUN}>&-
@@ -43,7 +44,7 @@ await_job() {
 }
 
 release() {
-	! is_loaded || hold 2>/dev/null || true
+	[[ ! -e $KNOBS/hold_call ]] || hold 2>/dev/null || true
 }
 
 end_job() {

@@ -15,12 +15,22 @@ check() {
 	)
 	status=$?
 	if declare -F after_case >/dev/null; then after_case || status=1; fi
-	if ((status == 0)); then tell_host pass "$name"; else tell_host fail "$name"; fi
+	case $status in
+	0) tell_host pass "$name" ;;
+	77) tell_host skip "$name" ;;
+	*) tell_host fail "$name" ;;
+	esac
 }
 
 # skip NAME REASON: counts a case that cannot run here.
 skip() {
 	tell_host skip "$1 ($2)"
+}
+
+# cannot_run REASON: ends a case whose situation did not come about, and counts it as skipped.
+cannot_run() {
+	echo "$*"
+	exit 77
 }
 
 # fail MESSAGE: ends the case.

@@ -1,6 +1,12 @@
 # shellcheck shell=bash
 # The guest's devices and kernel.
 
+# has_option NAME...: the kernel was built with one of these.
+has_option() {
+	local IFS='|'
+	grep -q -E "^CONFIG_($*)=[ym]" "/boot/config-$KERNEL_RELEASE"
+}
+
 # use_provider rxe|siw: makes rxe0 or siw0 the only RDMA device on eth0.
 use_provider() {
 	local other
@@ -13,7 +19,7 @@ use_provider() {
 
 # has_siw: Debian's kernels lack it.
 has_siw() {
-	[[ $KERNEL != stock* ]]
+	has_option RDMA_SIW
 }
 
 # rxe_counter NAME: leaves one of rxe0's counters, such as sent_pkts, in $REPLY.

@@ -1,6 +1,6 @@
 #!/bin/bash
 # The main job: insmod, a write ping-pong, and the result in the kernel log.
-# lab: guests=2 cpus=1 kernels=checked,stock all=lts,kasan rdmalat=no
+# lab: guests=2 cpus=1 kernels=stock,stock-lts,stock-5.10 all=checked,lts,kasan,stock-6.1,vendor-lts,checked-own,kasan-own rdmalat=no
 . /repo/tests/vm/lib.sh
 
 # A busy host must not look like a silent peer.
@@ -128,6 +128,38 @@ another_ib_core_is_refused() {
 	assert_line device dev=rxe0
 }
 
+# assert_generated COUNT OPTION...: prepare.sh has counted some of these exactly if the kernel has such an option.
+assert_generated() {
+	local wanted=0
+	! has_option "${@:2}" || wanted=1
+	field "$1"
+	assert_eq $((REPLY > 0)) "$wanted" "whether there are $1 in:$LINE"
+}
+
+the_code_follows_the_configuration() {
+	LINE=" $(<"$FILES/counts")"
+	field functions
+	assert_between "$REPLY" 50 5000 "the number of functions"
+	assert_fields vector_registers=0
+	assert_generated return_thunks {,MITIGATION_}RETHUNK
+	assert_generated retpolines {,MITIGATION_}RETPOLINE
+	assert_generated landing_pads X86_KERNEL_IBT
+	assert_generated paddings PREFIX_SYMBOLS
+	! has_option {,MITIGATION_}RETHUNK || assert_fields returns=0
+	! has_option {,MITIGATION_}RETPOLINE || assert_fields indirect_branches=0
+	! has_option FRAME_POINTER || assert_generated frames FRAME_POINTER
+}
+
+sleeps_with_a_whole_stack() {
+	[[ $(<"/proc/$(pgrep -x rdmalat)/stack") =~ shim_wait_flag.*\]\ _R.*\]\ kthread\+.*\]\ ret_from_fork ]]
+}
+
+# On Debian's kernels that takes the tables that objtool writes.
+a_thread_unwinds() {
+	load role=server
+	eventually 60 sleeps_with_a_whole_stack
+}
+
 # One server load takes all of these clients in turn.
 check_provider() {
 	local provider=$1 size
@@ -141,14 +173,18 @@ check_provider() {
 		check "$provider: size $size crosses the link" crosses_the_link "$size" 20
 	done
 	check "$provider: size 1M crosses the link" crosses_the_link $((1 << 20)) 2
-	if [[ $KERNEL == checked || $ALL == 1 ]]; then
+	if [[ $KERNEL == stock-lts || $ALL == 1 ]]; then
 		check "$provider: size 8M crosses the link" crosses_the_link $((8 << 20)) 1
 	fi
 }
 
 follow_guest_1
 check "an idle load lists the devices" an_idle_load_lists_the_devices
-if [[ $KERNEL != checked ]]; then check "without MODVERSIONS, another ib_core is refused" another_ib_core_is_refused; fi
+if [[ $(modinfo -F rust_runtime "$KO") == own ]]; then
+	check "the Rust code follows the kernel's configuration" the_code_follows_the_configuration
+fi
+check "the kernel can unwind the module's threads" a_thread_unwinds
+if ! has_option MODVERSIONS; then check "without MODVERSIONS, another ib_core is refused" another_ib_core_is_refused; fi
 check "the same line works on both hosts" the_same_line_works_on_both_hosts
 check_provider rxe
 check "rxe's packet counters match the rounds" packets_match_the_rounds

@@ -1,6 +1,6 @@
 #!/bin/bash
 # The packages, in a clean Debian root that install.sh has taken through upgrades with a STAND-IN vendor stack.
-# lab: guests=2 cpus=1 kernels= all=stock module=no rdmalat=no
+# lab: guests=2 cpus=1 kernels= all=stock-lts module=no rdmalat=no
 . /repo/tests/vm/lib.sh
 
 RECORDS=/var/log/stages
@@ -38,7 +38,7 @@ dkms_follows_the_vendors_version() {
 	assert_contains "$OUTPUT" "due to updated dependencies"
 }
 
-only_installed_kernels_keep_metadata() {
+only_installed_kernels_are_cached() {
 	assert_matches "$(echo /var/cache/ib_rdma_lat/*/)" "^[^ ]*/${KERNEL_RELEASE//+/.}-"
 	assert_fails test -e /var/cache/ib_rdma_lat/6.0.0-removed-0123456789ab
 }
@@ -130,7 +130,7 @@ check "a vendor's stack that comes later rebuilds us" assert_rebuilt vendor-arri
 check "a kernel upgrade builds the vendor's stack first" a_kernel_upgrade_builds_the_vendor_first
 check "DKMS rebuilds us for a new version of that stack" dkms_follows_the_vendors_version
 check "removing that stack rebuilds us" assert_rebuilt vendor-leaves inbox vendor-upgrade
-check "only installed kernels keep their metadata" only_installed_kernels_keep_metadata
+check "only installed kernels stay in the cache" only_installed_kernels_are_cached
 check "the module is signed with the machine owner's key" the_module_is_signed
 check "the main job runs with modprobe" the_main_job_runs
 check "rdmalat needs no RDMA library" rdmalat_needs_no_rdma_library

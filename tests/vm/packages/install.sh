@@ -35,11 +35,7 @@ stage() {
 	readelf -n /tmp/ib_core.ko | sed -n 's/.*Build ID: //p' >"$record/installed"
 }
 
-# Regenerating the kernel's Rust metadata takes minutes, so take the lab's if it has been made.
 mkdir -p /var/cache/ib_rdma_lat/6.0.0-removed-0123456789ab
-for metadata in /cache/ib_rdma_lat/"$KERNEL_RELEASE"-*/; do
-	[[ ! -d $metadata ]] || cp -a "$metadata" /var/cache/ib_rdma_lat
-done
 install -D /dist/rdmalat-*-static /srv/empty/rdmalat
 stand_in 1
 stand_in 2

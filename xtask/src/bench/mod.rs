@@ -8,10 +8,14 @@ use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum, value_parser};
 
 use self::table::Table;
-use crate::lab::{Event, Guest, Kernel, Lab, Parts, Plan, Profile, REPO};
+use crate::lab::{Event, Guest, Kernel, Lab, OUTPUT, Parts, Plan, Profile, REPO};
 use crate::{files, step};
 
 const SCRIPTS: &str = "scripts/lab/bench";
+const MODULE_ALONE: Parts = Parts {
+    module: true,
+    rdmalat: None,
+};
 
 /// The flags of `cargo xtask bench`.
 #[derive(Args)]
@@ -35,6 +39,10 @@ enum Part {
     Guests,
     /// Against netem's delays
     Delay,
+    /// The module's own runtime beside the kernel's, in one guest with one CPU
+    Runtimes,
+    /// rmmod in the middle of a run
+    Unload,
     /// The loop alone, on the host
     Overhead,
     /// rdmalat doctor beside depmod, on the host
@@ -61,6 +69,14 @@ pub fn run(options: &Options) -> Result<bool> {
                 "The median's rise, against netem's delay",
                 in_guests(&lab, options, "delay.sh", 2)?,
             ),
+            Part::Runtimes => (
+                "Our own runtime, against the kernel's",
+                runtimes(&lab, options)?,
+            ),
+            Part::Unload => (
+                "Unloading, against its limit",
+                in_guests(&lab, options, "unload.sh", 2)?,
+            ),
             Part::Overhead => ("The loop, on the host", overhead(&lab, options)?),
             Part::Doctor => ("rdmalat doctor, on the host", doctor(&lab, options)?),
         };
@@ -73,14 +89,26 @@ pub fn run(options: &Options) -> Result<bool> {
 
 /// The guests have two CPUs between them, as many as the smallest host.
 fn in_guests(lab: &Lab, options: &Options, script: &str, guests: u32) -> Result<Vec<String>> {
-    let parts = Parts {
-        module: true,
-        rdmalat: None,
-    };
-    let system = lab.system(&lab.kernel(Kernel::Stock)?, parts)?;
-    let script = files::read_bytes(&lab.repo.join(SCRIPTS).join(script))?;
     let guest = Guest {
         cpus: 2 / guests,
+        ..guest(lab, options, script)?
+    };
+    figures_of(lab, options, vec![guest; guests as usize])
+}
+
+fn runtimes(lab: &Lab, options: &Options) -> Result<Vec<String>> {
+    lab.system(&lab.kernel(Kernel::StockOwn)?, MODULE_ALONE)?;
+    let mut guest = guest(lab, options, "runtimes.sh")?;
+    let own = format!("{OUTPUT}/module/{}/ib_rdma_lat.ko", Kernel::StockOwn);
+    guest.variables.push(("OWN_KO".into(), own));
+    guest.cpus = 1;
+    figures_of(lab, options, vec![guest])
+}
+
+fn guest(lab: &Lab, options: &Options, script: &str) -> Result<Guest> {
+    let system = lab.system(&lab.kernel(Kernel::Stock)?, MODULE_ALONE)?;
+    let script = files::read_bytes(&lab.repo.join(SCRIPTS).join(script))?;
+    Ok(Guest {
         variables: vec![
             ("ROUNDS".into(), options.rounds.to_string()),
             (
@@ -89,10 +117,13 @@ fn in_guests(lab: &Lab, options: &Options, script: &str, guests: u32) -> Result<
             ),
         ],
         ..Guest::new(&system, script)
-    };
+    })
+}
+
+fn figures_of(lab: &Lab, options: &Options, guests: Vec<Guest>) -> Result<Vec<String>> {
     let plan = Plan {
         name: "bench".into(),
-        guests: vec![guest; guests as usize],
+        guests,
         deadline: Duration::from_secs(600) * options.rounds,
     };
     let mut lines = Vec::new();

@@ -35,7 +35,6 @@ pub fn install(lab: &Lab, kernel: &Installed, script: &str) -> Result<PathBuf> {
     let mut install = Sandbox::writable(&root)
         .read(&lab.repo, REPO)
         .read(&dist, DIST)
-        .read(&files::make_dir(lab.cache.join("make"))?, "/cache")
         .envs(kernel.variables())
         .command("bash");
     step::run("installing the packages", install.args(["-eu", script]))?;
@@ -43,15 +42,16 @@ pub fn install(lab: &Lab, kernel: &Installed, script: &str) -> Result<PathBuf> {
 }
 
 /// A minimal Debian with the kernel's packages, what ours depend on, and iproute2 for guests.
+/// The kernel's package wants a maker of initramfs files, and gets the quickest.
 fn clean_root(lab: &Lab, kernel: &Installed, dist: &Path) -> Result<PathBuf> {
     let fields = step::output(lab.sandbox()?.read(dist, DIST).command("sh").args([
         "-ec",
         &format!("for deb in {DIST}/*.deb; do dpkg-deb --field $deb Depends; done"),
     ]))?;
-    let kernel = ["modules", "headers"].map(|part| format!("linux-{part}-{}", kernel.release));
+    let kernel = ["image", "headers"].map(|part| format!("linux-{part}-{}", kernel.release));
     let mut packages = dependencies(&fields);
     packages.remove("rdmalat");
-    packages.extend([&kernel[0], &kernel[1], "iproute2"]);
+    packages.extend([&kernel[0], &kernel[1], "iproute2", "tiny-initramfs"]);
     let packages = Vec::from_iter(packages);
 
     // Made anew when the list changes, so that a dependency that we drop is really missing.

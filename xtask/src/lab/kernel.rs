@@ -32,7 +32,7 @@ pub enum Kernel {
     Kasan,
     /// Debian 13's 6.12, unmodified and without Rust
     StockLts,
-    /// Debian 12's 6.1, likewise
+    /// Debian 12's 6.1, likewise; its module is built with a recent Rust
     #[value(name = "stock-6.1")]
     Bookworm,
     /// Debian 11's 5.10, likewise

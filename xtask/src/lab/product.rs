@@ -129,11 +129,8 @@ impl Lab {
         }
 
         let name = kernel.kernel;
-        let mut arguments = Vec::new();
-        // Without rdmalat to choose a stack, name the kernel's own.
-        arguments.extend(parts.rdmalat.is_none().then_some("STACK=inbox"));
-        arguments.extend(name.forces_runtime().then_some("RUNTIME=own"));
-        let home = self.make_module(&installed, &name.to_string(), &arguments)?;
+        let runtime = name.forces_runtime().then_some("RUNTIME=own");
+        let home = self.make_module(&installed, &name.to_string(), runtime.as_slice())?;
 
         let _lock = cache::lock(&home)?;
         let layer = home.join("layer");
@@ -205,7 +202,18 @@ impl Lab {
                 make.arg(format!("-j{jobs}"))
                     .arg(format!("KDIR={}", installed.kdir()))
                     .args(arguments);
-                step::run(&format!("building the module for {name}"), &mut make)
+                let title = format!("building the module for {name}");
+                let step::Finished { success, lines } = step::attempt(&title, &mut make)?;
+                // objtool only warns of code that the kernel cannot unwind or patch.
+                let is_silent = !lines
+                    .iter()
+                    .any(|line| line.contains("warning:") || line.contains("objtool"));
+                ensure!(
+                    success && is_silent,
+                    "{title} failed, or warned:\n{}",
+                    step::tail(&lines, 150)
+                );
+                Ok(())
             },
         )?;
         Ok(home)

@@ -12,14 +12,19 @@ use crate::{command_crates, files, licences, step, tidy};
 
 type Lint = fn(&Lab) -> Result<()>;
 
-const LINTS: [(&str, Lint); 8] = [
+const LINTS: &[(&str, Lint)] = &[
     ("tidy", |lab| tidy::check(&lab.repo)),
     ("licences", licences::check),
     ("no command uses another", command_crates::check),
     ("rustfmt", rustfmt),
     ("shellcheck", shellcheck),
     ("clippy", clippy),
-    ("clippy on the module", clippy_on_module),
+    ("clippy on the module", |lab| {
+        clippy_on_module(lab, Kernel::Checked)
+    }),
+    ("clippy on the module's own runtime", |lab| {
+        clippy_on_module(lab, Kernel::StockLts)
+    }),
     ("misuse of the verbs layer does not compile", misuse),
 ];
 
@@ -50,6 +55,7 @@ fn rustfmt(lab: &Lab) -> Result<()> {
             "--check",
             "--edition=2021",
             "src/ib_rdma_lat_main.rs",
+            "bindings/probes/kernel_crate/probe.rs",
             "tests/misuse/cases.rs",
         ]),
     )
@@ -89,9 +95,13 @@ fn clippy(lab: &Lab) -> Result<()> {
     )
 }
 
-fn clippy_on_module(lab: &Lab) -> Result<()> {
+fn clippy_on_module(lab: &Lab, kernel: Kernel) -> Result<()> {
     let arguments = ["STACK=inbox", "CLIPPY=1", "KRUSTFLAGS=-Dwarnings"];
-    let home = lab.make_module(&lab.kernel(Kernel::Checked)?, "clippy", &arguments)?;
+    let home = lab.make_module(
+        &lab.kernel(kernel)?,
+        &format!("clippy-{kernel}"),
+        &arguments,
+    )?;
     ensure!(
         home.join("tree/ib_rdma_lat.ko").exists(),
         "make built no module"

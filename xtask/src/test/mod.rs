@@ -123,8 +123,7 @@ fn run_scenarios(lab: &Lab, scenarios: &[&Scenario], options: &Options, tally: &
         let kernels = options.kernels_for(scenario).into_iter();
         kernels.map(move |kernel| (scenario, kernel))
     };
-    let runs = scenarios.iter().copied().flat_map(on_each_kernel);
-    let (alone, runs): (Vec<_>, Vec<_>) = runs.partition(|(scenario, _)| scenario.runs_alone());
+    let runs = Vec::from_iter(scenarios.iter().copied().flat_map(on_each_kernel));
     let next = AtomicUsize::new(0);
     let work = || {
         while let Some(&(scenario, kernel)) = runs.get(next.fetch_add(1, Ordering::Relaxed)) {
@@ -136,7 +135,4 @@ fn run_scenarios(lab: &Lab, scenarios: &[&Scenario], options: &Options, tally: &
             scope.spawn(work);
         }
     });
-    for (scenario, kernel) in alone {
-        guests::run(lab, scenario, kernel, options, tally);
-    }
 }

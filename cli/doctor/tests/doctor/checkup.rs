@@ -177,8 +177,7 @@ fn what_cannot_work_here_is_said_but_is_no_fault() {
         &report,
         &[
             "efa_0 offers no kernel verbs",
-            "cannot be built here",
-            "CONFIG_RUST",
+            "the kernel and headers suit ib_rdma_lat.ko",
         ],
     );
 }

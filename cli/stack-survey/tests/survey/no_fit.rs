@@ -119,16 +119,8 @@ fn a_corrupt_ib_core_is_an_error_that_names_it() {
 }
 
 #[test]
-fn a_kernel_without_rust_cannot_have_our_module() {
+fn a_kernel_without_rust_is_no_obstacle_to_our_module() {
     let machine = inbox_machine();
     machine.write(format!("/boot/config-{RELEASE}"), "CONFIG_INFINIBAND=m\n");
-    assert!(
-        survey(&machine)
-            .build_obstacle()
-            .unwrap()
-            .cause
-            .contains("CONFIG_RUST")
-    );
-    machine.write(format!("/boot/config-{RELEASE}"), "CONFIG_RUST=y\n");
     assert_eq!(survey(&machine).build_obstacle(), None);
 }
