@@ -21,8 +21,8 @@ pub(crate) use alloc::{boxed::Box, sync::Arc, vec::Vec};
 
 /// All that `kvmalloc` promises before Linux 5.4, and after that for most sizes.
 const HEAP_ALIGNMENT: usize = sys::shim_kmalloc_alignment as usize;
-/// The kernel's log cuts a line at about this length too.
-const LINE_LIMIT: usize = 1024;
+/// The kernel would cut a longer line, and then hold it back for the lack of its newline.
+const LINE_LIMIT: usize = 950;
 
 /// May sleep. Only completion handlers run in atomic context, and they neither allocate nor free.
 struct Heap;
