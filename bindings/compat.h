@@ -84,9 +84,10 @@
 #endif
 
 /* Before that, software drivers had a DMA device whose operations did nothing. */
-#ifndef HAVE_IB_USES_VIRT_DMA
-#define ib_uses_virt_dma(ibdev) \
-	(IS_ENABLED(CONFIG_DMA_VIRT_OPS) && (ibdev)->dev.dma_ops == &dma_virt_ops)
+#if !defined(HAVE_IB_USES_VIRT_DMA) && defined(CONFIG_DMA_VIRT_OPS)
+#define ib_uses_virt_dma(ibdev) ((ibdev)->dev.dma_ops == &dma_virt_ops)
+#elif !defined(HAVE_IB_USES_VIRT_DMA)
+#define ib_uses_virt_dma(ibdev) false
 #endif
 
 #ifndef HAVE_IBDEV_TO_NODE

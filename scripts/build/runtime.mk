@@ -12,13 +12,13 @@ own_flags = @$(RUNTIME_DIR)/flags -L$(RUNTIME_DIR) --edition=2021 --crate-type=s
 	-Zcrate-attr=no_std '-Zcrate-attr=feature($(own_features))' -Astable-features --cfg=own_runtime \
 	$(foreach name,$(own_options),$(if $($(name)),--cfg=$(name) '--cfg=$(name)="$($(name))"')) $(KRUSTFLAGS)
 
-# The objtool of RHEL 8 and Linux 5.4 needs the section symbols that LLVM leaves out and ld adds.
+# ld takes the object out of the archive, and adds section symbols, which the objtool of RHEL 8 needs.
 # cmd_objtool has a `;` before it, after it or not at all, and is empty where objtool waits for the
 # linked module.
 quiet_cmd_own_rustc = RUSTC [M] $@
       cmd_own_rustc = RUSTC_BOOTSTRAP=1 $(if $(filter 1,$(CLIPPY)),$(CLIPPY_DRIVER),$(RUSTC)) $(own_flags) \
-		--emit=obj=$(generated)/crate.o --out-dir $(generated) $(src)/src/ib_rdma_lat_main.rs; \
-	$(LD) $(KBUILD_LDFLAGS) -r -o $@ $(generated)/crate.o; \
+		-o $(generated)/libcrate.a $(src)/src/ib_rdma_lat_main.rs; \
+	$(LD) $(KBUILD_LDFLAGS) -r -u ib_rdma_lat_load -o $@ $(generated)/libcrate.a; \
 	$(or $(strip $(subst ;,,$(cmd_objtool))),:)
 
 $(obj)/src/ib_rdma_lat_main.o: objtool_o = $@

@@ -38,6 +38,8 @@ print_flags() {
 	printf '%s\n' --sysroot=/dev/null -Zunstable-options -Copt-level=2 -Cpanic=abort -Ccodegen-units=1 \
 		-Cforce-unwind-tables=n -Crelocation-model=static -Csymbol-mangling-version=v0 -Zplt=yes \
 		-Zfunction-sections=n -Zmerge-functions=disabled -Ztune-cpu=generic
+	# C keeps pointers into boxes that Rust moves, which the kernel crate's boxes allow too.
+	rustc_takes -Zbox-noalias=n
 	rustc_takes -Cjump-tables=n -Zno-jump-tables
 	! is_set RETHUNK MITIGATION_RETHUNK || rustc_takes -Zfunction-return=thunk-extern
 	! is_set X86_KERNEL_IBT || rustc_takes -Zcf-protection=branch

@@ -34,7 +34,7 @@ impl BuildId {
 
     /// That of the loaded `ib_core`, if the kernel tells. This calls nothing in that module.
     pub(crate) fn running() -> Option<Self> {
-        Self::of_code(sys::ib_register_client as usize)
+        Self::of_code(sys::ib_register_client as *const () as usize)
             .or_else(|| Self::from_note(c"/sys/module/ib_core/notes/.note.gnu.build-id"))
     }
 

@@ -14,7 +14,8 @@ modprobe --set-version "$KERNEL_RELEASE" --show-depends --all \
 	virtio_pci virtio_console virtio_net 9pnet_virtio 9p overlay |
 	awk '$1 == "insmod" && !seen[$2]++ { printf "%02d %s\n", NR, $2 }' |
 	while read -r order file; do
-		xz --decompress --force --stdout "$file" >"modules/$order.ko"
+		name=${file##*/}
+		xz --decompress --force --stdout "$file" >"modules/$order-${name%%.*}.ko"
 	done
 
 find . | cpio --quiet --create --format=newc --owner=0:0 >"$OUT/initramfs.new"

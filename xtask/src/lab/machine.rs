@@ -14,7 +14,7 @@ use anyhow::{Context, Result};
 use super::cache;
 use super::message::Action;
 use super::network::Drain;
-use super::{Installed, Lab, OUTPUT, REPO, System, host, script};
+use super::{Installed, Kernel, Lab, OUTPUT, REPO, System, host, script};
 use crate::{files, step};
 
 /// Warnings and worse reach the console, where the host looks for splats. The clock options keep
@@ -192,6 +192,10 @@ fn qemu(lab: &Lab, guest: &Guest, dir: &Path, number: usize) -> Result<Command> 
         .write(dir, "/session");
     let mut accelerator = ["-accel", "tcg,thread=multi", "-cpu", EMULATED_CPU];
     let mut arguments = guest.kernel_arguments.clone();
+    // Its rxe uses freed memory if the card still has a packet of a queue pair that is destroyed.
+    if installed.kernel == Kernel::Bullseye {
+        arguments.push("virtio_net.napi_tx=0".into());
+    }
     if host::has_kvm() {
         sandbox = sandbox.device("/dev/kvm");
         accelerator = ["-accel", "kvm", "-cpu", "host"];
