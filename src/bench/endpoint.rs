@@ -152,14 +152,14 @@ impl Endpoint for Path<'_> {
         let qp = Qp::new(
             &mut self.id,
             &self.device,
-            &qp_config(shape, &self.device, service, options.cq),
+            &qp_config(shape, &self.device, service, options.cq()),
             inline_attempts(options.inline),
         )?;
         let setting = Setting {
             port: self.port,
             peer: self.peer,
             poll: options.poll.settled(self.device.is_software(), shared),
-            cq: options.cq,
+            cq: options.cq(),
             cpu,
             cpus: cpu::online_count(),
             inline: qp.inline_limit(),

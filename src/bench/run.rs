@@ -97,7 +97,7 @@ impl Run {
 
     pub(super) fn placement(&self) -> Placement {
         Placement {
-            cpu: self.options.cpu,
+            cpu: self.options.cpu.map(|cpu| cpu.own),
             shared: false,
         }
     }

@@ -105,7 +105,7 @@ fn attempt(
         setting,
     };
     let mut atomics = 0;
-    let mut sizes = options.sizes.iter().filter(|&size| size <= plan.largest);
+    let mut sizes = options.sizes().iter().filter(|&size| size <= plan.largest);
     sizes
         .try_for_each(|size| {
             size::measure(

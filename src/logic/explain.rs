@@ -199,8 +199,8 @@ impl fmt::Display for Explanation<'_> {
                 Version::OURS,
             ),
             Fault::PerftestMismatch => {
-                let Options { op, test, sizes, length, .. } = self.options;
-                let iters = Goal::from(*length).rounds;
+                let (Options { op, test, .. }, sizes) = (self.options, self.options.sizes());
+                let iters = Goal::from(self.options.length()).rounds;
                 write!(f, "perftest on {host} stalled or left; it never says what it runs, so check that its tool, -s and -n match op={op} test={test} ")?;
                 if sizes.is_all() { write!(f, "size=all iters={iters}") } else { write!(f, "size={} iters={iters}", sizes.largest()) }
             }

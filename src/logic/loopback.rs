@@ -17,8 +17,8 @@ pub fn placements(
     software_device: bool,
     suggest: impl Fn(Option<u32>) -> u32,
 ) -> [Placement; 2] {
-    let client = options.cpu.unwrap_or_else(|| suggest(None));
-    let server = match options.loopback_cpu {
+    let client = options.cpu.map_or_else(|| suggest(None), |cpu| cpu.own);
+    let server = match options.cpu.and_then(|cpu| cpu.loopback_server) {
         Some(cpu) => cpu,
         None if software_device && options.poll != Poll::Spin => client,
         None => suggest(Some(client)),

@@ -164,7 +164,7 @@ impl<'a, C: Connection> Meter<'a, C> {
         self.reporter.result(&Outcome {
             conditions: self.conditions,
             size: self.size,
-            iters: match self.reporter.options.length {
+            iters: match self.reporter.options.length() {
                 Length::Iters(iters) => iters,
                 Length::Seconds(_) => done,
             },

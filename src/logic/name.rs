@@ -12,9 +12,6 @@ const CAPACITY: usize = 63;
 pub struct Name([u8; CAPACITY]);
 
 impl Name {
-    /// The longest name, in bytes.
-    pub const MAX_LEN: usize = CAPACITY;
-
     /// Copies `bytes` up to the first NUL, with `_` for whatever a line could not carry.
     pub fn new(bytes: &[u8]) -> Self {
         let mut name = [0; CAPACITY];

@@ -57,8 +57,8 @@ pub struct Plan {
 impl Plan {
     /// The plan for `options` on `port`, if that port can run it.
     pub fn new(options: &Options, port: &PortFacts) -> Result<Self, Fault> {
-        let stops_at_mtu = options.qp == QpKind::Ud && options.sizes.is_all();
-        let is_free = |len: &u8| options.sizes.iter().all(|size| size != u32::from(*len));
+        let stops_at_mtu = options.qp == QpKind::Ud && options.sizes().is_all();
+        let is_free = |len: &u8| options.sizes().iter().all(|size| size != u32::from(*len));
         let plan = Self {
             op: options.op,
             test: options.test,
@@ -66,8 +66,8 @@ impl Plan {
             bidir: options.bidir,
             verify: options.verify,
             notify: false,
-            depth: options.depth,
-            reads: u8::try_from(options.depth)
+            depth: options.depth(),
+            reads: u8::try_from(options.depth())
                 .unwrap_or(u8::MAX)
                 .min(port.reads),
             control_len: (CONTROL_MIN..=CONTROL_CAPACITY as u8)
@@ -76,15 +76,15 @@ impl Plan {
             largest: if stops_at_mtu {
                 port.mtu
             } else {
-                options.sizes.largest()
+                options.sizes().largest()
             },
-            seconds: match options.length {
+            seconds: match options.length() {
                 Length::Iters(_) => 0,
-                Length::Seconds(each) => each.saturating_mul(options.sizes.iter().count() as u32),
+                Length::Seconds(each) => each.saturating_mul(options.sizes().iter().count() as u32),
             },
         };
         plan.check_support(port)?;
-        Ok(plan.notifying_if(options.cq != CqMode::Direct))
+        Ok(plan.notifying_if(options.cq() != CqMode::Direct))
     }
 
     /// Turns `notify` on if an end wants it or payloads are checked, where it has a meaning.

@@ -193,7 +193,7 @@ impl Reporter<'_> {
         if !self.output.is_watched() {
             return;
         }
-        let iters = match self.options.length {
+        let iters = match self.options.length() {
             Length::Iters(iters) => iters,
             Length::Seconds(_) => 0,
         };

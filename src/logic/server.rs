@@ -23,7 +23,7 @@ pub fn serve(
     plan: Plan,
     options: &Options,
 ) -> Result<Setting, Failure> {
-    let plan = plan.notifying_if(options.cq != CqMode::Direct);
+    let plan = plan.notifying_if(options.cq() != CqMode::Direct);
     let shape = plan.shape(Side::Server, endpoint.port());
     let fault = match endpoint.open(&shape) {
         Ok(connection) => return converse(connection, &plan, &shape, options),
@@ -41,7 +41,7 @@ fn converse<C: Connection>(
 ) -> Result<Setting, Failure> {
     let setting = *connection.setting();
     let mut channel = Channel::new(connection, shape, setting.poll, seconds(options.timeout));
-    channel.limit_run(options.limits.seconds);
+    channel.limit_run(options.max_duration);
     channel.expect_greeting(plan).during(Stage::Setup)?;
     channel.link.accept(&acceptance()).during(Stage::Connect)?;
     let remote = greet(&mut channel, plan, shape).during(Stage::Handshake)?;

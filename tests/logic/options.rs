@@ -1,5 +1,8 @@
 use ib_rdma_lat::logic::{
-    options::{CqMode, Length, Op, Options, Role, KEYS},
+    options::{
+        CqMode, Declaration, Expected, Fallback, Length, Op, OptionError, Options, Role,
+        DECLARATIONS,
+    },
     plan::Plan,
 };
 use proptest::prelude::*;
@@ -11,7 +14,7 @@ fn refusal(line: &str) -> String {
 }
 
 fn sizes(line: &str) -> Vec<u32> {
-    parse(line).sizes.iter().collect()
+    parse(line).sizes().iter().collect()
 }
 
 #[test]
@@ -19,13 +22,13 @@ fn defaults_are_the_documented_ones() {
     let options = parse("");
     assert!(options.is_idle());
     assert_eq!(
-        (options.port, options.op, options.length, options.timeout),
+        (options.port, options.op, options.length(), options.timeout),
         (18515, Op::Write, Length::Iters(1000), 10)
     );
     assert_eq!((sizes(""), sizes("op=cmp_swap")), (vec![2], vec![8]));
-    assert_eq!((options.depth, parse("test=bw").depth), (1, 128));
+    assert_eq!((options.depth(), parse("test=bw").depth()), (1, 128));
     assert_eq!(
-        (options.cq, parse("poll=event").cq),
+        (options.cq(), parse("poll=event").cq()),
         (CqMode::Direct, CqMode::Softirq)
     );
 }
@@ -58,6 +61,7 @@ fn a_refusal_names_the_cause_and_the_fix() {
         ("size=8388609", ["size=8388609", "1 to 8M"]),
         ("size=2,,4", ["size=2,,4", "list"]),
         ("iters=+5", ["iters=+5", "whole number"]),
+        ("server_ip=192.0.2.256", ["=192.0.2.256", "IPv4 or IPv6"]),
         ("server_ip=node1", ["node1", "not a host name"]),
         ("server_ip=fe80::1%eth0", ["fe80", "link-local"]),
         ("server_ip=0.0.0.0", ["0.0.0.0", "role=server"]),
@@ -79,23 +83,99 @@ fn a_refusal_names_the_cause_and_the_fix() {
     }
 }
 
+fn default_text(option: &Declaration) -> Option<&'static str> {
+    match option.default {
+        Fallback::Value(text) | Fallback::Chosen(text) => Some(text),
+        Fallback::Unset => None,
+    }
+}
+
 #[test]
-fn the_module_declares_exactly_the_keys_that_are_parsed() {
-    let declared = include_str!("../../bindings/params.c").lines();
-    let declared =
-        declared.filter_map(|line| Some(line.trim().strip_prefix("X(")?.split_once(',')?.0));
-    assert_eq!(declared.collect::<Vec<_>>(), KEYS);
-    for key in KEYS {
+fn the_modules_parameters_are_the_declared_options() {
+    const COMMAND: &str = "UPDATE_PARAMS=1 cargo test -p ib_rdma_lat parameters";
+    let mut header = format!(
+        "/* SPDX-License-Identifier: GPL-2.0 */\n\n\
+         /*\n * Made from src/logic/options/table.rs. Do not edit; run\n * {COMMAND}\n */\n\n"
+    );
+    for option in DECLARATIONS {
+        let Declaration {
+            key,
+            help,
+            expected,
+            ..
+        } = option;
+        let default = default_text(option).map_or(String::new(), |text| format!(" ({text})"));
+        header += &format!("PARAMETER({key}, \"{help}: {expected}{default}\")\n");
+    }
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/bindings/params.gen.h");
+    if std::env::var_os("UPDATE_PARAMS").is_some() {
+        std::fs::write(path, &header).unwrap();
+    }
+    assert_eq!(
+        std::fs::read_to_string(path).unwrap(),
+        header,
+        "run {COMMAND}"
+    );
+}
+
+#[test]
+fn the_docs_list_the_declared_options_with_their_defaults() {
+    let docs = include_str!("../../docs/module.md");
+    let section = docs.split("\n## ").find(|it| it.starts_with("Parameters"));
+    let mut listed = Vec::new();
+    for row in section
+        .unwrap()
+        .lines()
+        .filter(|row| row.starts_with("| `"))
+    {
+        let cells: Vec<_> = row.split(" | ").collect();
+        let defaults = cells[1].replace('`', "");
+        // A row for several options has a default for each, or one for all.
+        let each = defaults.split(", ").cycle();
+        listed.extend(
+            cells[0]
+                .split('`')
+                .skip(1)
+                .step_by(2)
+                .zip(each.map(str::to_owned)),
+        );
+    }
+    for option in DECLARATIONS {
+        let place = listed.iter().position(|row| row.0 == option.key);
+        let (key, default) = listed.remove(place.expect(option.key));
+        assert!(
+            default_text(option).is_none_or(|text| text == default),
+            "{key}: {default}"
+        );
+    }
+    assert_eq!(listed, []);
+}
+
+#[test]
+fn every_option_refuses_nothing_for_a_value_and_holds_to_its_range() {
+    for Declaration { key, expected, .. } in DECLARATIONS {
         assert!(
             refusal(&format!("{key}=")).contains("is not valid"),
             "{key}"
         );
+        if let Expected::Range(lowest, highest) = *expected {
+            let is_valid = |value: i128| {
+                !matches!(
+                    Options::parse(&format!("{key}={value}")),
+                    Err(OptionError::Invalid { .. })
+                )
+            };
+            let (lowest, highest) = (i128::from(lowest), i128::from(highest));
+            let verdicts = [lowest - 1, lowest, highest, highest + 1].map(is_valid);
+            assert_eq!(verdicts, [false, true, true, false], "{key}");
+        }
     }
 }
 
 fn word() -> impl Strategy<Value = String> {
     let values = "[0-9]{1,3}|[0-9]{1,22}[kM]?|all|send|read|reg|fetch_add|bw|ud|event|loopback|192.0.2.1|::1/64|[0-9,]{0,200}|\\PC{0,6}";
-    (prop::sample::select(KEYS), values).prop_map(|(key, value)| format!("{key}={value}"))
+    (prop::sample::select(DECLARATIONS), values)
+        .prop_map(|(option, value)| format!("{}={value}", option.key))
 }
 
 proptest! {
@@ -107,7 +187,7 @@ proptest! {
             Ok(options) => {
                 if let Ok(plan) = Plan::new(&options, &roce_port()) {
                     prop_assert_eq!(Plan::decode(&plan.encode()), Ok(plan));
-                    prop_assert!(options.sizes.iter().all(|size| size != u32::from(plan.control_len)));
+                    prop_assert!(options.sizes().iter().all(|size| size != u32::from(plan.control_len)));
                 }
             }
             Err(error) => prop_assert!(error.to_string().chars().count() < 300),

@@ -4,7 +4,7 @@ use std::fmt;
 
 use anyhow::anyhow;
 use ib_rdma_lat::logic::errno::Errno;
-use ib_rdma_lat::logic::options::{KEYS, Options};
+use ib_rdma_lat::logic::options::{DECLARATIONS, Options};
 use rdmalat_model::{Failure, Stage};
 
 /// Options in the order given, each key once. The library's parser alone judges them.
@@ -77,7 +77,9 @@ pub fn checked(line: &OptionLine) -> anyhow::Result<Options> {
 /// Respells each `ib_port=1` in a message about options as the flag `--ib-port=1`.
 pub fn in_flags(message: &str) -> String {
     let respell = |word: &str| match word.split_once('=') {
-        Some((key, value)) if KEYS.contains(&key) => format!("--{}={value}", key.replace('_', "-")),
+        Some((key, value)) if DECLARATIONS.iter().any(|option| option.key == key) => {
+            format!("--{}={value}", key.replace('_', "-"))
+        }
         _ => word.to_owned(),
     };
     message

@@ -1,79 +1,126 @@
-//! The flags that mirror the module's parameters, under its names and under perftest's.
+//! The module's parameters as flags, under its names and under perftest's.
 //!
-//! Their values stay text here: the library's parser judges them, as it does in the module.
+//! They are made from the library's declarations, and its parser judges their values.
 
 use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
 use clap::builder::{BoolishValueParser, PossibleValuesParser};
-use ib_rdma_lat::logic::options::{Choice, CqMode, Op, Poll, Protocol, QpKind, Test};
+use clap::{Arg, ArgMatches, Command};
+use ib_rdma_lat::logic::options::{DECLARATIONS, Declaration, Expected, Fallback, Group, Protocol};
+use rdmalat_measure::option_line::in_flags;
 use rdmalat_measure::{Engine, Loaded, Loader, OptionLine};
 
 use crate::stderr::{complain, say};
 
-fn words<C: Choice>() -> PossibleValuesParser {
-    PossibleValuesParser::new(C::WORDS)
+/// Adds what perftest calls the option.
+fn as_in_perftest(flag: Arg) -> Arg {
+    match flag.get_id().as_str() {
+        "bidir" => flag.short('b').alias("bidirectional"),
+        "depth" => flag.short('t').alias("tx-depth"),
+        "dev" => flag.short('d').alias("ib-dev"),
+        "duration" => flag.short('D'),
+        "gid_index" => flag.short('x'),
+        "ib_port" => flag.short('i'),
+        "inline" => flag.short('I').alias("inline_size"),
+        "iters" => flag.short('n'),
+        "mtu" => flag.short('m'),
+        "port" => flag.short('p'),
+        "qp" => flag.short('c').alias("connection").ignore_case(true),
+        "size" => flag.short('s'),
+        "sl" => flag.short('S'),
+        "src_ip" => flag.alias("bind_source_ip"),
+        "tos" => flag.short('T').visible_alias("tclass"),
+        _ => flag,
+    }
 }
 
-/// Adds each field that was given to an option line, under the field's name.
-macro_rules! with_fields {
-    ($line:expr, $flags:expr, $($field:ident),*) => {{
-        let mut line = $line;
-        $(if let Some(value) = &$flags.$field {
-            line = line.with(stringify!($field), value);
-        })*
-        line
-    }};
+fn flag_for(option: &Declaration) -> Arg {
+    let mut help = option.help.to_owned();
+    let mut flag = Arg::new(option.key)
+        .long(&*option.key.replace('_', "-").leak())
+        .aliases(option.key.contains('_').then_some(option.key))
+        .value_name(option.value_name);
+    match option.expected {
+        Expected::Words(words) => flag = flag.value_parser(PossibleValuesParser::new(words)),
+        Expected::Flag => {
+            flag = flag
+                .num_args(0..=1)
+                .require_equals(true)
+                .default_missing_value("1")
+        }
+        Expected::Range(lowest, highest) => help += &format!(", {lowest} to {highest}"),
+        Expected::Text(text) if option.value_name == "BYTES" => help += &format!(": {text}"),
+        Expected::Text(_) => {}
+    }
+    if let Fallback::Value(text) | Fallback::Chosen(text) = option.default {
+        help += &format!(" [default: {text}]");
+    }
+    as_in_perftest(flag.help(in_flags(&help)))
 }
-pub(crate) use with_fields;
+
+/// A flag for each option of one [`Group`], and the values that were given.
+pub(crate) struct Declared<const GROUP: u8>(Vec<(&'static str, String)>);
+
+/// What a server grants.
+pub(crate) type ServerFlags = Declared<{ Group::Limits as u8 }>;
+
+impl<const GROUP: u8> Declared<GROUP> {
+    fn options() -> impl Iterator<Item = &'static Declaration> {
+        DECLARATIONS
+            .iter()
+            .filter(|option| option.group as u8 == GROUP)
+    }
+
+    pub(crate) fn add_to(&self, line: OptionLine) -> OptionLine {
+        self.0
+            .iter()
+            .fold(line, |line, (key, value)| line.with(key, value))
+    }
+}
+
+impl<const GROUP: u8> clap::Args for Declared<GROUP> {
+    fn augment_args(command: Command) -> Command {
+        command.args(Self::options().map(flag_for))
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl<const GROUP: u8> clap::FromArgMatches for Declared<GROUP> {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let given = |option: &Declaration| {
+            let value = matches.get_one::<String>(option.key)?;
+            Some(match option.expected {
+                // perftest spells `-c RC` in capitals.
+                Expected::Words(_) => (option.key, value.to_lowercase()),
+                _ => (option.key, value.clone()),
+            })
+        };
+        Ok(Self(Self::options().filter_map(given).collect()))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|update| self.0.extend(update.0))
+    }
+}
 
 /// What to measure. A native server learns this from each client.
 #[derive(clap::Args)]
 #[command(next_help_heading = "What to measure")]
 pub(crate) struct TestFlags {
-    /// The operation [default: write]
-    #[arg(long, value_parser = words::<Op>())]
-    op: Option<String>,
-    /// Latency or bandwidth [default: lat]
-    #[arg(long, value_parser = words::<Test>())]
-    test: Option<String>,
-    /// Connected, or datagrams with --op send [default: rc]
-    #[arg(short = 'c', long, alias = "connection", ignore_case = true, value_parser = words::<QpKind>())]
-    qp: Option<String>,
-    /// Bytes in a message, up to 8M; a list such as 2,64,4k; or all [default: 2]
-    #[arg(short, long, value_name = "BYTES")]
-    size: Option<String>,
+    #[command(flatten)]
+    declared: Declared<{ Group::Measurement as u8 }>,
     /// Short for --size all: 2 to 8M, doubling
     #[arg(short, long)]
     all: bool,
-    /// Rounds to measure at each size [default: 1000]
-    #[arg(short = 'n', long, value_name = "COUNT")]
-    iters: Option<String>,
-    /// Seconds to measure at each size, in place of --iters
-    #[arg(short = 'D', long, value_name = "SECONDS")]
-    duration: Option<String>,
-    /// Rounds before measuring
-    #[arg(long, value_name = "COUNT")]
-    warmup: Option<String>,
-    /// Requests in flight with --test bw [default: 128]
-    #[arg(short = 't', long, alias = "tx-depth", value_name = "COUNT")]
-    depth: Option<String>,
-    /// Send both ways at once with --test bw
-    #[arg(short, long, alias = "bidirectional", value_name = "0|1", num_args = 0..=1, require_equals = true, default_missing_value = "1")]
-    bidir: Option<String>,
-    /// Check every payload
-    #[arg(long, value_name = "0|1", num_args = 0..=1, require_equals = true, default_missing_value = "1")]
-    verify: Option<String>,
 }
 
 impl TestFlags {
     pub(crate) fn add_to(&self, line: OptionLine) -> OptionLine {
-        let mut line = with_fields!(
-            line, self, op, test, size, iters, duration, warmup, depth, bidir, verify
-        );
-        if let Some(qp) = &self.qp {
-            line = line.with("qp", qp.to_lowercase());
-        }
+        let line = self.declared.add_to(line);
         // As in perftest, -a outranks -s.
         if self.all {
             line.with("size", "all")
@@ -87,48 +134,8 @@ impl TestFlags {
 #[derive(clap::Args)]
 #[command(next_help_heading = "This end")]
 pub(crate) struct EndFlags {
-    /// The server's port [default: 18515]
-    #[arg(short, long)]
-    port: Option<String>,
-    /// The RDMA device [default: by the route]
-    #[arg(short, long, alias = "ib-dev", value_name = "NAME")]
-    dev: Option<String>,
-    /// The device's port
-    #[arg(short, long, alias = "ib_port", value_name = "NUMBER")]
-    ib_port: Option<String>,
-    /// The address to send from
-    #[arg(long, aliases = ["src_ip", "bind_source_ip"], value_name = "ADDRESS")]
-    src_ip: Option<String>,
-    /// The traffic class, 0 to 255
-    #[arg(short = 'T', long, visible_alias = "tclass", value_name = "NUMBER")]
-    tos: Option<String>,
-    /// The largest payload to send inline
-    #[arg(short = 'I', long, alias = "inline_size", value_name = "BYTES")]
-    inline: Option<String>,
-    /// The GID to send from
-    #[arg(short = 'x', long, alias = "gid_index", value_name = "INDEX")]
-    gid_index: Option<String>,
-    /// The path MTU with --protocol perftest; otherwise the route sets it
-    #[arg(short, long, value_name = "BYTES")]
-    mtu: Option<String>,
-    /// The service level with --protocol perftest; otherwise the route sets it
-    #[arg(short = 'S', long, value_name = "LEVEL")]
-    sl: Option<String>,
-    /// How to wait [default: auto]
-    #[arg(long, value_parser = words::<Poll>())]
-    poll: Option<String>,
-    /// Who handles completions in the kernel [default: direct]
-    #[arg(long, value_parser = words::<CqMode>())]
-    cq: Option<String>,
-    /// The CPU to pin to; A,B for the two ends of a loopback
-    #[arg(long)]
-    cpu: Option<String>,
-    /// Seconds without progress before a run fails [default: 10]
-    #[arg(long, value_name = "SECONDS")]
-    timeout: Option<String>,
-    /// What the other end speaks [default: native]
-    #[arg(long, value_parser = words::<Protocol>())]
-    protocol: Option<String>,
+    #[command(flatten)]
+    declared: Declared<{ Group::ThisEnd as u8 }>,
     /// Connect through rdma_cm: the native protocol always does, and perftest becomes perftest_cm
     #[arg(short = 'R', long, alias = "rdma_cm")]
     rdma_cm: bool,
@@ -139,10 +146,7 @@ pub(crate) struct EndFlags {
 
 impl EndFlags {
     pub(crate) fn add_to(&self, line: OptionLine) -> OptionLine {
-        let line = with_fields!(
-            line, self, port, dev, ib_port, src_ip, tos, inline, gid_index, mtu, sl, poll, cq, cpu,
-            timeout, protocol
-        );
+        let line = self.declared.add_to(line);
         if self.rdma_cm && line.get("protocol") == Some("perftest") {
             line.with("protocol", Protocol::PerftestCm)
         } else {

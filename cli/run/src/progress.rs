@@ -39,13 +39,13 @@ impl Bar {
         let width = (terminal.width / 5).clamp(8, 30);
         let template = format!("{{prefix}} {{bar:{width}.cyan}} {{percent:>3}}% {{wide_msg}}");
         let style = ProgressStyle::with_template(&template).expect("the template is well formed");
-        let sizes = options.sizes.iter().count() as u64;
+        let sizes = options.sizes().iter().count() as u64;
         let bar = ProgressBar::with_draw_target(Some(runs * sizes * STEPS), target)
             .with_style(style.progress_chars(if terminal.unicode { "█░" } else { "#-" }));
         Self {
             bar,
             terminal,
-            length: options.length,
+            length: options.length(),
             finished: 0,
             run: String::new(),
         }

@@ -14,7 +14,7 @@ use rdmalat_model::{Event, Failure, Fields, Measurement, Stage, plain_text};
 use rdmalat_term::{Outcome, printable};
 use serde::Serialize;
 
-use crate::flags::{EndFlags, EngineFlags, TestFlags, with_fields};
+use crate::flags::{EndFlags, EngineFlags, ServerFlags, TestFlags};
 use crate::path_flags;
 use crate::stderr::{complain, say};
 
@@ -46,18 +46,8 @@ pub struct ServeArgs {
     /// Print one JSON object a line, the first as soon as the server listens
     #[arg(long)]
     json: bool,
-    /// The addresses or prefixes to serve, with commas between them [default: any]
-    #[arg(long, value_name = "PREFIXES")]
-    allow: Option<String>,
-    /// Clients at once [default: 64]
-    #[arg(long, alias = "max_clients", value_name = "COUNT")]
-    max_clients: Option<String>,
-    /// Memory for all clients' buffers together [default: 2G]
-    #[arg(long, alias = "max_memory", value_name = "BYTES")]
-    max_memory: Option<String>,
-    /// Seconds that one client may stay [default: 86400]
-    #[arg(long, alias = "max_duration", value_name = "SECONDS")]
-    max_duration: Option<String>,
+    #[command(flatten)]
+    limits: ServerFlags,
     #[command(flatten)]
     end: EndFlags,
     #[command(flatten)]
@@ -78,7 +68,7 @@ impl ServeArgs {
     /// Serves until a signal comes or the server fails.
     pub fn execute(self) -> anyhow::Result<Outcome> {
         let line = OptionLine::new().with("role", Role::Server);
-        let line = with_fields!(line, self, allow, max_clients, max_memory, max_duration);
+        let line = self.limits.add_to(line);
         let mut line = self.end.add_to(self.test.add_to(line));
         match self
             .address

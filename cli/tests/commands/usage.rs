@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use ib_rdma_lat::logic::options::KEYS;
+use ib_rdma_lat::logic::options::DECLARATIONS;
 
 use crate::Folder;
 
@@ -47,8 +47,8 @@ fn every_parameter_of_the_module_is_a_flag() {
     let folder = Folder::new();
     let help = folder.rdmalat("run -h").output(0) + &folder.rdmalat("serve -h").output(0);
     // That one is about when insmod returns.
-    for key in KEYS.iter().filter(|key| **key != "background") {
-        let flag = format!("--{}", key.replace('_', "-"));
+    for option in DECLARATIONS.iter().filter(|it| it.key != "background") {
+        let flag = format!("--{}", option.key.replace('_', "-"));
         assert!(
             help.contains(&format!("{flag} <")) || help.contains(&format!("{flag}[=")),
             "{flag}"

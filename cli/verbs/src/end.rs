@@ -27,7 +27,7 @@ pub(crate) struct End {
 
 impl End {
     pub(crate) fn new(job: &Arc<Job>) -> Self {
-        let cpu = job.options.cpu;
+        let cpu = job.options.cpu.map(|cpu| cpu.own);
         Self::placed(job, Placement { cpu, shared: false })
     }
 

@@ -118,7 +118,7 @@ fn read_options(line: &str) -> Result<(Options, Role), StartError> {
     let options = Options::parse(line).map_err(|error| refuse(Errno::EINVAL, &error))?;
     let role = options.role_given(is_local);
     let role = role.ok_or_else(|| refuse(Errno::EINVAL, &"give role or server_ip"))?;
-    // `options.cq` cannot tell, because poll=event fills it in.
+    // `options.cq()` cannot tell, because poll=event fills it in.
     let cq = line
         .split_ascii_whitespace()
         .rev()

@@ -101,7 +101,7 @@ fn time<C: Connection, R: Round<C> + ?Sized>(
     meter.time(
         round,
         options.warmup.map_or(by_default, Goal::rounds),
-        options.length.into(),
+        options.length().into(),
         samples,
     )
 }
@@ -119,7 +119,7 @@ fn stream<C: Connection>(meter: &mut Meter<'_, C>, remote: Remote) -> Result<(),
         sent,
         elapsed,
         tally,
-    } = pass(meter, remote, options.length.into())?;
+    } = pass(meter, remote, options.length().into())?;
     let counted = plan.op.takes_receive();
     let messages = if counted {
         tally.received.min(sent).saturating_add(meter.channel.data)

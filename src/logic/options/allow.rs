@@ -4,12 +4,10 @@
 
 use core::net::IpAddr;
 
-use super::error::Expected;
+use super::{values::Grammar, Expected};
 use crate::logic::units::parse_digits;
 
 const CAPACITY: usize = 16;
-const EXPECTED: Expected =
-    Expected::Text("any, or up to 16 addresses or prefixes such as 192.0.2.0/24,2001:db8::/32");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 struct Prefix {
@@ -57,12 +55,19 @@ impl Prefix {
 pub struct AllowList([Option<Prefix>; CAPACITY]);
 
 impl AllowList {
-    pub(super) fn parse(text: &str) -> Result<Self, Expected> {
+    pub(super) const GRAMMAR: Grammar<Self> = Grammar {
+        expected: Expected::Text(
+            "any, or up to 16 addresses or prefixes such as 192.0.2.0/24,2001:db8::/32",
+        ),
+        parse: Self::parse,
+    };
+
+    fn parse(text: &str, expected: Expected) -> Result<Self, Expected> {
         let mut list = Self::default();
         if text != "any" {
             for (index, word) in text.split(',').enumerate() {
-                *list.0.get_mut(index).ok_or(EXPECTED)? =
-                    Some(Prefix::parse(word).ok_or(EXPECTED)?);
+                *list.0.get_mut(index).ok_or(expected)? =
+                    Some(Prefix::parse(word).ok_or(expected)?);
             }
         }
         Ok(list)

@@ -30,6 +30,8 @@ pub enum OptionError<'a> {
 pub enum Expected {
     /// A whole number in this range, both ends included.
     Range(u64, u64),
+    /// 0 or 1.
+    Flag,
     /// One of these words.
     Words(&'static [&'static str]),
     /// What this text describes.
@@ -63,6 +65,7 @@ impl fmt::Display for Expected {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Range(lowest, highest) => write!(f, "a whole number from {lowest} to {highest}"),
+            Self::Flag => f.write_str("0 or 1"),
             Self::Words(words) => {
                 f.write_str("one of")?;
                 words.iter().try_for_each(|word| write!(f, " {word}"))

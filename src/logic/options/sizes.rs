@@ -2,14 +2,12 @@
 
 //! The list of message sizes.
 
-use super::{error::Expected, parse_bytes};
+use super::{parse_bytes, values::Grammar, Expected};
 
 /// The largest message, in bytes.
 pub const MAX_SIZE: u32 = 8 << 20;
 
 const CAPACITY: usize = 64;
-const EXPECTED: Expected =
-    Expected::Text("1 to 8M bytes, a list of up to 64 such as 2,64,4k, or all");
 
 /// One to 64 sizes, each from 1 to [`MAX_SIZE`].
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,14 +18,18 @@ pub struct Sizes {
 }
 
 impl Sizes {
-    pub(super) fn one(size: u32) -> Self {
-        Self {
-            sizes: core::array::from_fn(|index| if index == 0 { size } else { 0 }),
-            all: false,
-        }
+    pub(super) const GRAMMAR: Grammar<Self> = Grammar {
+        expected: Expected::Text("1 to 8M bytes, a list of up to 64 such as 2,64,4k, or all"),
+        parse: Self::parse,
+    };
+
+    pub(super) const fn one(size: u32) -> Self {
+        let mut sizes = [0; CAPACITY];
+        sizes[0] = size;
+        Self { sizes, all: false }
     }
 
-    pub(super) fn parse(text: &str) -> Result<Self, Expected> {
+    fn parse(text: &str, expected: Expected) -> Result<Self, Expected> {
         let mut sizes = [0; CAPACITY];
         let all = text == "all";
         if all {
@@ -37,7 +39,7 @@ impl Sizes {
         } else {
             for (index, word) in text.split(',').enumerate() {
                 let size = parse_bytes(word).filter(|size| (1..=MAX_SIZE.into()).contains(size));
-                *sizes.get_mut(index).ok_or(EXPECTED)? = size.ok_or(EXPECTED)? as u32;
+                *sizes.get_mut(index).ok_or(expected)? = size.ok_or(expected)? as u32;
             }
         }
         Ok(Self { sizes, all })

@@ -55,7 +55,7 @@ impl<'a, P: Pipe> Session<'a, P> {
         }
         let report = [
             plan.largest.into(),
-            Goal::from(options.length).rounds,
+            Goal::from(options.length()).rounds,
             0,
             0,
             0,
@@ -107,7 +107,7 @@ impl<'a, P: Pipe> Session<'a, P> {
             Role::Server
         };
         if role == Role::Server {
-            channel.limit_run(options.limits.seconds);
+            channel.limit_run(options.max_duration);
         }
         self.key = Key {
             reads: self.plan.reads.into(),
@@ -123,7 +123,7 @@ impl<'a, P: Pipe> Session<'a, P> {
             plan: self.plan,
             setting,
         };
-        let mut sizes = options.sizes.iter();
+        let mut sizes = options.sizes().iter();
         sizes
             .try_for_each(|size| {
                 self.measure(
@@ -207,7 +207,7 @@ impl<'a, P: Pipe> Session<'a, P> {
     ) -> Result<(), Fault> {
         let mut stream = Stream::new(&self.plan, meter.size, remote);
         meter.warmup = Some(0);
-        let began = meter.pour(&mut stream, self.reporter.options.length.into())?;
+        let began = meter.pour(&mut stream, self.reporter.options.length().into())?;
         let (messages, elapsed) = (stream.sent, meter.since(began));
         meter.report(messages, Figures::Bandwidth { messages, elapsed }, None);
         // Both rates with 32 binary places.
@@ -234,7 +234,7 @@ impl<'a, P: Pipe> Session<'a, P> {
             // A passive server sees nothing of the test, so only `max_duration` bounds its wait.
             let is_passive = is_server && self.plan.op != Op::Send;
             let timeouts = if is_passive {
-                options.limits.seconds.div_ceil(options.timeout)
+                options.max_duration.div_ceil(options.timeout)
             } else {
                 1
             };
@@ -267,7 +267,7 @@ fn rounds<C: Connection>(
     samples: &mut Samples<'_>,
 ) -> Result<(), Fault> {
     let options = meter.reporter.options;
-    let whole = Goal::from(options.length)
+    let whole = Goal::from(options.length())
         .rounds
         .saturating_sub((!leads).into());
     let warmup = options

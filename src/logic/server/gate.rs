@@ -45,16 +45,15 @@ impl Gate {
         let plan = Plan::decode(request)?;
         plan.check_support(port).map_err(|_| Refusal::Unsupported)?;
 
-        let limits = options.limits;
         let shape = plan.shape(Side::Server, port);
         let bytes = u64::from(shape.outbound).saturating_add(shape.inbound.into());
         let total = self.bytes.saturating_add(bytes);
-        if plan.seconds > limits.seconds {
-            Err(Refusal::Duration(limits.seconds.into()))
-        } else if self.clients >= limits.clients {
-            Err(Refusal::Clients(limits.clients.into()))
-        } else if total > limits.memory {
-            Err(Refusal::Memory(limits.memory))
+        if plan.seconds > options.max_duration {
+            Err(Refusal::Duration(options.max_duration.into()))
+        } else if self.clients >= options.max_clients {
+            Err(Refusal::Clients(options.max_clients.into()))
+        } else if total > options.max_memory {
+            Err(Refusal::Memory(options.max_memory))
         } else {
             (self.clients, self.bytes) = (self.clients.saturating_add(1), total);
             Ok(Ticket { plan, bytes })

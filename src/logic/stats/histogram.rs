@@ -84,28 +84,13 @@ impl<'a> Histogram<'a> {
     /// Counts one sample. The sums wrap only after centuries of measuring.
     #[inline(always)]
     pub fn record(&mut self, value: u64) {
-        self.add(value, 1);
-        self.samples = self.samples.wrapping_add(1);
-        self.sum = self.sum.wrapping_add(value);
-    }
-
-    /// Counts `count` samples of one value, as when reading back [`Histogram::buckets`].
-    pub fn record_many(&mut self, value: u64, count: u64) {
-        let count = count.min(u64::MAX.saturating_sub(self.samples));
-        if count != 0 {
-            self.add(value, count);
-            self.samples = self.samples.saturating_add(count);
-            self.sum = self.sum.saturating_add(value.saturating_mul(count));
-        }
-    }
-
-    #[inline(always)]
-    fn add(&mut self, value: u64, count: u64) {
         if let Some(counter) = self.counts.get_mut(bucket_of(value.min(HIGHEST))) {
-            *counter = counter.wrapping_add(count);
+            *counter = counter.wrapping_add(1);
         }
         self.min = self.min.min(value);
         self.max = self.max.max(value);
+        self.samples = self.samples.wrapping_add(1);
+        self.sum = self.sum.wrapping_add(value);
     }
 
     /// How many samples there are.

@@ -31,7 +31,7 @@ fn is_timed(series: &Series) -> bool {
         .source
         .run
         .parsed_options()
-        .is_some_and(|options| matches!(options.length, Length::Seconds(_)));
+        .is_some_and(|options| matches!(options.length(), Length::Seconds(_)));
     series.is_latency() && (has_duration || series.first().p50_us.is_none())
 }
 

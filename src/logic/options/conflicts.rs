@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Options that are each valid, and do not go together.
+
+use super::{CqMode, Length, Op, Options, Poll, Protocol, QpKind, Role, Test, ATOMIC_SIZE};
+
+/// The cause and the fix of the first conflict.
+pub(super) fn first(options: &Options) -> Option<&'static str> {
+    let bandwidth = options.test == Test::Bw;
+    let native = options.protocol == Protocol::Native;
+    let families = options.server_ip.zip(options.src_ip);
+    let by_hand = options.gid_index.is_some() || options.mtu.is_some() || options.sl.is_some();
+    let is_perftest_tool = options.qp == QpKind::Rc
+        && !options.bidir
+        && if bandwidth {
+            options.op == Op::Write
+        } else {
+            !matches!(options.op, Op::WriteImm | Op::Reg)
+        };
+    let is_perftest_size = options.sizes().is_all() || options.sizes().iter().count() == 1;
+    let rules = [
+        (
+            options.iters.is_some() && options.duration.is_some(),
+            "iters and duration both say how long to measure; give one",
+        ),
+        (
+            options.role == Some(Role::Client) && options.server_ip.is_none(),
+            "role=client needs server_ip, the address to connect to",
+        ),
+        (
+            families.is_some_and(|(server, source)| server.is_ipv4() != source.is_ipv4()),
+            "src_ip and server_ip must both be IPv4 or both IPv6",
+        ),
+        (
+            options.op.is_atomic() && options.sizes().iter().any(|size| size != ATOMIC_SIZE),
+            "atomics work on 8 bytes; leave out size",
+        ),
+        (options.qp == QpKind::Ud && options.op != Op::Send, "qp=ud carries only sends; add op=send"),
+        (
+            bandwidth && (options.op.is_atomic() || options.op == Op::Reg),
+            "test=bw takes op=write, write_imm, send or read",
+        ),
+        (options.bidir && !bandwidth, "bidir=1 is for bandwidth; add test=bw"),
+        (
+            options.verify && (options.bidir || options.depth() > 1),
+            "verify=1 checks one message at a time; leave out depth and bidir",
+        ),
+        (
+            options.poll == Poll::Event && options.cq() == CqMode::Direct,
+            "poll=event needs someone to wake it; give cq=softirq or cq=workqueue",
+        ),
+        (
+            options.cpu.is_some_and(|cpu| cpu.loopback_server.is_some()) && options.role != Some(Role::Loopback),
+            "cpu=A,B is for the two ends of role=loopback; give one CPU",
+        ),
+        (
+            by_hand && options.protocol != Protocol::Perftest,
+            "gid_index, mtu and sl are for protocol=perftest; otherwise rdma_cm takes them from the route",
+        ),
+        (
+            !native && options.role == Some(Role::Loopback),
+            "role=loopback has no perftest end; give role=client or role=server",
+        ),
+        (
+            !native && !is_perftest_tool,
+            "perftest's protocol covers op=write, send, read, fetch_add and cmp_swap with test=lat, and op=write with test=bw, all on qp=rc and one way",
+        ),
+        (
+            !native && (!matches!(options.length(), Length::Iters(5..)) || !is_perftest_size),
+            "perftest runs one size or size=all, for iters of at least 5; give the same as its -s or -a and -n",
+        ),
+        (
+            !native && options.op == Op::Write && !bandwidth && options.poll == Poll::Event,
+            "perftest's writes bring no completion to wake on; leave out poll=event",
+        ),
+        (
+            !native && options.verify,
+            "perftest does not fill its payloads; verify=1 needs protocol=native",
+        ),
+    ];
+    rules.iter().find(|rule| rule.0).map(|rule| rule.1)
+}

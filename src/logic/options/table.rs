@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Every option, declared once. The parser and `rdmalat`'s flags are made from this table, and
+//! `tests/logic/options.rs` holds the module's parameters and `docs/module.md` to it.
+
+use core::net::IpAddr;
+
+use super::{
+    declaration::{options, Field},
+    values::{choice, number, ADDRESS, CPUS, DEVICE, FLAG, MEMORY, MTU},
+    AllowList, CpuChoice, CqMode, Declaration,
+    Fallback::{self, Chosen, Unset, Value},
+    Group, Op, OptionError, Poll, Protocol, QpKind, Role, Sizes, Test, MAX_DEPTH,
+};
+use crate::logic::name::Name;
+
+const MAX_ROUNDS: u64 = 1_000_000_000_000;
+const MONTH: u64 = 30 * 86_400;
+
+options! {
+    Ends {
+        /// The server's address; the host that owns it serves, and any other measures
+        server_ip: Option<IpAddr> = Unset, "ADDRESS" in ADDRESS;
+        /// Which end this is
+        role: Option<Role> = Chosen("from server_ip"), "ROLE" in choice::<Role>();
+    }
+    Measurement {
+        /// The operation
+        op: Op = Value("write"), "OP" in choice::<Op>();
+        /// Latency or bandwidth
+        test: Test = Value("lat"), "TEST" in choice::<Test>();
+        /// Connected, or datagrams with op=send
+        qp: QpKind = Value("rc"), "QP" in choice::<QpKind>();
+        /// Bytes in a message, or a list of such sizes
+        size: Option<Sizes> = Chosen("2; 8 for atomics"), "BYTES" in Sizes::GRAMMAR;
+        /// Rounds to measure at each size
+        iters: Option<u64> = Chosen("1000"), "COUNT" in number::<u64>(1, MAX_ROUNDS);
+        /// Seconds to measure at each size, in place of iters
+        duration: Option<u32> = Unset, "SECONDS" in number::<u32>(1, MONTH);
+        /// Rounds before measuring
+        warmup: Option<u64> = Chosen("100 rounds or 100 ms"), "COUNT" in number::<u64>(0, MAX_ROUNDS);
+        /// Requests in flight with test=bw
+        depth: Option<u16> = Chosen("128"), "COUNT" in number::<u16>(1, MAX_DEPTH as u64);
+        /// Send both ways at once with test=bw
+        bidir: bool = Value("0"), "0|1" in FLAG;
+        /// Check every payload
+        verify: bool = Value("0"), "0|1" in FLAG;
+    }
+    ThisEnd {
+        /// The server's port
+        port: u16 = Value("18515"), "PORT" in number::<u16>(1, 65535);
+        /// The RDMA device
+        dev: Option<Name> = Chosen("from the route"), "NAME" in DEVICE;
+        /// The device's port
+        ib_port: Option<u8> = Chosen("from the route"), "NUMBER" in number::<u8>(1, 255);
+        /// The address to send from
+        src_ip: Option<IpAddr> = Chosen("from the route"), "ADDRESS" in ADDRESS;
+        /// The traffic class
+        tos: Option<u8> = Chosen("the system's"), "NUMBER" in number::<u8>(0, 255);
+        /// The largest payload to send inline
+        inline: Option<u32> = Chosen("up to 220"), "BYTES" in number::<u32>(0, 1024);
+        /// The GID to send from
+        gid_index: Option<u8> = Chosen("from the route"), "INDEX" in number::<u8>(0, 255);
+        /// The path MTU with protocol=perftest
+        mtu: Option<u32> = Chosen("from the route"), "BYTES" in MTU;
+        /// The service level with protocol=perftest
+        sl: Option<u8> = Chosen("from the route"), "LEVEL" in number::<u8>(0, 15);
+        /// How to wait
+        poll: Poll = Value("auto"), "POLL" in choice::<Poll>();
+        /// Who handles completions in the kernel
+        cq: Option<CqMode> = Chosen("direct; softirq with poll=event"), "CQ" in choice::<CqMode>();
+        /// The CPU to pin to; A,B for the two ends of a loopback
+        cpu: Option<CpuChoice> = Chosen("the idlest on the device's NUMA node"), "CPU" in CPUS;
+        /// Seconds without progress before a run fails
+        timeout: u32 = Value("10"), "SECONDS" in number::<u32>(1, 3600);
+        /// What the other end speaks
+        protocol: Protocol = Value("native"), "PROTOCOL" in choice::<Protocol>();
+    }
+    Limits {
+        /// The addresses or prefixes to serve, with commas between them
+        allow: AllowList = Value("any"), "PREFIXES" in AllowList::GRAMMAR;
+        /// Clients that a server takes at once
+        max_clients: u32 = Value("64"), "COUNT" in number::<u32>(1, 4096);
+        /// Memory for all clients' buffers together
+        max_memory: u64 = Value("2G"), "BYTES" in MEMORY;
+        /// Seconds that one client may stay
+        max_duration: u32 = Value("86400"), "SECONDS" in number::<u32>(1, MONTH);
+    }
+    Loading {
+        /// Refuse an ib_core other than the one built for
+        stack_check: bool = Value("1"), "0|1" in FLAG;
+        /// Let a client's or a loopback's insmod return at once
+        background: bool = Value("0"), "0|1" in FLAG;
+    }
+}
