@@ -7,7 +7,7 @@ use std::time::Instant;
 use ib_rdma_lat::logic::{
     channel::Channel,
     fault::Fault,
-    link::{Area, Clock, Link, PortFacts, Remote, Request},
+    link::{BufferKind, Clock, Link, PortFacts, Provider, Remote, WorkRequest},
     measure::{Goal, Latency, PolledWrite, Samples},
     name::Name,
     options::{Options, Poll},
@@ -42,14 +42,14 @@ impl Clock for Null {
 
 impl Link for Null {
     #[inline(always)]
-    fn post(&mut self, request: Request, signalled: bool) -> Result<(), Fault> {
+    fn post(&mut self, request: WorkRequest, signalled: bool) -> Result<(), Fault> {
         black_box(&request);
         self.inbound = self.outbound;
         self.completed += u32::from(signalled);
         Ok(())
     }
 
-    fn post_receive(&mut self, _: Area) -> Result<(), Fault> {
+    fn post_receive(&mut self, _: BufferKind) -> Result<(), Fault> {
         Ok(())
     }
 
@@ -65,11 +65,11 @@ impl Link for Null {
         None
     }
 
-    fn store(&mut self, _: Area, _: u32, _: &[u8]) -> Result<(), Fault> {
+    fn store(&mut self, _: BufferKind, _: u32, _: &[u8]) -> Result<(), Fault> {
         Ok(())
     }
 
-    fn load(&self, _: Area, _: u32, _: &mut [u8]) -> Result<(), Fault> {
+    fn load(&self, _: BufferKind, _: u32, _: &mut [u8]) -> Result<(), Fault> {
         Ok(())
     }
 
@@ -108,13 +108,15 @@ fn measure(rounds: u64) -> Result<(f64, u64), Fault> {
         port: 1,
         mtu: 4096,
         iwarp: false,
-        siw: false,
         atomics: false,
         reads: 0,
+        provider: Provider::Hardware,
+        node: None,
+        lid: None,
     };
     let plan = Plan::new(&Options::parse("role=loopback").expect("options"), &port)?;
-    let shape = plan.shape(Side::Client, &port);
-    let mut channel = Channel::new(null(), &shape, Poll::Spin, SECOND);
+    let spec = plan.qp_spec(Side::Client, &port);
+    let mut channel = Channel::new(null(), &spec, Poll::Spin, SECOND);
     channel.begin_size(&plan, 2)?;
     let mut counts = vec![1; BUCKETS];
     let mut samples = Samples::in_memory(&mut counts)?;

@@ -2,16 +2,16 @@
 
 //! Measures the RDMA latency and bandwidth that a consumer in the kernel gets.
 //!
-//! `bench` runs the tests of `logic` over the wrappers in `rdma` and `os`, which alone use `sys`.
+//! `kernel_host` runs `logic`'s engine over the wrappers in `rdma` and `os`, which alone use `sys`.
 
-mod bench;
+mod kernel_host;
 pub mod logic;
 mod os;
 mod rdma;
 mod sys;
 
-fn load() -> Result<bench::Tester, i32> {
-    bench::Tester::load().map_err(|errno| errno.0)
+fn load() -> Result<kernel_host::Loaded, i32> {
+    kernel_host::Loaded::load().map_err(|errno| errno.0)
 }
 
-os::base::module!(bench::Tester, load);
+os::base::module!(kernel_host::Loaded, load);

@@ -17,23 +17,18 @@
 )]
 
 pub mod channel;
-pub mod client;
+pub mod engine;
 pub mod errno;
 pub mod explain;
 pub mod fault;
 pub mod link;
-pub mod listening;
-pub mod loopback;
 pub mod measure;
 pub mod meter;
 pub mod name;
 pub mod options;
-pub mod perftest;
 pub mod plan;
 pub mod record;
 pub mod report;
-pub mod route;
-pub mod server;
 pub mod stats;
 pub mod units;
 pub mod wire;

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use ib_rdma_lat::logic::{perftest, wire};
+use ib_rdma_lat::logic::{engine::perftest, wire};
 use rdmalat_host::module::VersionEncoding::{Classic, Extended, Variable};
 use rdmalat_host::testing::ExportEncoding::{Absolute, Flags, Table};
 use rdmalat_host::testing::{FakeModule, compress_for};

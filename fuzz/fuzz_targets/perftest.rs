@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use ib_rdma_lat::logic::perftest::wire::{Key, Version, decode_mtu};
+use ib_rdma_lat::logic::engine::perftest::wire::{Key, Version, decode_mtu};
 
 fn padded<const N: usize>(data: &[u8]) -> [u8; N] {
     std::array::from_fn(|index| data.get(index).copied().unwrap_or(0))

@@ -12,7 +12,7 @@ pub use control::OUT_OF_TURN;
 
 use crate::logic::{
     fault::Fault,
-    link::{Area, Link, Request, Shape},
+    link::{BufferKind, Link, QpSpec, WorkRequest},
     options::{Op, Poll},
     plan::Plan,
 };
@@ -35,7 +35,7 @@ pub struct Channel<L> {
     /// Requests since the last signalled one.
     unsignalled: u32,
     receive_capacity: u32,
-    receive_area: Area,
+    receive_buffer: BufferKind,
     /// Receives to post.
     owed: u32,
     /// Zero where the peer sends no control messages.
@@ -46,19 +46,19 @@ pub struct Channel<L> {
 }
 
 impl<L: Link> Channel<L> {
-    /// Wraps a link of this shape. Waits fail after `timeout` nanoseconds without progress.
-    pub fn new(link: L, shape: &Shape, poll: Poll, timeout: u64) -> Self {
+    /// Wraps a link of this spec. Waits fail after `timeout` nanoseconds without progress.
+    pub fn new(link: L, spec: &QpSpec, poll: Poll, timeout: u64) -> Self {
         Self {
             link,
             data: 0,
             signals: 0,
             patience: Patience::new(poll, timeout),
-            send_capacity: shape.sends,
+            send_capacity: spec.sends,
             batch: 1,
             pending: 0,
             unsignalled: 0,
-            receive_capacity: shape.receives,
-            receive_area: Area::Control,
+            receive_capacity: spec.receives,
+            receive_buffer: BufferKind::Control,
             owed: 0,
             control_len: 0,
             has_message: false,
@@ -77,9 +77,9 @@ impl<L: Link> Channel<L> {
         Ok(self.link.marker())
     }
 
-    /// Fills the empty receive queue with receives for `area`, and keeps it full.
-    pub fn keep_receiving(&mut self, area: Area) -> Result<(), Fault> {
-        (self.receive_area, self.owed) = (area, self.receive_capacity);
+    /// Fills the empty receive queue with receives for `kind`, and keeps it full.
+    pub fn keep_receiving(&mut self, kind: BufferKind) -> Result<(), Fault> {
+        (self.receive_buffer, self.owed) = (kind, self.receive_capacity);
         self.replenish()
     }
 
@@ -87,7 +87,7 @@ impl<L: Link> Channel<L> {
     #[inline(always)]
     pub fn replenish(&mut self) -> Result<(), Fault> {
         while let Some(fewer) = self.owed.checked_sub(1) {
-            self.link.post_receive(self.receive_area)?;
+            self.link.post_receive(self.receive_buffer)?;
             self.owed = fewer;
         }
         Ok(())
@@ -108,18 +108,18 @@ impl<L: Link> Channel<L> {
 
     /// Posts a request, signalled if it ends a batch.
     #[inline(always)]
-    pub fn post(&mut self, request: Request) -> Result<(), Fault> {
+    pub fn post(&mut self, request: WorkRequest) -> Result<(), Fault> {
         self.post_as(request, self.unsignalled.wrapping_add(1) >= self.batch)
     }
 
     /// Posts a request whose completion [`Channel::await_completions`] will wait for.
     #[inline(always)]
-    pub fn post_signalled(&mut self, request: Request) -> Result<(), Fault> {
+    pub fn post_signalled(&mut self, request: WorkRequest) -> Result<(), Fault> {
         self.post_as(request, true)
     }
 
     #[inline(always)]
-    fn post_as(&mut self, request: Request, signalled: bool) -> Result<(), Fault> {
+    fn post_as(&mut self, request: WorkRequest, signalled: bool) -> Result<(), Fault> {
         if self.in_flight() >= self.send_capacity {
             self.await_room()?;
         }

@@ -5,11 +5,11 @@
 use core::{fmt, net::IpAddr};
 
 use crate::logic::{
+    engine::perftest::wire::Version,
     errno::Errno,
     fault::{Corruption, Failure, Fault, Refusal, Stage},
     measure::Goal,
     options::Options,
-    perftest::wire::Version,
 };
 
 impl Fault {
@@ -17,6 +17,7 @@ impl Fault {
     pub fn errno(self) -> Errno {
         match self {
             Self::Stopped => Errno::EINTR,
+            Self::NothingToRun => Errno::EINVAL,
             Self::NoDevice | Self::NotCarried | Self::OtherDevice | Self::DeviceRemoved => {
                 Errno::ENODEV
             }
@@ -93,6 +94,23 @@ impl fmt::Display for Corruption {
     }
 }
 
+/// Shows why a run could not even start, which only a lack of memory or a signal can cause.
+pub struct NotStarted(pub Fault);
+
+impl fmt::Display for NotStarted {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let call = match self.0 {
+            Fault::Call(call, _) => call,
+            _ => "starting the run",
+        };
+        let errno = self.0.errno();
+        write!(
+            f,
+            "{call} failed with {errno}; check that memory is free, and try again"
+        )
+    }
+}
+
 /// Shows a failure as the `msg` of an error line.
 pub struct Explanation<'a> {
     /// What went wrong.
@@ -121,6 +139,7 @@ impl fmt::Display for Explanation<'_> {
         let stage = self.failure.stage;
         match self.failure.fault {
             Fault::Stopped => f.write_str("the run was stopped before its end"),
+            Fault::NothingToRun => f.write_str("nothing to run; give server_ip or role"),
             Fault::NoDevice => f.write_str(
                 "no RDMA device is usable here; load the adapter's driver, or try soft-RoCE with `rdma link add rxe0 type rxe netdev eth0`",
             ),

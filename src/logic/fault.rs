@@ -90,6 +90,8 @@ pub enum Refusal {
 pub enum Fault {
     /// A signal, `rmmod` or the controlling process asked the run to end.
     Stopped,
+    /// The options name neither a role nor a server.
+    NothingToRun,
     /// The host has no RDMA device that can be used.
     NoDevice,
     /// No RDMA device carries the address, or the route to it.
@@ -150,15 +152,6 @@ impl Fault {
             _ => stage,
         };
         Failure { stage, fault: self }
-    }
-
-    /// What the fault means on siw, which has only `IB_WC_LOC_QP_OP_ERR` for a request that met a
-    /// closed socket.
-    pub fn of_siw(self) -> Self {
-        match self {
-            Self::Completion(2) => Self::Disconnected,
-            _ => self,
-        }
     }
 
     /// Whether the peer simply stopped taking part: 12 and 13 are the statuses of retries run out.

@@ -1,14 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! What the measuring code needs of a platform: the module and `rdmalat` each implement it once.
-//!
-//! A connection goes through stages, each a trait: a [`Network`] resolves an [`Endpoint`], which
-//! opens a [`Connection`], whose data path is a [`Link`].
+//! What the measuring loops need of a queue pair, and the words that describe one.
 
-use core::net::{IpAddr, SocketAddr};
+use core::net::IpAddr;
 
 use crate::logic::{
-    errno::Errno,
     fault::Fault,
     name::Name,
     options::{CqMode, Options, Poll},
@@ -28,7 +24,7 @@ pub struct Remote {
 
 /// One of the two buffers of a direction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Area {
+pub enum BufferKind {
     /// The small buffer for control messages, which is never registered.
     Control,
     /// The test buffer.
@@ -37,9 +33,9 @@ pub enum Area {
 
 /// A request for the send queue. Payloads start at the start of their buffer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Request {
+pub enum WorkRequest {
     /// Sends this many bytes of an outbound buffer; zero is allowed.
-    Send(Area, u32),
+    Send(BufferKind, u32),
     /// Writes this many bytes of the outbound test buffer.
     Write(u32, Remote),
     /// The same with immediate data.
@@ -71,9 +67,9 @@ pub trait Clock {
 /// The data path of one queue pair. The methods of the timed path should inline.
 pub trait Link: Clock {
     /// Posts to the send queue. The caller keeps it from overflowing.
-    fn post(&mut self, request: Request, signalled: bool) -> Result<(), Fault>;
+    fn post(&mut self, request: WorkRequest, signalled: bool) -> Result<(), Fault>;
     /// Posts a receive for a whole inbound buffer.
-    fn post_receive(&mut self, area: Area) -> Result<(), Fault>;
+    fn post_receive(&mut self, kind: BufferKind) -> Result<(), Fault>;
     /// Handles completions, if that is this thread's job. Fails from the first failed one on.
     fn poll(&mut self) -> Result<(), Fault>;
     /// How many signalled requests have completed since the last call.
@@ -82,9 +78,9 @@ pub trait Link: Clock {
     fn take_received(&mut self) -> Option<u32>;
 
     /// Copies into an outbound buffer.
-    fn store(&mut self, area: Area, offset: u32, bytes: &[u8]) -> Result<(), Fault>;
+    fn store(&mut self, kind: BufferKind, offset: u32, bytes: &[u8]) -> Result<(), Fault>;
     /// Copies out of an inbound buffer. Offsets skip a datagram's routing header.
-    fn load(&self, area: Area, offset: u32, bytes: &mut [u8]) -> Result<(), Fault>;
+    fn load(&self, kind: BufferKind, offset: u32, bytes: &mut [u8]) -> Result<(), Fault>;
     /// Chooses the byte of both test buffers that the marker methods use; at first, byte 0.
     fn place_marker(&mut self, offset: u32) -> Result<(), Fault>;
     /// Writes the outbound marker.
@@ -93,9 +89,30 @@ pub trait Link: Clock {
     fn marker(&self) -> u8;
 
     /// Pauses for a moment in a spin.
-    fn relax(&self);
+    #[inline(always)]
+    fn relax(&self) {
+        core::hint::spin_loop();
+    }
     /// Offers the CPU to other threads.
     fn yield_cpu(&self);
+
+    /// Notes the port's counters as they are now.
+    fn mark_counters(&mut self) {}
+    /// Gives each counter's name and rise since the mark. Returns whether the port has any.
+    fn counter_rises(&mut self, _each: &mut dyn FnMut(Name, u64)) -> bool {
+        false
+    }
+}
+
+/// What moves a device's data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Provider {
+    /// An adapter.
+    Hardware,
+    /// This host's CPUs, as soft-RoCE.
+    Rxe,
+    /// This host's CPUs and its TCP, as soft-iWARP.
+    Siw,
 }
 
 /// What a device's port can do.
@@ -109,15 +126,24 @@ pub struct PortFacts {
     pub mtu: u32,
     /// Whether it is iWARP.
     pub iwarp: bool,
-    /// Whether its driver is siw.
-    pub siw: bool,
     /// Whether it has atomic operations.
     pub atomics: bool,
     /// How many reads and atomics it can have in flight, in both directions.
     pub reads: u8,
+    /// What moves its data.
+    pub provider: Provider,
+    /// The device's NUMA node, if it has one.
+    pub node: Option<u32>,
+    /// Its LID, if it is InfiniBand.
+    pub lid: Option<u16>,
 }
 
 impl PortFacts {
+    /// Whether this host's CPUs move its data.
+    pub fn is_software(&self) -> bool {
+        self.provider != Provider::Hardware
+    }
+
     /// Whether `dev` and `ib_port` permit this port.
     pub fn matches(&self, options: &Options) -> bool {
         options.dev.is_none_or(|name| name == self.device)
@@ -148,7 +174,7 @@ pub struct Setting {
 
 /// What a peer may do to this end's memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Grant {
+pub enum RemoteAccess {
     /// Nothing.
     Nothing,
     /// Write the inbound test buffer. An iWARP read lands by such a write too.
@@ -159,7 +185,7 @@ pub enum Grant {
 
 /// The queues and buffers that one end of a test needs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Shape {
+pub struct QpSpec {
     /// Whether the queue pair is UD. Its test buffers are never registered, and may be the control
     /// buffers themselves.
     pub datagram: bool,
@@ -174,35 +200,29 @@ pub struct Shape {
     /// Bytes of the inbound test buffer; at least 1.
     pub inbound: u32,
     /// What the peer may do to the inbound test buffer.
-    pub grant: Grant,
+    pub inbound_access: RemoteAccess,
     /// Reads and atomics in flight, in each direction.
     pub reads: u8,
 }
 
-impl Shape {
+impl QpSpec {
     /// The reads and atomics in flight to ask of the driver: ours, and the peer's.
     ///
     /// siw frees its queue for the peer's reads twice, if it then gets no memory for that of ours.
     /// So there a direction that the buffers' rights rule out gets no queue.
-    pub fn read_depths(&self, on_siw: bool) -> (u8, u8) {
+    pub fn read_depths(&self, provider: Provider) -> (u8, u8) {
         let depth = |is_possible: bool| {
-            if is_possible || !on_siw {
+            if is_possible || provider != Provider::Siw {
                 self.reads
             } else {
                 0
             }
         };
-        (depth(self.grant == Grant::Write), depth(self.readable))
+        (
+            depth(self.inbound_access == RemoteAccess::Write),
+            depth(self.readable),
+        )
     }
-}
-
-/// Where an end's thread should run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Placement {
-    /// `None` leaves the choice until the device is known.
-    pub cpu: Option<u32>,
-    /// Whether another of our threads is known to come there.
-    pub shared: bool,
 }
 
 /// Private data from the peer, cut to the length that any of our messages needs.
@@ -211,72 +231,6 @@ pub type PrivateData = [u8; 32];
 /// Copies what a connection manager delivered, padded with zeros.
 pub fn private_data(bytes: &[u8]) -> PrivateData {
     core::array::from_fn(|index| bytes.get(index).copied().unwrap_or(0))
-}
-
-/// How a peer answered a connection request.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Answer {
-    /// The connection is up.
-    Accepted(PrivateData),
-    /// It said no, or nothing listens.
-    Rejected(PrivateData),
-}
-
-impl Answer {
-    /// What a connection request that failed with `errno` amounts to. siw reports what its TCP
-    /// connection met, where InfiniBand would send a rejection or time out.
-    pub fn of_failure(errno: Errno) -> Result<Self, Fault> {
-        match errno {
-            Errno::ECONNREFUSED => Ok(Self::Rejected(PrivateData::default())),
-            Errno::ETIMEDOUT => Err(Fault::Silent),
-            Errno::ECONNRESET => Err(Fault::Disconnected),
-            Errno::EHOSTUNREACH | Errno::ENETUNREACH => Err(Fault::Unreachable(errno)),
-            _ => Err(Fault::Call("rdma_connect", errno)),
-        }
-    }
-}
-
-/// A queue pair with its buffers, zeroed and not yet registered. Dropping it disconnects.
-pub trait Connection: Link {
-    /// What was chosen for it.
-    fn setting(&self) -> &Setting;
-    /// Asks the peer to connect, and waits for the answer or the timeout.
-    fn connect(&mut self, private_data: &[u8]) -> Result<Answer, Fault>;
-    /// Accepts the request that its endpoint came with.
-    fn accept(&mut self, private_data: &[u8]) -> Result<(), Fault>;
-    /// The registered test buffer that the peer may use: outbound if readable, else inbound if
-    /// granted, else none.
-    fn exposed(&self) -> Remote;
-    /// Notes the port's counters as they are now.
-    fn mark_counters(&mut self);
-    /// Gives each counter's name and rise since the mark. Returns whether the port has any.
-    fn counter_rises(&mut self, each: &mut dyn FnMut(Name, u64)) -> bool;
-}
-
-/// A connection id that is bound to a port and knows its peer.
-pub trait Endpoint {
-    /// What [`Endpoint::open`] gives.
-    type Connection<'a>: Connection
-    where
-        Self: 'a;
-
-    /// The port in use.
-    fn port(&self) -> &PortFacts;
-    /// Pins this thread and builds the queue pair and its buffers.
-    fn open(&mut self, shape: &Shape) -> Result<Self::Connection<'_>, Fault>;
-    /// Turns down the request that this endpoint came with.
-    fn reject(&mut self, private_data: &[u8]);
-}
-
-/// Finds the way to a peer.
-pub trait Network: Clock {
-    /// What [`Network::resolve`] gives.
-    type Endpoint<'a>: Endpoint
-    where
-        Self: 'a;
-
-    /// Resolves the address and the route, honouring `src_ip`, `tos` and, where it can, `dev`.
-    fn resolve(&self, peer: SocketAddr) -> Result<Self::Endpoint<'_>, Fault>;
 }
 
 /// The inline limits to ask a device for, in turn: verbs has no way to query one.

@@ -16,7 +16,7 @@ pub use stream::Stream;
 pub use verify::{fill_read_source, CheckedEcho, CheckedFetch};
 
 use crate::logic::{
-    link::{Area, Remote, Request},
+    link::{BufferKind, Remote, WorkRequest},
     options::{Length, Op},
     units::{seconds, MILLISECOND},
 };
@@ -57,14 +57,14 @@ impl From<Length> for Goal {
 
 /// The request that moves `size` bytes for `op`.
 #[inline(always)]
-fn transfer(op: Op, size: u32, remote: Remote) -> Request {
+fn transfer(op: Op, size: u32, remote: Remote) -> WorkRequest {
     match op {
-        Op::Write => Request::Write(size, remote),
-        Op::WriteImm => Request::WriteImm(size, remote),
-        Op::Send => Request::Send(Area::Data, size),
-        Op::Read | Op::Reg | Op::FetchAdd | Op::CmpSwap => Request::Read(size, remote),
+        Op::Write => WorkRequest::Write(size, remote),
+        Op::WriteImm => WorkRequest::WriteImm(size, remote),
+        Op::Send => WorkRequest::Send(BufferKind::Data, size),
+        Op::Read | Op::Reg | Op::FetchAdd | Op::CmpSwap => WorkRequest::Read(size, remote),
     }
 }
 
 /// An empty message: a credit in a stream, or the notice behind a write.
-const SIGNAL: Request = Request::Send(Area::Control, 0);
+const SIGNAL: WorkRequest = WorkRequest::Send(BufferKind::Control, 0);

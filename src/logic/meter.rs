@@ -5,16 +5,16 @@
 use crate::logic::{
     channel::Channel,
     fault::Fault,
-    link::Connection,
+    link::Link,
     measure::{Goal, Latency, Round, Samples, Stream},
     options::{Length, Protocol, Test},
     report::{Conditions, Counters, Figures, Outcome, Reporter},
 };
 
 /// Measures one size on one connection.
-pub struct Meter<'a, C> {
+pub struct Meter<'a, L> {
     /// The connection.
-    pub channel: &'a mut Channel<C>,
+    pub channel: &'a mut Channel<L>,
     /// The test and its setting.
     pub conditions: &'a Conditions,
     /// Where the lines go.
@@ -25,10 +25,10 @@ pub struct Meter<'a, C> {
     pub warmup: Option<u64>,
 }
 
-impl<'a, C: Connection> Meter<'a, C> {
+impl<'a, L: Link> Meter<'a, L> {
     /// Starts on `size`. Reading the counters can take a firmware call, so it precedes the warm-up.
     pub fn new(
-        channel: &'a mut Channel<C>,
+        channel: &'a mut Channel<L>,
         conditions: &'a Conditions,
         reporter: Reporter<'a>,
         size: u32,
@@ -49,7 +49,7 @@ impl<'a, C: Connection> Meter<'a, C> {
     }
 
     /// Runs `round` until `warmup`, then times it into `samples` until `goal`.
-    pub fn time<R: Round<C> + ?Sized>(
+    pub fn time<R: Round<L> + ?Sized>(
         &mut self,
         round: &mut R,
         warmup: Goal,
@@ -63,7 +63,7 @@ impl<'a, C: Connection> Meter<'a, C> {
         })
     }
 
-    fn time_until<R: Round<C> + ?Sized>(
+    fn time_until<R: Round<L> + ?Sized>(
         &mut self,
         goal: Goal,
         round: &mut R,

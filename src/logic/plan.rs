@@ -4,7 +4,7 @@
 
 use crate::logic::{
     fault::Fault,
-    link::{Area, Grant, PortFacts, Shape, CONTROL_CAPACITY},
+    link::{BufferKind, PortFacts, QpSpec, RemoteAccess, CONTROL_CAPACITY},
     options::{CqMode, Length, Op, Options, QpKind, Test, ATOMIC_SIZE, MAX_DEPTH, MAX_SIZE},
 };
 
@@ -140,11 +140,11 @@ impl Plan {
     }
 
     /// Where receives land once the handshake is over.
-    pub fn receive_area(&self) -> Area {
+    pub fn receive_buffer(&self) -> BufferKind {
         if self.op == Op::Send {
-            Area::Data
+            BufferKind::Data
         } else {
-            Area::Control
+            BufferKind::Control
         }
     }
 
@@ -171,7 +171,7 @@ impl Plan {
     }
 
     /// The queues and buffers of one side, with only the rights that the operation needs.
-    pub fn shape(&self, side: Side, port: &PortFacts) -> Shape {
+    pub fn qp_spec(&self, side: Side, port: &PortFacts) -> QpSpec {
         let both_ways = self.bidir || (self.op.is_echoed() && !self.streams());
         let initiates = side == Side::Client || both_ways;
         let is_target = side == Side::Server || both_ways;
@@ -181,14 +181,14 @@ impl Plan {
             Op::Read | Op::Reg => (readable, initiates),
             Op::FetchAdd | Op::CmpSwap => (false, true),
         };
-        let grant = match self.op {
-            Op::Write | Op::WriteImm if is_target => Grant::Write,
-            Op::FetchAdd | Op::CmpSwap if is_target => Grant::Atomic,
-            _ if self.reads_memory() && initiates && port.iwarp => Grant::Write,
-            _ => Grant::Nothing,
+        let inbound_access = match self.op {
+            Op::Write | Op::WriteImm if is_target => RemoteAccess::Write,
+            Op::FetchAdd | Op::CmpSwap if is_target => RemoteAccess::Atomic,
+            _ if self.reads_memory() && initiates && port.iwarp => RemoteAccess::Write,
+            _ => RemoteAccess::Nothing,
         };
         let bytes = |used: bool| if used { self.largest } else { 1 };
-        Shape {
+        QpSpec {
             datagram: self.qp == QpKind::Ud,
             sends: u32::from(self.depth)
                 .max(2 * SIGNAL_INTERVAL)
@@ -209,7 +209,7 @@ impl Plan {
             } else {
                 1
             }),
-            grant,
+            inbound_access,
             reads: if self.fetches() {
                 self.reads.min(port.reads)
             } else {

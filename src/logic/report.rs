@@ -42,12 +42,33 @@ pub enum Audience {
     Progress,
 }
 
+impl Audience {
+    /// Whether such lines can come without end, so that a watcher who lags has to miss some.
+    pub fn is_expendable(self) -> bool {
+        matches!(self, Self::Progress | Self::LogThrottled)
+    }
+}
+
 /// Takes lines, without prefix or line end.
 pub trait Output {
     /// Passes one line on.
     fn emit(&self, audience: Audience, line: fmt::Arguments<'_>);
     /// Whether a program watches the run.
     fn is_watched(&self) -> bool;
+    /// Writes the cause and the fix of `fault`, if there is more to say than an [`Explanation`] does.
+    fn explain(&self, fault: Fault, f: &mut fmt::Formatter<'_>) -> Option<fmt::Result>;
+}
+
+/// Shows an output's own words for a failure, if it has any.
+struct Cause<'a>(&'a dyn Output, Explanation<'a>);
+
+impl fmt::Display for Cause<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self(output, usual) = self;
+        output
+            .explain(usual.failure.fault, f)
+            .unwrap_or_else(|| usual.fmt(f))
+    }
 }
 
 /// Shows an `error` line.
@@ -101,7 +122,7 @@ impl Reporter<'_> {
     }
 
     fn failure(&self, audience: Audience, failure: Failure, address: Option<IpAddr>) {
-        let message = Explanation {
+        let usual = Explanation {
             failure,
             options: self.options,
             address,
@@ -110,7 +131,7 @@ impl Reporter<'_> {
             stage: failure.stage,
             errno: failure.fault.errno(),
             run: self.run,
-            message,
+            message: Cause(self.output, usual),
         };
         match address.filter(|_| audience == Audience::LogThrottled) {
             Some(peer) => self

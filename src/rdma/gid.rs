@@ -2,8 +2,6 @@
 
 //! Entries of a port's GID table.
 
-use core::net::{IpAddr, Ipv6Addr};
-
 use super::{CmId, Lease};
 use crate::{os::check_pointer, sys};
 
@@ -51,10 +49,5 @@ impl Gid {
         id.raw_device()?;
         // SAFETY: The id is valid and not resolving, and holds a reference on its entry.
         unsafe { Self::copy((*id.raw()).route.addr.dev_addr.sgid_attr) }
-    }
-
-    /// On RoCE, the address that the entry stands for.
-    pub(crate) fn address(&self) -> IpAddr {
-        Ipv6Addr::from(self.bytes).to_canonical()
     }
 }

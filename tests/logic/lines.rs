@@ -40,7 +40,7 @@ fn a_log_line_is_read_behind_any_prefix() {
 
 #[test]
 fn a_flood_gets_a_burst_and_then_a_line_a_second() {
-    let mut throttle = Throttle::default();
+    let throttle = Throttle::default();
     assert_eq!((0..1000).filter_map(|_| throttle.admit(SECOND)).count(), 32);
     assert_eq!(
         (throttle.admit(2 * SECOND), throttle.admit(2 * SECOND)),

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use ib_rdma_lat::logic::{
     channel::Channel,
     fault::Fault,
-    link::{Area, Clock, Link, Remote, Request},
+    link::{BufferKind, Clock, Link, Remote, WorkRequest},
     measure::{Goal, Latency, PolledWrite, Samples},
     options::Poll,
     plan::{Plan, Side},
@@ -53,7 +53,7 @@ impl Clock for Echo {
 }
 
 impl Link for Echo {
-    fn post(&mut self, _: Request, signalled: bool) -> Result<(), Fault> {
+    fn post(&mut self, _: WorkRequest, signalled: bool) -> Result<(), Fault> {
         self.writes += 1;
         self.signalled += u32::from(signalled);
         self.untaken += u32::from(signalled);
@@ -61,7 +61,7 @@ impl Link for Echo {
         Ok(())
     }
 
-    fn post_receive(&mut self, _: Area) -> Result<(), Fault> {
+    fn post_receive(&mut self, _: BufferKind) -> Result<(), Fault> {
         unreachable!()
     }
 
@@ -77,11 +77,11 @@ impl Link for Echo {
         None
     }
 
-    fn store(&mut self, _: Area, _: u32, _: &[u8]) -> Result<(), Fault> {
+    fn store(&mut self, _: BufferKind, _: u32, _: &[u8]) -> Result<(), Fault> {
         unreachable!()
     }
 
-    fn load(&self, _: Area, _: u32, _: &mut [u8]) -> Result<(), Fault> {
+    fn load(&self, _: BufferKind, _: u32, _: &mut [u8]) -> Result<(), Fault> {
         unreachable!()
     }
 
@@ -132,7 +132,7 @@ fn run(goal: Goal, stop_at: u64, delay: fn(u64) -> u64) -> Ran {
     };
     let mut channel = Channel::new(
         link,
-        &plan.shape(Side::Client, &roce_port()),
+        &plan.qp_spec(Side::Client, &roce_port()),
         Poll::Spin,
         10 * SECOND,
     );

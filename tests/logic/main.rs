@@ -1,19 +1,19 @@
-//! Host tests of `logic`. The links here are stand-ins; `tests/vm` has the real ones.
+//! Host tests of `logic`. The platform here is simulated; `tests/vm` has the real ones.
 
-mod fabric;
-mod gate;
+mod engine;
 mod lines;
-mod listening;
-mod loopback;
 mod loops;
 mod options;
 mod perftest;
-mod route;
-mod session;
+mod sim;
 mod stats;
 mod wire;
 
-use ib_rdma_lat::logic::{link::PortFacts, name::Name, options::Options};
+use ib_rdma_lat::logic::{
+    link::{PortFacts, Provider},
+    name::Name,
+    options::Options,
+};
 use proptest::test_runner::{Config, RngSeed};
 
 /// The same cases on every run.
@@ -36,8 +36,10 @@ fn roce_port() -> PortFacts {
         port: 1,
         mtu: 1024,
         iwarp: false,
-        siw: false,
         atomics: true,
         reads: 16,
+        provider: Provider::Rxe,
+        node: None,
+        lid: None,
     }
 }

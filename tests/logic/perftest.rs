@@ -1,6 +1,6 @@
 use ib_rdma_lat::logic::{
+    engine::perftest::wire::{decode_mtu, double_bits, encode_mtu, Key, Version},
     link::Remote,
-    perftest::wire::{decode_mtu, double_bits, encode_mtu, Key, Version},
 };
 use proptest::prelude::*;
 

@@ -1,7 +1,7 @@
 use ib_rdma_lat::logic::{
     errno::Errno,
     fault::{Corruption, Refusal},
-    link::{private_data, Grant, Remote},
+    link::{private_data, Provider, Remote, RemoteAccess},
     plan::{Plan, Side},
     wire::{Message, Tally},
 };
@@ -36,15 +36,19 @@ fn another_version_is_told_ours() {
 
 #[test]
 fn a_server_grants_only_what_the_operation_needs() {
-    for (line, readable, grant) in [
-        ("op=write", false, Grant::Write),
-        ("op=send", false, Grant::Nothing),
-        ("op=read", true, Grant::Nothing),
-        ("op=cmp_swap", false, Grant::Atomic),
-        ("op=reg", false, Grant::Nothing),
+    for (line, readable, inbound_access) in [
+        ("op=write", false, RemoteAccess::Write),
+        ("op=send", false, RemoteAccess::Nothing),
+        ("op=read", true, RemoteAccess::Nothing),
+        ("op=cmp_swap", false, RemoteAccess::Atomic),
+        ("op=reg", false, RemoteAccess::Nothing),
     ] {
-        let shape = plan(line).shape(Side::Server, &roce_port());
-        assert_eq!((shape.readable, shape.grant), (readable, grant), "{line}");
+        let spec = plan(line).qp_spec(Side::Server, &roce_port());
+        assert_eq!(
+            (spec.readable, spec.inbound_access),
+            (readable, inbound_access),
+            "{line}"
+        );
     }
 }
 
@@ -52,13 +56,13 @@ fn a_server_grants_only_what_the_operation_needs() {
 fn only_iwarp_opens_a_read_sink_to_the_peer() {
     let mut port = roce_port();
     assert_eq!(
-        plan("op=read").shape(Side::Client, &port).grant,
-        Grant::Nothing
+        plan("op=read").qp_spec(Side::Client, &port).inbound_access,
+        RemoteAccess::Nothing
     );
     port.iwarp = true;
     assert_eq!(
-        plan("op=read").shape(Side::Client, &port).grant,
-        Grant::Write
+        plan("op=read").qp_spec(Side::Client, &port).inbound_access,
+        RemoteAccess::Write
     );
 }
 
@@ -66,15 +70,15 @@ fn only_iwarp_opens_a_read_sink_to_the_peer() {
 fn siw_gets_a_read_queue_only_in_the_directions_that_read() {
     let mut port = roce_port();
     port.iwarp = true;
-    for (line, on_siw, client) in [
-        ("op=write", true, (0, 0)),
-        ("op=read", true, (1, 0)),
-        ("op=reg verify=1", true, (1, 0)),
-        ("op=read test=bw depth=8", true, (8, 0)),
-        ("op=read test=bw depth=8 bidir=1", true, (8, 8)),
-        ("op=read", false, (1, 1)),
+    for (line, provider, client) in [
+        ("op=write", Provider::Siw, (0, 0)),
+        ("op=read", Provider::Siw, (1, 0)),
+        ("op=reg verify=1", Provider::Siw, (1, 0)),
+        ("op=read test=bw depth=8", Provider::Siw, (8, 0)),
+        ("op=read test=bw depth=8 bidir=1", Provider::Siw, (8, 8)),
+        ("op=read", Provider::Hardware, (1, 1)),
     ] {
-        let depths = |side| plan(line).shape(side, &port).read_depths(on_siw);
+        let depths = |side| plan(line).qp_spec(side, &port).read_depths(provider);
         assert_eq!(depths(Side::Client), client, "{line}");
         assert_eq!(depths(Side::Server), (client.1, client.0), "{line}");
     }
@@ -88,9 +92,9 @@ proptest! {
         let mut request = plan("op=send test=bw").encode();
         changes.into_iter().for_each(|(index, byte)| request[index] = byte);
         if let Ok(plan) = Plan::decode(&request) {
-            let shape = plan.shape(Side::Server, &roce_port());
-            prop_assert!([shape.inbound, shape.outbound].iter().all(|len| (1..=(8 << 20) + 8).contains(len)));
-            prop_assert!(shape.sends <= 4160 && shape.receives <= 16_448 && plan.batch(plan.largest) >= 1);
+            let spec = plan.qp_spec(Side::Server, &roce_port());
+            prop_assert!([spec.inbound, spec.outbound].iter().all(|len| (1..=(8 << 20) + 8).contains(len)));
+            prop_assert!(spec.sends <= 4160 && spec.receives <= 16_448 && plan.batch(plan.largest) >= 1);
             prop_assert_eq!(plan.encode(), request);
         }
     }

@@ -12,7 +12,7 @@ const LAYERS: [(&str, &[&str]); 5] = [
     ("sys", &[]),
     ("os", &["sys"]),
     ("rdma", &["os", "sys"]),
-    ("bench", &["logic", "os", "rdma"]),
+    ("kernel_host", &["logic", "os", "rdma"]),
 ];
 /// The only files that may know which runtime the module is built on.
 const RUNTIMES: &str = "src/os/base";
@@ -185,13 +185,16 @@ mod tests {
     #[test]
     fn layers_import_one_way() {
         assert_eq!(
-            complaints("src/rdma/qp.rs", "\nuse crate::bench::Run;"),
-            ["src/rdma/qp.rs:2: `rdma` may not use `bench`"]
+            complaints("src/rdma/qp.rs", "\nuse crate::kernel_host::Kernel;"),
+            ["src/rdma/qp.rs:2: `rdma` may not use `kernel_host`"]
         );
         for (path, text) in [
             ("src/logic/wire.rs", "use kernel::prelude::*;"),
-            ("src/bench/run.rs", "use crate::{\n    os,\n    sys,\n};"),
-            ("src/bench/run.rs", "::kernel::pr_info!();"),
+            (
+                "src/kernel_host/run.rs",
+                "use crate::{\n    os,\n    sys,\n};",
+            ),
+            ("src/kernel_host/run.rs", "::kernel::pr_info!();"),
             ("src/sys.rs", "use super::os;"),
             ("src/os/sync.rs", "use kernel::sync::Arc;"),
             ("src/rdma/qp.rs", "use alloc::vec::Vec;"),
@@ -200,7 +203,7 @@ mod tests {
         }
         for (path, text) in [
             (
-                "src/bench/run.rs",
+                "src/kernel_host/run.rs",
                 "use crate::{logic::wire, rdma};\nlet kernel = 1; // kernel::x",
             ),
             (
@@ -215,7 +218,7 @@ mod tests {
     #[test]
     fn only_wrappers_may_be_unsafe() {
         let block = "let quote = '\"'; unsafe { call() }";
-        assert_eq!(complaints("src/bench/run.rs", block).len(), 1);
+        assert_eq!(complaints("src/kernel_host/run.rs", block).len(), 1);
         assert_eq!(complaints("cli/run/src/lib.rs", block).len(), 1);
         assert!(complaints("src/os/clock.rs", block).is_empty());
         assert!(

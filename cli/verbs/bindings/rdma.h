@@ -8,6 +8,7 @@
 
 CALL(ibv_ack_cq_events);
 CALL(ibv_alloc_pd);
+CALL(ibv_close_device);
 CALL(ibv_create_ah);
 CALL(ibv_create_comp_channel);
 CALL(ibv_create_cq);
@@ -18,8 +19,11 @@ CALL(ibv_destroy_ah);
 CALL(ibv_destroy_comp_channel);
 CALL(ibv_destroy_cq);
 CALL(ibv_destroy_qp);
+CALL(ibv_free_device_list);
 CALL(ibv_get_cq_event);
+CALL(ibv_get_device_list);
 CALL(ibv_modify_qp);
+CALL(ibv_open_device);
 CALL(ibv_query_device);
 CALL(ibv_query_port);
 CALL(ibv_reg_mr_iova);

@@ -5,20 +5,15 @@
 use std::net::SocketAddr;
 
 use ib_rdma_lat::logic::channel::Channel;
-use ib_rdma_lat::logic::client::retrying;
+use ib_rdma_lat::logic::engine::{Answer, Platform, Run, Worker};
 use ib_rdma_lat::logic::fault::{During, Fault, Refusal, Stage};
-use ib_rdma_lat::logic::link::{
-    Answer, Area, Connection, Endpoint, Grant, Network, PrivateData, Remote, Request, Shape,
-};
-use ib_rdma_lat::logic::options::{Options, Poll};
+use ib_rdma_lat::logic::link::{BufferKind, Link, QpSpec, Remote, RemoteAccess, WorkRequest};
+use ib_rdma_lat::logic::options::Options;
 use ib_rdma_lat::logic::plan::Plan;
-use ib_rdma_lat::logic::units::SECOND;
-use ib_rdma_lat::logic::wire::{Message, VERSION};
+use ib_rdma_lat::logic::wire::Message;
 
 /// The size that every test announces. It ends in the middle of a page.
 const SIZE: u32 = 3000;
-/// Where the version stands in a connection request.
-const VERSION_OFFSET: usize = 4;
 
 type Outcome = Result<String, Fault>;
 
@@ -26,45 +21,37 @@ type Outcome = Result<String, Fault>;
 #[derive(Clone, Copy)]
 enum Deed<'a> {
     /// Greets properly, then makes a request of the buffer that the server offers.
-    Access(&'a dyn Fn(Remote) -> Request),
+    Access(&'a dyn Fn(Remote) -> WorkRequest),
     /// Greets properly, and holds the connection while it hands the buffer on.
     Lend(&'a dyn Fn(Remote) -> Outcome),
     /// Greets properly, and reads all of the buffer.
     Inspect,
-    /// Sends this message in this many bytes, in place of the greeting.
-    Greet(Message, u32),
-    /// Greets properly, then sends this message.
-    Follow(Message),
+    /// Greets in this many bytes.
+    Greet(u32),
 }
 
-struct Client<N> {
-    network: N,
+struct Client<'a, P> {
+    worker: Worker<'a, P>,
     server: SocketAddr,
 }
 
-impl<N: Network> Client<N> {
+impl<P: Platform> Client<'_, P> {
     fn play(&self, case: &str) -> Outcome {
         let access =
-            |op, request: &dyn Fn(Remote) -> Request| self.visit(op, Deed::Access(request));
-        let write_to = |remote| access("write", &move |_| Request::Write(1, remote));
-        let begin = |size| Message::Begin {
-            size,
-            marker: 0,
-            messages: 0,
-        };
-        let hello = Message::Hello(Remote::default());
+            |op, request: &dyn Fn(Remote) -> WorkRequest| self.visit(op, Deed::Access(request));
+        let write_to = |remote| access("write", &move |_| WorkRequest::Write(1, remote));
         match case {
-            "write-last-byte" => access("write", &|at| Request::Write(1, moved(at, SIZE - 1))),
-            "write-past-end" => access("write", &|at| Request::Write(1, moved(at, SIZE))),
+            "write-last-byte" => access("write", &|at| WorkRequest::Write(1, moved(at, SIZE - 1))),
+            "write-past-end" => access("write", &|at| WorkRequest::Write(1, moved(at, SIZE))),
             "write-before-start" => access("write", &|at| {
                 let address = at.address - 1;
-                Request::Write(1, Remote { address, ..at })
+                WorkRequest::Write(1, Remote { address, ..at })
             }),
-            "read-last-byte" => access("read", &|at| Request::Read(1, moved(at, SIZE - 1))),
-            "read-past-end" => access("read", &|at| Request::Read(SIZE + 1, at)),
+            "read-last-byte" => access("read", &|at| WorkRequest::Read(1, moved(at, SIZE - 1))),
+            "read-past-end" => access("read", &|at| WorkRequest::Read(SIZE + 1, at)),
             "wrong-key" => access("write", &|at| {
                 let key = at.key ^ 1;
-                Request::Write(1, Remote { key, ..at })
+                WorkRequest::Write(1, Remote { key, ..at })
             }),
             "key-of-another-client" => self.visit("write", Deed::Lend(&write_to)),
             "old-key" => {
@@ -76,66 +63,54 @@ impl<N: Network> Client<N> {
                 self.visit("write", Deed::Lend(&keep))?;
                 write_to(old.get())
             }
-            "write-in-read-test" => access("read", &|at| Request::Write(1, at)),
-            "atomic-in-read-test" => access("read", &Request::FetchAdd),
-            "read-in-atomic-test" => access("fetch_add", &|at| Request::Read(1, at)),
-            "write-in-atomic-test" => access("fetch_add", &|at| Request::Write(1, at)),
+            "write-in-read-test" => access("read", &|at| WorkRequest::Write(1, at)),
+            "atomic-in-read-test" => access("read", &WorkRequest::FetchAdd),
+            "read-in-atomic-test" => access("fetch_add", &|at| WorkRequest::Read(1, at)),
+            "write-in-atomic-test" => access("fetch_add", &|at| WorkRequest::Write(1, at)),
             "offer-in-send-test" => self.visit("send", Deed::Lend(&|at| Ok(format!("{at:x?}")))),
             "inspect" => self.visit("read", Deed::Inspect),
-            "proper-greeting" => self.visit("write", Deed::Greet(hello, 64)),
-            "short-greeting" => self.visit("write", Deed::Greet(hello, 10)),
-            "long-greeting" => self.visit("write", Deed::Greet(hello, SIZE)),
-            "greeting-out-of-order" => self.visit("write", Deed::Greet(begin(2), 64)),
-            "second-greeting" => self.visit("write", Deed::Follow(hello)),
-            "size-not-announced" => self.visit("write", Deed::Follow(begin(SIZE + 1))),
-            "newer-version" => self.ask("write", |data| data[VERSION_OFFSET] = VERSION + 1, None),
-            "short-request" => self.ask("write", |data| data[VERSION_OFFSET + 1..].fill(0), None),
+            "proper-greeting" => self.visit("write", Deed::Greet(64)),
+            "long-greeting" => self.visit("write", Deed::Greet(SIZE)),
             _ => Err(Fault::Unsupported("there is no such case")),
         }
     }
 
+    /// Asks for a test of `op`.
     fn visit(&self, op: &str, deed: Deed<'_>) -> Outcome {
-        self.ask(op, |_| (), Some(deed))
+        let attempt = || self.visit_once(op, deed).during(Stage::Connect);
+        self.worker
+            .retrying(attempt)
+            .map_err(|failure| failure.fault)
     }
 
-    /// Asks for a test of `op`, with a request that `spoil` may have changed.
-    fn ask(&self, op: &str, spoil: fn(&mut PrivateData), deed: Option<Deed<'_>>) -> Outcome {
-        let attempt = || self.ask_once(op, spoil, deed).during(Stage::Connect);
-        retrying(&self.network, attempt).map_err(|failure| failure.fault)
-    }
-
-    fn ask_once(&self, op: &str, spoil: fn(&mut PrivateData), deed: Option<Deed<'_>>) -> Outcome {
+    fn visit_once(&self, op: &str, deed: Deed<'_>) -> Outcome {
         let size = if op == "fetch_add" { 8 } else { SIZE };
         let line = format!("role=loopback op={op} size={size}");
         let options = Options::parse(&line).map_err(|_| Fault::Unsupported("bad options"))?;
-        let mut endpoint = self.network.resolve(self.server)?;
+        let mut endpoint = self.worker.resolve(self.server)?;
         let plan = Plan::new(&options, endpoint.port())?;
-        let shape = Shape {
+        let spec = QpSpec {
             datagram: false,
             sends: 16,
             receives: 16,
             outbound: 2 * SIZE,
             readable: false,
             inbound: 2 * SIZE,
-            grant: if endpoint.port().iwarp {
-                Grant::Write
+            inbound_access: if endpoint.port().iwarp {
+                RemoteAccess::Write
             } else {
-                Grant::Nothing
+                RemoteAccess::Nothing
             },
             reads: u8::from(matches!(op, "read" | "fetch_add")),
         };
-        let mut channel = Channel::new(endpoint.open(&shape)?, &shape, Poll::Yield, 120 * SECOND);
+        let iwarp = endpoint.port().iwarp;
+        let mut channel = endpoint.open(&spec)?.into_channel(&spec);
         channel.expect_greeting(&plan)?;
-        let mut request = plan.encode();
-        spoil(&mut request);
-        match (channel.link.connect(&request)?, deed) {
-            (Answer::Rejected(data), _) => Ok(format!("rejected {:?}", Refusal::decode(&data))),
-            (Answer::Accepted(_), None) => Ok("accepted".into()),
-            (Answer::Accepted(_), Some(deed)) => {
-                channel.nudge_until_answered();
-                commit(&mut channel, deed)
-            }
+        if let Answer::Rejected(data) = channel.link.connect(&plan.encode())? {
+            return Ok(format!("rejected {:?}", Refusal::decode(&data)));
         }
+        channel.nudge_until_answered(iwarp);
+        commit(&mut channel, deed)
     }
 }
 
@@ -146,16 +121,13 @@ fn moved(remote: Remote, bytes: u32) -> Remote {
     }
 }
 
-fn commit<C: Connection>(channel: &mut Channel<C>, deed: Deed<'_>) -> Outcome {
+fn commit<L: Link>(channel: &mut Channel<L>, deed: Deed<'_>) -> Outcome {
     match deed {
-        Deed::Greet(message, len) => {
-            channel.link.store(Area::Data, 0, &message.encode())?;
-            channel.post_signalled(Request::Send(Area::Data, len))?;
+        Deed::Greet(len) => {
+            let message = Message::Hello(Remote::default());
+            channel.link.store(BufferKind::Data, 0, &message.encode())?;
+            channel.post_signalled(WorkRequest::Send(BufferKind::Data, len))?;
             verdict(channel.receive())
-        }
-        Deed::Follow(message) => {
-            greet(channel)?;
-            verdict(exchange(channel, message))
         }
         Deed::Access(request) => {
             let remote = greet(channel)?;
@@ -171,25 +143,25 @@ fn commit<C: Connection>(channel: &mut Channel<C>, deed: Deed<'_>) -> Outcome {
         Deed::Lend(borrower) => borrower(greet(channel)?),
         Deed::Inspect => {
             let remote = greet(channel)?;
-            channel.post_signalled(Request::Read(SIZE, remote))?;
+            channel.post_signalled(WorkRequest::Read(SIZE, remote))?;
             channel.flush()?;
             let mut bytes = [1; SIZE as usize];
-            channel.link.load(Area::Data, 0, &mut bytes)?;
+            channel.link.load(BufferKind::Data, 0, &mut bytes)?;
             let stale = bytes.iter().filter(|&&byte| byte != 0).count();
             Ok(format!("address={:#x} stale={stale}", remote.address))
         }
     }
 }
 
-fn greet<C: Connection>(channel: &mut Channel<C>) -> Result<Remote, Fault> {
+fn greet<L: Link>(channel: &mut Channel<L>) -> Result<Remote, Fault> {
     let Message::Welcome(remote, _) = exchange(channel, Message::Hello(Remote::default()))? else {
         return Err(Fault::Protocol("did not welcome us"));
     };
-    channel.keep_receiving(Area::Control)?;
+    channel.keep_receiving(BufferKind::Control)?;
     Ok(remote)
 }
 
-fn exchange<C: Connection>(channel: &mut Channel<C>, message: Message) -> Result<Message, Fault> {
+fn exchange<L: Link>(channel: &mut Channel<L>, message: Message) -> Result<Message, Fault> {
     channel.send(message)?;
     channel.receive()
 }
@@ -210,8 +182,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let [server, case] = arguments.as_slice() else {
         return Err("usage: misbehave ADDRESS:PORT CASE".into());
     };
+    let options = Options::parse("role=loopback timeout=120")?;
+    let run = Run::new(rdmalat_verbs::bare_platform()?, 1, options);
     let client = Client {
-        network: rdmalat_verbs::network("role=loopback timeout=120")?,
+        worker: Worker::new(&run),
         server: server.parse()?,
     };
     let outcome = client.play(case).map_err(|fault| format!("{fault:?}"))?;

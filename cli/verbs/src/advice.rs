@@ -5,7 +5,7 @@ use std::fs;
 use ib_rdma_lat::logic::errno::Errno;
 use rustix::process::{Resource, getrlimit};
 
-use crate::ffi::{OPEN_CHANNEL, REGISTER};
+use crate::ffi::{LIST_DEVICES, OPEN_CHANNEL, REGISTER};
 
 /// What tells those causes apart.
 #[derive(Clone, Copy)]
@@ -45,14 +45,14 @@ pub(crate) fn explain(call: &str, errno: Errno, host: &Host) -> Option<String> {
                 host.lockable? / 1024
             ));
         }
-        _ if call != OPEN_CHANNEL => return None,
+        _ if call != OPEN_CHANNEL && call != LIST_DEVICES => return None,
         _ if !host.has_devices => {
             "this host has no RDMA device; load the adapter's driver, or try soft-RoCE with `rdma link add rxe0 type rxe netdev eth0`"
         }
-        _ if !host.has_rdma_cm => {
+        _ if call == OPEN_CHANNEL && !host.has_rdma_cm => {
             "/dev/infiniband/rdma_cm is missing; run `modprobe rdma_ucm`, or pass /dev/infiniband into the container"
         }
-        Errno::EACCES | Errno::EPERM => {
+        Errno::EACCES | Errno::EPERM if call == OPEN_CHANNEL => {
             "this user may not open /dev/infiniband/rdma_cm; install rdma-core's udev rules, which open it to all"
         }
         _ => {
@@ -92,6 +92,12 @@ mod tests {
             ),
             (OPEN_CHANNEL, Errno::EACCES, SET_UP, "udev"),
             (OPEN_CHANNEL, Errno::ENODEV, SET_UP, "ibverbs-providers"),
+            (
+                LIST_DEVICES,
+                Errno::ENODEV,
+                without_node,
+                "ibverbs-providers",
+            ),
             (OPEN_CHANNEL, Errno::EMFILE, SET_UP, "ulimit -n"),
             (REGISTER, Errno::ENOMEM, SET_UP, "64 KiB (RLIMIT_MEMLOCK)"),
         ] {

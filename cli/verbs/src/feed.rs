@@ -1,29 +1,24 @@
 //! Carries a run's lines to whoever reads them, without ever making the run wait.
 
 use std::fmt::Arguments;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
-
-use ib_rdma_lat::logic::report::{Audience, Output, Throttle};
-
-use crate::clock::now;
 
 /// With this many lines unread, those that could come without end are dropped.
 const BACKLOG: usize = 4096;
 
 /// The run's end of the feed.
 pub(crate) struct Feed {
-    lines: Sender<String>,
+    /// `None` follows the last line.
+    lines: Sender<Option<String>>,
     unread: Arc<AtomicUsize>,
-    /// These lines are all the log that a server in user space has.
-    throttle: Mutex<Throttle>,
 }
 
 /// The reader's end.
 pub(crate) struct Lines {
-    lines: Receiver<String>,
+    lines: Receiver<Option<String>>,
     unread: Arc<AtomicUsize>,
 }
 
@@ -32,41 +27,39 @@ pub(crate) fn feed() -> (Feed, Lines) {
     let feed = Feed {
         lines: sender,
         unread: Arc::clone(&unread),
-        throttle: Mutex::default(),
     };
-    let lines = Lines {
-        lines: receiver,
-        unread,
-    };
-    (feed, lines)
+    (
+        feed,
+        Lines {
+            lines: receiver,
+            unread,
+        },
+    )
 }
 
 impl Lines {
     pub(crate) fn next(&self, wait: Duration) -> Result<String, RecvTimeoutError> {
-        let line = self.lines.recv_timeout(wait)?;
+        let line = self
+            .lines
+            .recv_timeout(wait)?
+            .ok_or(RecvTimeoutError::Disconnected)?;
         self.unread.fetch_sub(1, Ordering::Relaxed);
         Ok(line)
     }
 }
 
-impl Output for Feed {
-    fn emit(&self, audience: Audience, line: Arguments<'_>) {
-        let is_behind = self.unread.load(Ordering::Relaxed) >= BACKLOG;
-        let line = match audience {
-            Audience::Progress | Audience::LogThrottled if is_behind => return,
-            Audience::LogThrottled => match crate::lock(&self.throttle).admit(now()) {
-                None => return,
-                Some(0) => line.to_string(),
-                Some(count) => format!("{line} suppressed={count}"),
-            },
-            _ => line.to_string(),
-        };
-        self.unread.fetch_add(1, Ordering::Relaxed);
-        let _the_reader_may_have_left = self.lines.send(line);
+impl Feed {
+    /// Adds a line. An `expendable` one is dropped if the reader lags.
+    pub(crate) fn push(&self, line: Arguments<'_>, expendable: bool) {
+        if !expendable || self.unread.load(Ordering::Relaxed) < BACKLOG {
+            self.unread.fetch_add(1, Ordering::Relaxed);
+            let _the_reader_may_have_left = self.lines.send(Some(line.to_string()));
+        }
     }
 
-    fn is_watched(&self) -> bool {
-        true
+    /// No more lines will come.
+    pub(crate) fn close(&self) {
+        let _the_reader_may_have_left = self.lines.send(None);
     }
 }
 
@@ -74,24 +67,13 @@ impl Output for Feed {
 mod tests {
     use super::*;
 
-    /// What a reader that was away finds after `count` lines for `audience`, and then a result.
-    fn after_a_flood(audience: Audience, count: usize) -> Vec<String> {
-        let (feed, lines) = feed();
-        (0..count).for_each(|_| feed.emit(audience, format_args!("flood")));
-        feed.emit(Audience::Log, format_args!("result"));
-        std::iter::from_fn(|| lines.next(Duration::ZERO).ok()).collect()
-    }
-
     #[test]
     fn a_slow_reader_loses_progress_but_no_result() {
-        let lines = after_a_flood(Audience::Progress, 2 * BACKLOG);
-        assert_eq!((lines.len(), &*lines[BACKLOG]), (BACKLOG + 1, "result"));
-    }
-
-    #[test]
-    fn peers_cannot_flood_the_output() {
-        // One more line passes for each second that this takes.
-        let lines = after_a_flood(Audience::LogThrottled, 1000);
-        assert!((33..500).contains(&lines.len()), "{}", lines.len());
+        let (feed, lines) = feed();
+        (0..2 * BACKLOG).for_each(|_| feed.push(format_args!("progress"), true));
+        feed.push(format_args!("result"), false);
+        feed.close();
+        let read = Vec::from_iter(std::iter::from_fn(|| lines.next(Duration::MAX).ok()));
+        assert_eq!((read.len(), &*read[BACKLOG]), (BACKLOG + 1, "result"));
     }
 }

@@ -1,32 +1,21 @@
-//! The tester in user space: `ib_rdma_lat::logic` over libibverbs and librdmacm.
+//! User space as the engine's platform, over libibverbs and librdmacm.
 //!
-//! A [`Run`] takes the module's option line and gives the module's lines. Both libraries are opened
+//! A [`UserRun`] takes the module's options and gives the module's lines. Both libraries are opened
 //! when the first run starts, so a program that links this crate starts without them.
 
 #![deny(unsafe_code)]
 
 mod advice;
 mod clock;
-mod connection;
 mod counters;
 mod cpus;
-mod end;
-mod endpoint;
 mod feed;
 #[allow(unsafe_code)]
 mod ffi;
-mod job;
-mod loopback;
-mod network;
+mod gids;
+mod platform;
+mod qp;
 mod run;
-mod server;
+mod socket;
 
-pub use job::StartError;
-pub use run::{Run, network};
-
-/// Takes a lock whose data no panic can leave half changed.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex
-        .lock()
-        .unwrap_or_else(std::sync::PoisonError::into_inner)
-}
+pub use run::{StartError, UserRun, bare_platform};

@@ -1,50 +1,52 @@
-//! A run's thread, which plays the role that its options give it.
+//! A run in this process, as its starter sees it.
 
-use std::net::{IpAddr, SocketAddr};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::RecvTimeoutError;
-use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use ib_rdma_lat::logic::errno::Errno;
-use ib_rdma_lat::logic::fault::{Failure, Stage};
-use ib_rdma_lat::logic::link::Network;
-use ib_rdma_lat::logic::options::Role;
+use ib_rdma_lat::logic::engine::{Platform, RunThread};
+use ib_rdma_lat::logic::explain::NotStarted;
+use ib_rdma_lat::logic::fault::Fault;
+use ib_rdma_lat::logic::options::Options;
 
-use crate::end::End;
 use crate::feed::Lines;
-use crate::ffi::CmId;
-use crate::job::{Job, StartError};
-use crate::{loopback, server};
+use crate::platform::UserSpace;
 
-/// A run on its own thread. Dropping it stops the run, and waits for that.
-pub struct Run {
-    lines: Lines,
-    stopped: Arc<AtomicBool>,
-    thread: Option<JoinHandle<()>>,
+/// Why a run did not start. It reads as the cause and the fix.
+#[derive(Debug)]
+pub enum StartError {
+    /// rdma-core's libraries cannot be used, for this reason.
+    Libraries(&'static str),
+    /// The run got no thread.
+    Setup(Fault),
 }
 
-impl Run {
-    /// Starts what `line` asks for, in the options that `insmod` takes.
-    pub fn start(line: &str) -> Result<Self, StartError> {
-        let (job, lines) = Job::new(line)?;
-        let stopped = Arc::clone(&job.stopped);
-        let thread = thread::Builder::new()
-            .name("rdmalat-run".into())
-            .spawn(move || execute(&Arc::new(job)))
-            .map_err(|error| {
-                StartError::new(
-                    "setup",
-                    Errno::EAGAIN,
-                    format!("cannot start a thread: {error}"),
-                )
-            })?;
-        Ok(Self {
-            lines,
-            stopped,
-            thread: Some(thread),
-        })
+impl fmt::Display for StartError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Libraries(reason) => f.write_str(reason),
+            Self::Setup(fault) => NotStarted(fault).fmt(f),
+        }
+    }
+}
+
+impl std::error::Error for StartError {}
+
+/// A run on its own thread. Dropping it stops the run, and waits for that.
+pub struct UserRun {
+    lines: Lines,
+    thread: RunThread<UserSpace>,
+}
+
+impl UserRun {
+    /// Starts what `options` ask for.
+    pub fn start(options: Options) -> Result<Self, StartError> {
+        static NEXT_NUMBER: AtomicU64 = AtomicU64::new(1);
+        let (platform, lines) = UserSpace::new().map_err(StartError::Libraries)?;
+        let number = NEXT_NUMBER.fetch_add(1, Ordering::Relaxed);
+        let thread = RunThread::start(platform, number, options).map_err(StartError::Setup)?;
+        Ok(Self { lines, thread })
     }
 
     /// Waits up to `wait` for the next line. `Disconnected` means that the run is over.
@@ -54,37 +56,13 @@ impl Run {
 
     /// Asks the run to end early. Its last lines are still to be read.
     pub fn stop(&self) {
-        self.stopped.store(true, Ordering::Release);
+        self.thread.run().stop();
     }
 }
 
-impl Drop for Run {
-    fn drop(&mut self) {
-        self.stop();
-        let _a_panic_has_been_printed = self.thread.take().map(JoinHandle::join);
-    }
-}
-
-/// The bare transport under the options of `line`, for a program that speaks to a server itself.
-pub fn network(line: &str) -> Result<impl Network + use<>, StartError> {
-    Job::new(line).map(|(job, _)| End::new(&Arc::new(job)))
-}
-
-fn execute(job: &Arc<Job>) {
-    let mut address = job.options.server_ip;
-    if let Err(failure) = play(job, &mut address) {
-        job.error(failure, address);
-    }
-}
-
-/// Leaves in `address` the one that a failure is about.
-fn play(job: &Arc<Job>, address: &mut Option<IpAddr>) -> Result<(), Failure> {
-    CmId::new(job.library).map_err(|fault| fault.at(Stage::Device))?;
-    match (job.role, *address) {
-        (Role::Server, _) => server::serve(job),
-        (Role::Client, Some(server)) => {
-            End::new(job).measure(SocketAddr::new(server, job.options.port), Role::Client)
-        }
-        _ => loopback::measure(job, address),
-    }
+/// The platform without a run, for a program that speaks to a server itself.
+pub fn bare_platform() -> Result<impl Platform, StartError> {
+    UserSpace::new()
+        .map(|(platform, _)| platform)
+        .map_err(StartError::Libraries)
 }

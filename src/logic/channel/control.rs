@@ -8,7 +8,7 @@ use super::{
 };
 use crate::logic::{
     fault::{Fault, Refusal},
-    link::{Area, Connection, Link, Remote, Request, Shape},
+    link::{BufferKind, Link, QpSpec, Remote, WorkRequest},
     options::Poll,
     plan::Plan,
     units::{MILLISECOND, SECOND},
@@ -21,24 +21,22 @@ pub const OUT_OF_TURN: Fault = Fault::Protocol("sent a handshake message out of 
 /// The pause before the first nudge. It doubles with each.
 const FIRST_NUDGE: u64 = 50 * MILLISECOND;
 /// An empty write needs no right and no receive. Some adapters reject the key 0 all the same.
-const NUDGE: Request = Request::Write(0, Remote { address: 0, key: 1 });
+const NUDGE: WorkRequest = WorkRequest::Write(0, Remote { address: 0, key: 1 });
 
-impl<C: Connection> Channel<C> {
+impl<L: Link> Channel<L> {
     /// On iWARP, has a client's waits send empty writes until the server's first message is there.
     ///
     /// siw answers a connection request before it watches the socket. A first message that falls
     /// into that gap stays unread until more data comes.
-    pub fn nudge_until_answered(&mut self) {
+    pub fn nudge_until_answered(&mut self, on_iwarp: bool) {
         let first = (self.link.now().saturating_add(FIRST_NUDGE), FIRST_NUDGE);
-        self.next_nudge = self.link.setting().port.iwarp.then_some(first);
+        self.next_nudge = on_iwarp.then_some(first);
     }
-}
 
-impl<L: Link> Channel<L> {
     /// Posts the receive for the peer's first message. Call it before connecting or accepting.
     pub fn expect_greeting(&mut self, plan: &Plan) -> Result<(), Fault> {
         self.control_len = plan.control_len.into();
-        self.link.post_receive(Area::Control)
+        self.link.post_receive(BufferKind::Control)
     }
 
     /// Makes every wait fail once `limit` seconds have passed from now.
@@ -47,20 +45,20 @@ impl<L: Link> Channel<L> {
     }
 
     /// Registers both test buffers, which needs a connected queue pair. Datagrams go without.
-    pub fn register_buffers(&mut self, shape: &Shape) -> Result<(), Fault> {
-        if shape.datagram {
+    pub fn register_buffers(&mut self, spec: &QpSpec) -> Result<(), Fault> {
+        if spec.datagram {
             return Ok(());
         }
-        self.post_signalled(Request::RegisterOutbound)?;
-        self.post_signalled(Request::RegisterInbound(shape.inbound))?;
+        self.post_signalled(WorkRequest::RegisterOutbound)?;
+        self.post_signalled(WorkRequest::RegisterInbound(spec.inbound))?;
         self.flush()
     }
 
     /// Sends a message, and waits until it and every request before it have completed.
     pub fn send(&mut self, message: Message) -> Result<(), Fault> {
         self.replenish()?;
-        self.link.store(Area::Control, 0, &message.encode())?;
-        self.post_signalled(Request::Send(Area::Control, self.control_len))?;
+        self.link.store(BufferKind::Control, 0, &message.encode())?;
+        self.post_signalled(WorkRequest::Send(BufferKind::Control, self.control_len))?;
         self.flush()
     }
 
@@ -76,7 +74,7 @@ impl<L: Link> Channel<L> {
 
     /// Tells a peer that sees nothing of the test that this end is alive.
     pub fn send_heartbeat(&mut self) -> Result<(), Fault> {
-        self.post_signalled(Request::Send(Area::Control, 0))?;
+        self.post_signalled(WorkRequest::Send(BufferKind::Control, 0))?;
         self.flush()
     }
 
@@ -118,7 +116,7 @@ impl<L: Link> Channel<L> {
     fn take_message(&mut self) -> Result<Message, Fault> {
         self.has_message = false;
         let mut bytes = [0; MESSAGE_LEN];
-        self.link.load(self.receive_area, 0, &mut bytes)?;
+        self.link.load(self.receive_buffer, 0, &mut bytes)?;
         match Message::decode(&bytes) {
             Some(Message::Abort(refusal)) => Err(Fault::Refused(refusal)),
             Some(message) => Ok(message),

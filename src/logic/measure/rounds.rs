@@ -6,7 +6,7 @@ use super::{transfer, SIGNAL};
 use crate::logic::{
     channel::Channel,
     fault::Fault,
-    link::{Link, Remote, Request},
+    link::{Link, Remote, WorkRequest},
     options::Op,
 };
 
@@ -47,7 +47,7 @@ impl<L: Link> Round<L> for PolledWrite {
     fn start(&mut self, channel: &mut Channel<L>) -> Result<(), Fault> {
         self.sent = self.sent.wrapping_add(1);
         channel.link.set_marker(self.sent);
-        channel.post(Request::Write(self.size, self.remote))?;
+        channel.post(WorkRequest::Write(self.size, self.remote))?;
         channel.reap()
     }
 
@@ -116,9 +116,9 @@ impl<L: Link> Round<L> for Fetch {
     #[inline(always)]
     fn start(&mut self, channel: &mut Channel<L>) -> Result<(), Fault> {
         let request = match self.op {
-            Op::FetchAdd => Request::FetchAdd(self.remote),
-            Op::CmpSwap => Request::CmpSwap(self.count, self.remote),
-            _ => Request::Read(self.size, self.remote),
+            Op::FetchAdd => WorkRequest::FetchAdd(self.remote),
+            Op::CmpSwap => WorkRequest::CmpSwap(self.count, self.remote),
+            _ => WorkRequest::Read(self.size, self.remote),
         };
         self.count = self.count.wrapping_add(1);
         channel.post_signalled(request)
@@ -146,9 +146,9 @@ impl<L: Link> Round<L> for Registration {
     #[inline(always)]
     fn start(&mut self, channel: &mut Channel<L>) -> Result<(), Fault> {
         // The page list may be rewritten only once the device has let go of the old one.
-        channel.post_signalled(Request::InvalidateInbound)?;
+        channel.post_signalled(WorkRequest::InvalidateInbound)?;
         channel.await_completions()?;
-        channel.post_signalled(Request::RegisterInbound(self.size))
+        channel.post_signalled(WorkRequest::RegisterInbound(self.size))
     }
 
     #[inline(always)]

@@ -9,13 +9,13 @@ use super::{transfer, Goal, SIGNAL, STRETCH};
 use crate::logic::{
     channel::Channel,
     fault::Fault,
-    link::{Link, Remote, Request},
+    link::{Link, Remote, WorkRequest},
     plan::Plan,
 };
 
 /// One size's messages in one direction, and the credits for those coming the other way.
 pub struct Stream {
-    request: Request,
+    request: WorkRequest,
     depth: u32,
     batch: u64,
     /// Zero for operations that need no credit.

@@ -9,7 +9,7 @@ use super::{Announced, Fetch, Registration, Round};
 use crate::logic::{
     channel::Channel,
     fault::{Corruption, Fault},
-    link::{Area, Link, Remote},
+    link::{BufferKind, Link, Remote},
     options::Op,
     plan::READ_SHIFT,
 };
@@ -37,7 +37,7 @@ fn blocks(size: u32) -> impl Iterator<Item = (u32, usize)> {
 fn fill(link: &mut impl Link, round: u64, size: u32) -> Result<(), Fault> {
     blocks(size).try_for_each(|(offset, len)| {
         link.store(
-            Area::Data,
+            BufferKind::Data,
             offset,
             pattern(round, offset).get(..len).unwrap_or_default(),
         )
@@ -54,7 +54,7 @@ fn compare(
     let mut block = [0; BLOCK];
     blocks(size).try_for_each(|(offset, len)| {
         let arrived = block.get_mut(..len).unwrap_or_default();
-        link.load(Area::Data, offset, arrived)?;
+        link.load(BufferKind::Data, offset, arrived)?;
         match arrived
             .iter()
             .zip(expected(offset))

@@ -6,7 +6,7 @@ use core::fmt;
 
 use super::Pair;
 use crate::logic::{
-    link::{Connection, Setting},
+    link::{Link, Setting},
     measure::Samples,
     name::Name,
     options::{Op, Role},
@@ -29,11 +29,11 @@ pub struct Counters {
 }
 
 impl Counters {
-    /// The rises since [`Connection::mark_counters`].
-    pub fn since_mark(connection: &mut impl Connection) -> Self {
+    /// The rises since [`Link::mark_counters`].
+    pub fn since_mark(link: &mut impl Link) -> Self {
         let mut risen = [None; 6];
         let mut slots = risen.iter_mut();
-        let known = connection.counter_rises(&mut |name, rise| {
+        let known = link.counter_rises(&mut |name, rise| {
             if rise != 0 && is_trouble(name.as_str().as_bytes()) {
                 if let Some(slot) = slots.next() {
                     *slot = Some(Pair(name, rise));

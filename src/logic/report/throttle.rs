@@ -2,27 +2,31 @@
 
 //! Keeps peers from flooding a log.
 
+use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
 use crate::logic::units::SECOND;
 
 const BURST: u64 = 32;
 
 /// Lets 32 lines through at once, and then one a second.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Debug, Default)]
 pub struct Throttle {
     /// When the lines passed so far will have been paid for.
-    paid_until: u64,
-    suppressed: u64,
+    paid_until: AtomicU64,
+    suppressed: AtomicU64,
 }
 
 impl Throttle {
     /// If a line may be logged `now`, gives how many were held back before it.
-    pub fn admit(&mut self, now: u64) -> Option<u64> {
-        let paid_until = self.paid_until.max(now).saturating_add(SECOND);
-        if paid_until > now.saturating_add(BURST * SECOND) {
-            self.suppressed = self.suppressed.saturating_add(1);
+    pub fn admit(&self, now: u64) -> Option<u64> {
+        let pay = |paid_until: u64| {
+            Some(paid_until.max(now).saturating_add(SECOND))
+                .filter(|&until| until <= now.saturating_add(BURST * SECOND))
+        };
+        if self.paid_until.fetch_update(Relaxed, Relaxed, pay).is_err() {
+            self.suppressed.fetch_add(1, Relaxed);
             return None;
         }
-        self.paid_until = paid_until;
-        Some(core::mem::take(&mut self.suppressed))
+        Some(self.suppressed.swap(0, Relaxed))
     }
 }

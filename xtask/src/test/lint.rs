@@ -18,6 +18,7 @@ const LINTS: &[(&str, Lint)] = &[
     ("no command uses another", command_crates::check),
     ("rustfmt", rustfmt),
     ("shellcheck", shellcheck),
+    ("the bindings of libibverbs are current", user_bindings),
     ("clippy", clippy),
     ("clippy on the module", |lab| {
         clippy_on_module(lab, Kernel::Checked)
@@ -79,6 +80,15 @@ fn is_shell_script(path: &Path, content: &[u8]) -> bool {
         .unwrap_or_default();
     path.extension().is_some_and(|extension| extension == "sh")
         || first_line.starts_with(b"#!") && first_line.ends_with(b"sh")
+}
+
+fn user_bindings(lab: &Lab) -> Result<()> {
+    let mut bash = lab.sandbox()?.chdir(REPO).command("bash");
+    let check = "cli/verbs/bindings/generate.sh | diff cli/verbs/src/ffi/generated.rs -";
+    step::run(
+        "comparing with what generate.sh prints",
+        bash.args(["-c", check]),
+    )
 }
 
 fn clippy(lab: &Lab) -> Result<()> {

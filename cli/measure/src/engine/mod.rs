@@ -58,12 +58,11 @@ impl Engine {
 
     /// Checks the options, makes the engine ready and starts the run.
     pub fn start(&self, options: &OptionLine) -> Result<Session, Failure> {
-        options.parse()?;
+        let parsed = options.parse()?;
         self.prepare()?;
-        let line = options.to_string();
         let running = match self {
-            Self::Kernel(_) => device::start(&line)?,
-            Self::User => user::start(&line)?,
+            Self::Kernel(_) => device::start(&options.to_string())?,
+            Self::User => user::start(parsed)?,
         };
         Ok(Session::new(running, self.tester()))
     }

@@ -4,26 +4,28 @@ use std::io;
 use std::sync::mpsc::RecvTimeoutError;
 use std::time::Duration;
 
-use rdmalat_model::Failure;
-use rdmalat_verbs::Run;
+use ib_rdma_lat::logic::errno::Errno;
+use ib_rdma_lat::logic::options::Options;
+use rdmalat_model::{Failure, Stage};
+use rdmalat_verbs::{StartError, UserRun};
 
 use super::{Next, Running};
 
 /// Starts a run in this process.
-pub(super) fn start(line: &str) -> Result<Box<dyn Running>, Failure> {
-    match Run::start(line) {
-        Ok(run) => Ok(Box::new(run)),
-        Err(error) => Err(Failure::new(
-            error.stage.into(),
-            error.errno,
-            error.to_string(),
-        )),
-    }
+pub(super) fn start(options: Options) -> Result<Box<dyn Running>, Failure> {
+    let failure = |error: StartError| {
+        let (stage, errno) = match error {
+            StartError::Libraries(_) => (Stage::Load, Errno::ENOENT),
+            StartError::Setup(fault) => (Stage::Setup, fault.errno()),
+        };
+        Failure::new(stage, errno, error.to_string())
+    };
+    Ok(Box::new(UserRun::start(options).map_err(failure)?))
 }
 
-impl Running for Run {
+impl Running for UserRun {
     fn next_line(&mut self, wait: Duration) -> io::Result<Next> {
-        Ok(match Run::next_line(self, wait) {
+        Ok(match UserRun::next_line(self, wait) {
             Ok(line) => Next::Line(line),
             Err(RecvTimeoutError::Timeout) => Next::Pending,
             Err(RecvTimeoutError::Disconnected) => Next::End,
@@ -31,7 +33,7 @@ impl Running for Run {
     }
 
     fn stop(&mut self) -> io::Result<()> {
-        Run::stop(self);
+        UserRun::stop(self);
         Ok(())
     }
 }

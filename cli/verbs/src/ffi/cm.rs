@@ -2,11 +2,12 @@
 
 use std::cell::Cell;
 use std::ffi::c_int;
-use std::net::{IpAddr, SocketAddr};
+use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 use std::os::fd::BorrowedFd;
 use std::ptr::null_mut;
 use std::time::Duration;
 
+use ib_rdma_lat::logic::engine::platform::{ConnectionId, Reply};
 use ib_rdma_lat::logic::errno::Errno;
 use ib_rdma_lat::logic::fault::Fault;
 use ib_rdma_lat::logic::link::{PrivateData, private_data};
@@ -16,16 +17,6 @@ use super::{Device, Library, Owned, Result, check, invalid, sys};
 
 /// The first call of any run, and so the one that fails on a host that is not set up.
 pub(crate) const OPEN_CHANNEL: &str = "rdma_create_event_channel";
-
-/// The outcome of a step that the connection manager takes in the background.
-#[derive(Clone, Copy)]
-pub(crate) enum Reply {
-    /// The address or the route is resolved.
-    Resolved,
-    Accepted(PrivateData),
-    Rejected(PrivateData),
-    Failed(Errno),
-}
 
 /// A copy of an event that has been acknowledged.
 pub(super) struct Event {
@@ -108,7 +99,7 @@ impl Owned<sys::rdma_cm_id> {
     }
 
     /// The device and port that the id is bound to.
-    pub(super) fn device(&self, library: &Library) -> Result<Device> {
+    pub(super) fn device(&self, library: &'static Library) -> Result<Device> {
         // SAFETY: The id is valid, and keeps its context, if it has one, open.
         unsafe {
             match ((*self.raw()).verbs, (*self.raw()).port_num) {
@@ -197,45 +188,9 @@ impl CmId {
         }
     }
 
-    /// Waits up to `wait` for the outcome of the last step, which it gives once.
-    pub(crate) fn await_reply(&self, wait: Duration) -> Option<Reply> {
-        os::await_readable([self.channel.file()], wait);
-        self.read_events();
-        self.reply.take()
-    }
-
     /// Why the id is of no further use, as of the last events read.
     pub(crate) fn hangup(&self) -> Option<Fault> {
         self.hangup.get()
-    }
-
-    /// Sets the traffic class. Call it before resolving the route.
-    pub(crate) fn set_tos(&mut self, tos: u8) -> Result {
-        self.id
-            .set_option(self.library(), sys::RDMA_OPTION_ID_TOS, tos)
-    }
-
-    /// Binds to an address of this host, and so to the device that carries it.
-    pub(crate) fn bind(&mut self, address: SocketAddr) -> Result {
-        self.id.bind(self.library(), address)
-    }
-
-    /// Starts to resolve `peer`; a [`Reply`] follows.
-    pub(crate) fn resolve_address(&mut self, peer: SocketAddr, timeout_ms: i32) -> Result {
-        let mut peer = RawAddress::new(peer);
-        // SAFETY: The id is valid, and the address is copied.
-        check("rdma_resolve_addr", unsafe {
-            (self.library().rdma_resolve_addr)(self.raw(), null_mut(), peer.as_ptr(), timeout_ms)
-        })
-    }
-
-    /// Starts to resolve the route; a [`Reply`] follows.
-    pub(crate) fn resolve_route(&mut self, timeout_ms: i32) -> Result {
-        self.context().ok_or(invalid("rdma_resolve_route"))?;
-        // SAFETY: The id is valid and has a device, and the kernel checks its state.
-        check("rdma_resolve_route", unsafe {
-            (self.library().rdma_resolve_route)(self.raw(), timeout_ms)
-        })
     }
 
     /// The id's device, which it keeps open, and the port's number.
@@ -251,13 +206,61 @@ impl CmId {
     }
 
     /// The peer's address, once resolved or if the id came with a request.
-    pub(crate) fn peer(&self) -> Option<IpAddr> {
+    pub(super) fn peer(&self) -> Option<IpAddr> {
         // SAFETY: The id is valid, and this union is its destination's `sockaddr_storage`.
         unsafe { os::ip_of((&raw const (*self.raw()).route.addr.__bindgen_anon_2).cast()) }
     }
+}
 
-    /// Turns down the request that the id came with. If that fails, dropping the id still does.
-    pub(crate) fn reject(&mut self, private_data: &[u8]) {
+impl ConnectionId for CmId {
+    fn bind(&mut self, address: SocketAddr) -> Result {
+        self.id.bind(self.library(), address)
+    }
+
+    fn set_tos(&mut self, tos: u8) -> Result {
+        self.id
+            .set_option(self.library(), sys::RDMA_OPTION_ID_TOS, tos)
+    }
+
+    fn resolve_address(&mut self, peer: SocketAddr, timeout_ms: u32) -> Result {
+        let (mut peer, timeout_ms) = (
+            RawAddress::new(peer),
+            timeout_ms.try_into().unwrap_or(c_int::MAX),
+        );
+        // SAFETY: The id is valid, and the address is copied.
+        check("rdma_resolve_addr", unsafe {
+            (self.library().rdma_resolve_addr)(self.raw(), null_mut(), peer.as_ptr(), timeout_ms)
+        })
+    }
+
+    fn resolve_route(&mut self, timeout_ms: u32) -> Result {
+        self.context().ok_or(invalid("rdma_resolve_route"))?;
+        let timeout_ms = timeout_ms.try_into().unwrap_or(c_int::MAX);
+        // SAFETY: The id is valid and has a device, and the kernel checks its state.
+        check("rdma_resolve_route", unsafe {
+            (self.library().rdma_resolve_route)(self.raw(), timeout_ms)
+        })
+    }
+
+    fn await_reply(&mut self, nanoseconds: u64) -> Result<Option<Reply>> {
+        os::await_readable(
+            &mut [os::for_reading(self.channel.file())],
+            Duration::from_nanos(nanoseconds),
+        );
+        self.read_events();
+        match (self.reply.take(), self.hangup()) {
+            (None, Some(fault)) => Err(fault),
+            (reply, _) => Ok(reply),
+        }
+    }
+
+    fn source_gid(&self) -> Option<Ipv6Addr> {
+        // SAFETY: The id is valid, and both unions hold only bytes, which are zero until resolved.
+        let gid = unsafe { (*self.raw()).route.addr.addr.ibaddr.sgid.raw };
+        Some(Ipv6Addr::from(gid)).filter(|gid| !gid.is_unspecified())
+    }
+
+    fn reject(&mut self, private_data: &[u8]) {
         let len = u8::try_from(private_data.len()).unwrap_or(0);
         // SAFETY: The id is valid, the kernel checks its state, and the data is copied.
         unsafe { (self.library().rdma_reject)(self.raw(), private_data.as_ptr().cast(), len) };

@@ -7,7 +7,7 @@ use std::ptr::null_mut;
 
 use ib_rdma_lat::logic::errno::Errno;
 use ib_rdma_lat::logic::fault::Fault;
-use ib_rdma_lat::logic::link::Shape;
+use ib_rdma_lat::logic::link::QpSpec;
 
 use super::{Library, Owned, Result, check, invalid, os, sys};
 
@@ -40,10 +40,10 @@ impl Cq {
     pub(super) unsafe fn new(
         library: &'static Library,
         context: *mut sys::ibv_context,
-        shape: &Shape,
+        spec: &QpSpec,
         wakes: bool,
     ) -> Result<Self> {
-        let entries = shape.sends.saturating_add(shape.receives);
+        let entries = spec.sends.saturating_add(spec.receives);
         let entries = entries.try_into().map_err(|_| invalid("ibv_create_cq"))?;
         // SAFETY: The context is open, and the channel outlives the queue.
         let cq = unsafe {
@@ -65,7 +65,7 @@ impl Cq {
                 channel,
                 poll_cq,
                 completed: 0,
-                received: VecDeque::with_capacity(shape.receives as usize),
+                received: VecDeque::with_capacity(spec.receives as usize),
                 failure: None,
             }
         };

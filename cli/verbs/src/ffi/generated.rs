@@ -801,6 +801,8 @@ pub type ibv_ack_cq_events_fn =
     ::core::option::Option<unsafe extern "C" fn(arg1: *mut ibv_cq, arg2: libc::c_uint)>;
 pub type ibv_alloc_pd_fn =
     ::core::option::Option<unsafe extern "C" fn(arg1: *mut ibv_context) -> *mut ibv_pd>;
+pub type ibv_close_device_fn =
+    ::core::option::Option<unsafe extern "C" fn(arg1: *mut ibv_context) -> libc::c_int>;
 pub type ibv_create_ah_fn = ::core::option::Option<
     unsafe extern "C" fn(arg1: *mut ibv_pd, arg2: *mut ibv_ah_attr) -> *mut ibv_ah,
 >;
@@ -830,6 +832,8 @@ pub type ibv_destroy_cq_fn =
     ::core::option::Option<unsafe extern "C" fn(arg1: *mut ibv_cq) -> libc::c_int>;
 pub type ibv_destroy_qp_fn =
     ::core::option::Option<unsafe extern "C" fn(arg1: *mut ibv_qp) -> libc::c_int>;
+pub type ibv_free_device_list_fn =
+    ::core::option::Option<unsafe extern "C" fn(arg1: *mut *mut ibv_device)>;
 pub type ibv_get_cq_event_fn = ::core::option::Option<
     unsafe extern "C" fn(
         arg1: *mut ibv_comp_channel,
@@ -837,6 +841,8 @@ pub type ibv_get_cq_event_fn = ::core::option::Option<
         arg3: *mut *mut libc::c_void,
     ) -> libc::c_int,
 >;
+pub type ibv_get_device_list_fn =
+    ::core::option::Option<unsafe extern "C" fn(arg1: *mut libc::c_int) -> *mut *mut ibv_device>;
 pub type ibv_modify_qp_fn = ::core::option::Option<
     unsafe extern "C" fn(
         arg1: *mut ibv_qp,
@@ -844,6 +850,8 @@ pub type ibv_modify_qp_fn = ::core::option::Option<
         arg3: libc::c_int,
     ) -> libc::c_int,
 >;
+pub type ibv_open_device_fn =
+    ::core::option::Option<unsafe extern "C" fn(arg1: *mut ibv_device) -> *mut ibv_context>;
 pub type ibv_query_device_fn = ::core::option::Option<
     unsafe extern "C" fn(arg1: *mut ibv_context, arg2: *mut ibv_device_attr) -> libc::c_int,
 >;

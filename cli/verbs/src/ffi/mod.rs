@@ -19,11 +19,11 @@ use ib_rdma_lat::logic::errno::Errno;
 use ib_rdma_lat::logic::fault::Fault;
 
 pub(crate) use buffer::REGISTER;
-pub(crate) use cm::{CmId, OPEN_CHANNEL, Reply};
-pub(crate) use device::Device;
+pub(crate) use cm::{CmId, OPEN_CHANNEL};
+pub(crate) use device::{Device, DeviceList, LIST_DEVICES};
 use generated as sys;
 pub(crate) use library::Library;
-pub(crate) use listener::{Listener, Request};
+pub(crate) use listener::Listener;
 pub(crate) use qp::Qp;
 
 /// A failure here is always a [`Fault::Call`], unless the function says otherwise.
@@ -31,12 +31,12 @@ type Result<T = ()> = std::result::Result<T, Fault>;
 
 /// The fault of a call that has set `errno`.
 fn failed(call: &'static str) -> Fault {
-    fault_of(call, &io::Error::last_os_error())
+    fault_of(call, io::Error::last_os_error())
 }
 
-/// The fault of a call made through the standard library.
-pub(crate) fn fault_of(call: &'static str, error: &io::Error) -> Fault {
-    let number = error.raw_os_error().filter(|&number| number != 0);
+/// The fault of a call made through the standard library or rustix.
+pub(crate) fn fault_of(call: &'static str, error: impl Into<io::Error>) -> Fault {
+    let number = error.into().raw_os_error().filter(|&number| number != 0);
     Fault::Call(call, number.map_or(Errno::EIO, Errno))
 }
 

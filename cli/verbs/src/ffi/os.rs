@@ -86,18 +86,17 @@ pub(crate) fn online_cpus() -> u32 {
     count.try_into().unwrap_or(1)
 }
 
-/// Waits until one of `files` has news, or for `wait`, and tells which have.
-pub(super) fn await_readable<const N: usize>(
-    files: [BorrowedFd<'_>; N],
-    wait: Duration,
-) -> [bool; N] {
-    let mut files = files.map(|file| PollFd::from_borrowed_fd(file, PollFlags::IN));
-    let _a_signal_only_shortens_the_wait = poll(&mut files, Timespec::try_from(wait).ok().as_ref());
-    files.map(|file| !file.revents().is_empty())
+/// Waits until one of `files` has news, or for `wait`. Then each tells whether it has.
+pub(super) fn await_readable(files: &mut [PollFd<'_>], wait: Duration) {
+    let _a_signal_only_shortens_the_wait = poll(files, Timespec::try_from(wait).ok().as_ref());
+}
+
+pub(super) fn for_reading(file: BorrowedFd<'_>) -> PollFd<'_> {
+    PollFd::from_borrowed_fd(file, PollFlags::IN)
 }
 
 pub(super) fn set_nonblocking(file: BorrowedFd<'_>) -> Result {
-    rustix::io::ioctl_fionbio(file, true).map_err(|errno| fault_of("ioctl", &errno.into()))
+    rustix::io::ioctl_fionbio(file, true).map_err(|errno| fault_of("ioctl", errno))
 }
 
 /// Runs `call` on this thread, and makes its system calls fail with `EINTR` once `give_up` says so.
@@ -130,17 +129,12 @@ pub(super) fn interruptible<T>(
     };
     thread::scope(|scope| {
         let watcher = thread::Builder::new().spawn_scoped(scope, watch);
-        let watcher = watcher.map_err(|error| fault_of("pthread_create", &error))?;
+        let watcher = watcher.map_err(|error| fault_of("pthread_create", error))?;
         let outcome = call();
         returned.store(true, Ordering::Release);
         watcher.thread().unpark();
         Ok(outcome)
     })
-}
-
-/// Whether one of this host's interfaces has `address`.
-pub(crate) fn is_local(address: IpAddr) -> bool {
-    interface_addresses().is_ok_and(|all| all.iter().any(|&(own, _)| own == address))
 }
 
 #[cfg(test)]

@@ -3,16 +3,19 @@
 //! A datagram QP is not the id's own. It names its number in the connection manager's exchange,
 //! learns its peer's path and number from that, and is moved through its states here.
 
-use std::ffi::c_int;
+use ib_rdma_lat::logic::engine::platform::{ConnectionId, Reply};
+use ib_rdma_lat::logic::errno::Errno;
+use ib_rdma_lat::logic::fault::Fault;
 
 use super::Qp;
-use crate::ffi::{Owned, Result, Zeroed, check, invalid, os, sys};
+use crate::ffi::{CmId, Owned, Result, Zeroed, check, invalid, os, sys};
 
 /// The transport's highest count, which for a receiver that is not ready means for ever.
-const RETRIES: u8 = 7;
+pub(super) const RETRIES: u8 = 7;
+const NO_ID: Fault = Fault::Call("using rdma_cm without an id", Errno::EINVAL);
 
 impl Qp<'_> {
-    /// Asks the peer to connect. Once the id has its acceptance, call [`Qp::establish`].
+    /// Asks the peer to connect. Its answer comes from [`Qp::await_answer`].
     ///
     /// siw blocks here in a TCP connect, so on iWARP the call fails once `give_up` says so.
     pub(crate) fn connect(
@@ -24,23 +27,35 @@ impl Qp<'_> {
         let mut call = || {
             // SAFETY: The id is valid and has a device, and the private data outlives the call.
             check("rdma_connect", unsafe {
-                (self.id.library().rdma_connect)(self.id.raw(), &mut parameters)
+                (self.device.library.rdma_connect)(self.raw_id()?, &mut parameters)
             })
         };
-        if self.iwarp {
+        if self.device.port.iwarp {
             os::interruptible(call, give_up)?
         } else {
             call()
         }
     }
 
-    /// Finishes what [`Qp::connect`] began.
-    pub(crate) fn establish(&mut self) -> Result {
+    /// Waits at most this long for the answer to [`Qp::connect`].
+    pub(crate) fn await_answer(&mut self, nanoseconds: u64) -> Result<Option<Reply>> {
+        let reply = self.id.as_mut().ok_or(NO_ID)?.await_reply(nanoseconds)?;
+        if let Some(Reply::Accepted(_)) = reply {
+            self.establish()?;
+        }
+        Ok(reply)
+    }
+
+    fn raw_id(&self) -> Result<*mut sys::rdma_cm_id> {
+        self.id().map(CmId::raw).ok_or(NO_ID)
+    }
+
+    fn establish(&mut self) -> Result {
         if self.datagram {
             self.address_peer()?;
             // SAFETY: The id is valid, and the kernel checks its state.
             check("rdma_establish", unsafe {
-                (self.id.library().rdma_establish)(self.id.raw())
+                (self.device.library.rdma_establish)(self.raw_id()?)
             })?;
         }
         self.connected = true;
@@ -55,7 +70,7 @@ impl Qp<'_> {
         let mut parameters = self.parameters(private_data)?;
         // SAFETY: The id is valid and has a device, and the private data outlives the call.
         check("rdma_accept", unsafe {
-            (self.id.library().rdma_accept)(self.id.raw(), &mut parameters)
+            (self.device.library.rdma_accept)(self.raw_id()?, &mut parameters)
         })?;
         self.connected = true;
         Ok(())
@@ -70,8 +85,7 @@ impl Qp<'_> {
             initiator_depth: self.own_reads,
             retry_count: RETRIES,
             rnr_retry_count: RETRIES,
-            // SAFETY: The QP is valid.
-            qp_num: unsafe { (*self.raw).qp_num },
+            qp_num: self.number(),
             ..Zeroed::zeroed()
         })
     }
@@ -84,7 +98,7 @@ impl Qp<'_> {
         };
         // SAFETY: The id is valid, and the kernel checks its state.
         check("rdma_init_qp_attr", unsafe {
-            (self.id.library().rdma_init_qp_attr)(self.id.raw(), &mut attr, &mut 0)
+            (self.device.library.rdma_init_qp_attr)(self.raw_id()?, &mut attr, &mut 0)
         })?;
         Ok(attr)
     }
@@ -92,28 +106,16 @@ impl Qp<'_> {
     pub(super) fn ready_for_datagrams(&mut self) -> Result {
         let mut attr = self.attributes_for(sys::IBV_QPS_INIT)?;
         attr.qkey = sys::RDMA_UDP_QKEY;
-        for (state, mask) in [
-            (
-                sys::IBV_QPS_INIT,
-                sys::IBV_QP_PKEY_INDEX | sys::IBV_QP_PORT | sys::IBV_QP_QKEY,
-            ),
-            (sys::IBV_QPS_RTR, 0),
-            (sys::IBV_QPS_RTS, sys::IBV_QP_SQ_PSN),
-        ] {
-            attr.qp_state = state;
-            let mask = (mask | sys::IBV_QP_STATE) as c_int;
-            // SAFETY: The QP is valid, and the driver checks the transition.
-            check("ibv_modify_qp", unsafe {
-                (self.id.library().ibv_modify_qp)(self.raw, &mut attr, mask)
-            })?;
-        }
-        Ok(())
+        let mask = sys::IBV_QP_PKEY_INDEX | sys::IBV_QP_PORT | sys::IBV_QP_QKEY;
+        self.move_to(sys::IBV_QPS_INIT, &mut attr, mask)?;
+        self.move_to(sys::IBV_QPS_RTR, &mut attr, 0)?;
+        self.move_to(sys::IBV_QPS_RTS, &mut attr, sys::IBV_QP_SQ_PSN)
     }
 
     /// Once only, since a request in flight may be using the handle.
     fn address_peer(&mut self) -> Result {
         if self.destination.is_none() {
-            let library = self.id.library();
+            let library = self.device.library;
             let mut attr = self.attributes_for(sys::IBV_QPS_RTR)?;
             // SAFETY: The domain is valid, and is dropped after the handle.
             let handle = unsafe {

@@ -1,13 +1,14 @@
 //! Queue pairs: making one, with all the memory that its requests can name.
 
 mod connect;
+mod manual;
 mod post;
 
-use ib_rdma_lat::logic::link::{CONTROL_CAPACITY, Grant, Remote, Shape};
+use ib_rdma_lat::logic::link::{CONTROL_CAPACITY, QpSpec, Remote, RemoteAccess};
 
 use super::buffer::Buffer;
 use super::cq::Cq;
-use super::{CmId, Device, Owned, Result, Zeroed, check, invalid, sys};
+use super::{CmId, Device, Library, Owned, Result, Zeroed, check, invalid, sys};
 
 /// The global routing header, which leads every received datagram.
 const GRH_LEN: u32 = 40;
@@ -20,13 +21,15 @@ struct Buffers {
 
 /// # Invariants
 ///
-/// `raw` is a QP in `pd` that completes to `cq`, and ours. It is `id`'s own QP unless `datagram`.
+/// `raw` is a QP in `pd` that completes to `cq`, and ours. If there is an `id`, it is that
+/// one's own QP unless `datagram`.
 /// `drop` destroys it, and then the fields go in the order that the verbs require. The markers
 /// point into the two data buffers.
 pub(crate) struct Qp<'id> {
     raw: *mut sys::ibv_qp,
     datagram: bool,
-    iwarp: bool,
+    /// What the peer may do to the two data buffers.
+    peer_rights: sys::ibv_access_flags,
     inline: u32,
     own_reads: u8,
     peer_reads: u8,
@@ -39,46 +42,50 @@ pub(crate) struct Qp<'id> {
     inbound: Buffers,
     cq: Cq,
     pd: Owned<sys::ibv_pd>,
-    id: &'id mut CmId,
+    id: Option<&'id mut CmId>,
+    /// Keeps the context open where there is no id.
+    device: &'id Device,
 }
 
 impl<'id> Qp<'id> {
-    /// Builds a QP on `id`'s device, with the first of `inline_limits` that it takes. If it
-    /// `wakes`, a completion ends [`Qp::sleep`].
+    /// Builds a QP on `id`'s device, or without one on a `device` that we opened, with the first of
+    /// `inline_limits` that it takes. If it `wakes`, a completion ends [`Qp::sleep`].
     pub(crate) fn new(
-        id: &'id mut CmId,
-        device: &Device,
-        shape: &Shape,
+        id: Option<&'id mut CmId>,
+        device: &'id Device,
+        spec: &QpSpec,
         wakes: bool,
         inline_limits: impl Iterator<Item = u32>,
     ) -> Result<Self> {
-        let library = id.library();
-        let (context, _) = id.context().ok_or(invalid("ibv_alloc_pd"))?;
-        // SAFETY: The id keeps the context open, and outlives both.
+        let library = device.library;
+        let context = match &id {
+            Some(id) => id.context().map(|(context, _)| context),
+            None => device.context.as_ref().map(Owned::raw),
+        };
+        let context = context.ok_or(invalid("ibv_alloc_pd"))?;
+        let readable = u32::from(spec.readable) * sys::IBV_ACCESS_REMOTE_READ;
+        // SAFETY: The id or the device keeps the context open, and outlives both.
         let (pd, cq) = unsafe {
             let pd = (library.ibv_alloc_pd)(context);
             let pd = Owned::new("ibv_alloc_pd", pd, library.ibv_dealloc_pd)?;
-            (pd, Cq::new(library, context, shape, wakes)?)
+            (pd, Cq::new(library, context, spec, wakes)?)
         };
         // SAFETY: The domain is dropped after the buffers, here as in `Self`.
         let buffer = |len, access| unsafe { Buffer::new(library, device, pd.raw(), len, access) };
         let outbound = Buffers {
             control: buffer(CONTROL_CAPACITY, 0)?,
-            data: buffer(
-                shape.outbound,
-                u32::from(shape.readable) * sys::IBV_ACCESS_REMOTE_READ,
-            )?,
+            data: buffer(spec.outbound, readable)?,
         };
-        let with_header = |len: u32| len.saturating_add(header_len(shape.datagram));
-        let granted = match shape.grant {
-            Grant::Nothing => 0,
-            Grant::Write => sys::IBV_ACCESS_REMOTE_WRITE,
-            Grant::Atomic => sys::IBV_ACCESS_REMOTE_ATOMIC,
+        let with_header = |len: u32| len.saturating_add(header_len(spec.datagram));
+        let granted = match spec.inbound_access {
+            RemoteAccess::Nothing => 0,
+            RemoteAccess::Write => sys::IBV_ACCESS_REMOTE_WRITE,
+            RemoteAccess::Atomic => sys::IBV_ACCESS_REMOTE_ATOMIC,
         };
         let inbound = Buffers {
             control: buffer(with_header(CONTROL_CAPACITY), sys::IBV_ACCESS_LOCAL_WRITE)?,
             data: buffer(
-                with_header(shape.inbound),
+                with_header(spec.inbound),
                 sys::IBV_ACCESS_LOCAL_WRITE | granted,
             )?,
         };
@@ -88,17 +95,17 @@ impl<'id> Qp<'id> {
         let mut created = Err(invalid("ibv_create_qp"));
         for inline in inline_limits {
             // SAFETY: All three are on one device, and go into `Self` with the QP.
-            created = unsafe { create(id, pd.raw(), &cq, shape, inline) };
+            created = unsafe { create(library, id.as_deref(), pd.raw(), &cq, spec, inline) };
             if created.is_ok() {
                 break;
             }
         }
         let (raw, inline) = created?;
-        let (own_reads, peer_reads) = shape.read_depths(device.is_siw());
+        let (own_reads, peer_reads) = spec.read_depths(device.port.provider);
         let mut qp = Self {
             raw,
-            datagram: shape.datagram,
-            iwarp: device.port.iwarp,
+            datagram: spec.datagram,
+            peer_rights: readable | granted,
             inline,
             own_reads,
             peer_reads,
@@ -111,6 +118,7 @@ impl<'id> Qp<'id> {
             cq,
             pd,
             id,
+            device,
         };
         if qp.datagram {
             qp.ready_for_datagrams()?;
@@ -123,8 +131,27 @@ impl<'id> Qp<'id> {
         self.inline
     }
 
-    pub(crate) fn id(&self) -> &CmId {
-        self.id
+    pub(crate) fn id(&self) -> Option<&CmId> {
+        self.id.as_deref()
+    }
+
+    pub(crate) fn number(&self) -> u32 {
+        // SAFETY: The QP is valid.
+        unsafe { (*self.raw).qp_num }
+    }
+
+    fn move_to(
+        &mut self,
+        state: sys::ibv_qp_state,
+        attr: &mut sys::ibv_qp_attr,
+        mask: sys::ibv_qp_attr_mask,
+    ) -> Result {
+        attr.qp_state = state;
+        let mask = (mask | sys::IBV_QP_STATE) as std::ffi::c_int;
+        // SAFETY: The QP is valid, and the driver checks the transition.
+        check("ibv_modify_qp", unsafe {
+            (self.device.library.ibv_modify_qp)(self.raw, attr, mask)
+        })
     }
 
     /// The test buffer that the peer may use, if there is one.
@@ -142,38 +169,43 @@ fn header_len(datagram: bool) -> u32 {
 ///
 /// # Safety
 ///
-/// `pd` and `cq` must be on `id`'s device and outlive the QP.
+/// `pd` and `cq` must be on one device, which is `id`'s, and outlive the QP.
 unsafe fn create(
-    id: &CmId,
+    library: &Library,
+    id: Option<&CmId>,
     pd: *mut sys::ibv_pd,
     cq: &Cq,
-    shape: &Shape,
+    spec: &QpSpec,
     inline: u32,
 ) -> Result<(*mut sys::ibv_qp, u32)> {
     let mut attr = sys::ibv_qp_init_attr {
         send_cq: cq.raw(),
         recv_cq: cq.raw(),
         cap: sys::ibv_qp_cap {
-            max_send_wr: shape.sends,
-            max_recv_wr: shape.receives,
+            max_send_wr: spec.sends,
+            max_recv_wr: spec.receives,
             max_send_sge: 1,
             max_recv_sge: 1,
             max_inline_data: inline,
         },
-        qp_type: sys::IBV_QPT_RC,
+        qp_type: if spec.datagram {
+            sys::IBV_QPT_UD
+        } else {
+            sys::IBV_QPT_RC
+        },
         ..Zeroed::zeroed()
     };
     // SAFETY: By this function's contract. librdmacm refuses an id that has a QP already.
     let raw = unsafe {
-        if shape.datagram {
-            attr.qp_type = sys::IBV_QPT_UD;
-            (id.library().ibv_create_qp)(pd, &mut attr)
-        } else {
-            check(
-                "rdma_create_qp",
-                (id.library().rdma_create_qp)(id.raw(), pd, &mut attr),
-            )?;
-            (*id.raw()).qp
+        match id.filter(|_| !spec.datagram) {
+            Some(id) => {
+                check(
+                    "rdma_create_qp",
+                    (library.rdma_create_qp)(id.raw(), pd, &mut attr),
+                )?;
+                (*id.raw()).qp
+            }
+            None => (library.ibv_create_qp)(pd, &mut attr),
         }
     };
     if raw.is_null() {
@@ -184,17 +216,16 @@ unsafe fn create(
 
 impl Drop for Qp<'_> {
     fn drop(&mut self) {
-        let (library, id) = (self.id.library(), self.id.raw());
+        let (library, id) = (self.device.library, self.id().map(CmId::raw));
         // SAFETY: The id is valid, and a second disconnect fails harmlessly. The QP is ours, and is
         // freed the way it was made, which is what stops the device from touching the buffers.
         unsafe {
-            if self.connected {
+            if let (Some(id), true) = (id, self.connected) {
                 (library.rdma_disconnect)(id);
             }
-            if self.datagram {
-                (library.ibv_destroy_qp)(self.raw);
-            } else {
-                (library.rdma_destroy_qp)(id);
+            match id.filter(|_| !self.datagram) {
+                Some(id) => (library.rdma_destroy_qp)(id),
+                None => _ = (library.ibv_destroy_qp)(self.raw),
             }
         }
     }

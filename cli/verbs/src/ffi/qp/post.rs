@@ -4,7 +4,7 @@ use std::ptr::null_mut;
 use std::time::Duration;
 
 use ib_rdma_lat::logic::fault::Fault;
-use ib_rdma_lat::logic::link::{Area, Remote, Request};
+use ib_rdma_lat::logic::link::{BufferKind, Remote, WorkRequest};
 use ib_rdma_lat::logic::options::ATOMIC_SIZE;
 
 use super::{Buffer, Buffers, Qp, header_len};
@@ -13,10 +13,10 @@ use crate::ffi::{Result, Zeroed, check, invalid, os, sys};
 
 impl Buffers {
     #[inline(always)]
-    fn of(&self, area: Area) -> &Buffer {
-        match area {
-            Area::Control => &self.control,
-            Area::Data => &self.data,
+    fn of(&self, kind: BufferKind) -> &Buffer {
+        match kind {
+            BufferKind::Control => &self.control,
+            BufferKind::Data => &self.data,
         }
     }
 }
@@ -52,34 +52,34 @@ impl Qp<'_> {
     /// Posts to the send queue. The buffers are registered from the start, so a request to register
     /// one is complete at once. One to invalidate is [`Fault::Unsupported`].
     #[inline(always)]
-    pub(crate) fn post(&mut self, request: Request, signalled: bool) -> Result {
+    pub(crate) fn post(&mut self, request: WorkRequest, signalled: bool) -> Result {
         let (mut work, (mut segment, inline)) = match request {
-            Request::Send(area, len) => (self.send_work()?, self.source(area, len)?),
-            Request::Write(len, to) => (
+            WorkRequest::Send(kind, len) => (self.send_work()?, self.source(kind, len)?),
+            WorkRequest::Write(len, to) => (
                 rdma(sys::IBV_WR_RDMA_WRITE, to),
-                self.source(Area::Data, len)?,
+                self.source(BufferKind::Data, len)?,
             ),
-            Request::WriteImm(len, to) => (
+            WorkRequest::WriteImm(len, to) => (
                 rdma(sys::IBV_WR_RDMA_WRITE_WITH_IMM, to),
-                self.source(Area::Data, len)?,
+                self.source(BufferKind::Data, len)?,
             ),
-            Request::Read(len, from) => (
+            WorkRequest::Read(len, from) => (
                 rdma(sys::IBV_WR_RDMA_READ, from),
-                (self.sink(Area::Data, len)?, false),
+                (self.sink(BufferKind::Data, len)?, false),
             ),
-            Request::FetchAdd(word) => (
+            WorkRequest::FetchAdd(word) => (
                 atomic(sys::IBV_WR_ATOMIC_FETCH_AND_ADD, word, 1),
-                (self.sink(Area::Data, ATOMIC_SIZE)?, false),
+                (self.sink(BufferKind::Data, ATOMIC_SIZE)?, false),
             ),
-            Request::CmpSwap(old, word) => (
+            WorkRequest::CmpSwap(old, word) => (
                 atomic(sys::IBV_WR_ATOMIC_CMP_AND_SWP, word, old),
-                (self.sink(Area::Data, ATOMIC_SIZE)?, false),
+                (self.sink(BufferKind::Data, ATOMIC_SIZE)?, false),
             ),
-            Request::RegisterOutbound | Request::RegisterInbound(_) => {
+            WorkRequest::RegisterOutbound | WorkRequest::RegisterInbound(_) => {
                 self.cq.completed = self.cq.completed.wrapping_add(signalled.into());
                 return Ok(());
             }
-            Request::InvalidateInbound => {
+            WorkRequest::InvalidateInbound => {
                 return Err(Fault::Unsupported("user space cannot invalidate a region"));
             }
         };
@@ -102,8 +102,8 @@ impl Qp<'_> {
     }
 
     #[inline(always)]
-    pub(crate) fn post_receive(&mut self, area: Area) -> Result {
-        let mut segment = self.sink(area, self.inbound.of(area).len())?;
+    pub(crate) fn post_receive(&mut self, kind: BufferKind) -> Result {
+        let mut segment = self.sink(kind, self.inbound.of(kind).len())?;
         let mut work = sys::ibv_recv_wr {
             wr_id: RECEIVE_ID,
             next: null_mut(),
@@ -133,9 +133,9 @@ impl Qp<'_> {
 
     /// What to send, and whether inline.
     #[inline(always)]
-    fn source(&self, area: Area, len: u32) -> Result<(sys::ibv_sge, bool)> {
+    fn source(&self, kind: BufferKind, len: u32) -> Result<(sys::ibv_sge, bool)> {
         let inline = (1..=self.inline).contains(&len);
-        Ok((self.outbound.of(area).segment(len, inline)?, inline))
+        Ok((self.outbound.of(kind).segment(len, inline)?, inline))
     }
 
     /// Where to land a receive, a read or an atomic.
@@ -144,9 +144,9 @@ impl Qp<'_> {
     /// address. That of a buffer open to the peer is not the process's, so only iWARP, which reads
     /// into no other kind, may land there.
     #[inline(always)]
-    fn sink(&self, area: Area, len: u32) -> Result<sys::ibv_sge> {
-        let buffer = self.inbound.of(area);
-        if buffer.remote().is_some() && !self.iwarp {
+    fn sink(&self, kind: BufferKind, len: u32) -> Result<sys::ibv_sge> {
+        let buffer = self.inbound.of(kind);
+        if buffer.remote().is_some() && !self.device.port.iwarp {
             return Err(invalid("landing data in a buffer that is open to the peer"));
         }
         buffer.segment(len, false)
@@ -172,30 +172,29 @@ impl Qp<'_> {
 
     /// Sleeps for `wait`, until the id has an event, or until a completion if the QP wakes for those.
     pub(crate) fn sleep(&self, wait: Duration) {
-        let events = self.id.channel.file();
-        let [has_event, has_completion] = match self.cq.file() {
-            Some(completions) => os::await_readable([events, completions], wait),
-            None => [os::await_readable([events], wait) == [true], false],
-        };
-        if has_event {
-            self.id.read_events();
+        let files = [self.id().map(|id| id.channel.file()), self.cq.file()];
+        let mut files = Vec::from_iter(files.into_iter().flatten().map(os::for_reading));
+        os::await_readable(&mut files, wait);
+        let mut has_news = files.iter().map(|file| !file.revents().is_empty());
+        if let Some(id) = self.id().filter(|_| has_news.next() == Some(true)) {
+            id.read_events();
         }
-        if has_completion {
+        if has_news.next() == Some(true) {
             let _only_a_removed_device_fails = self.cq.take_event();
         }
     }
 
-    pub(crate) fn store(&mut self, area: Area, offset: u32, bytes: &[u8]) -> Result {
-        match area {
-            Area::Control => self.outbound.control.store(offset, bytes),
-            Area::Data => self.outbound.data.store(offset, bytes),
+    pub(crate) fn store(&mut self, kind: BufferKind, offset: u32, bytes: &[u8]) -> Result {
+        match kind {
+            BufferKind::Control => self.outbound.control.store(offset, bytes),
+            BufferKind::Data => self.outbound.data.store(offset, bytes),
         }
     }
 
     /// Offsets skip a datagram's routing header.
-    pub(crate) fn load(&self, area: Area, offset: u32, bytes: &mut [u8]) -> Result {
+    pub(crate) fn load(&self, kind: BufferKind, offset: u32, bytes: &mut [u8]) -> Result {
         let offset = offset.saturating_add(header_len(self.datagram));
-        self.inbound.of(area).load(offset, bytes)
+        self.inbound.of(kind).load(offset, bytes)
     }
 
     /// Chooses the byte of both test buffers that is the marker.

@@ -1,0 +1,235 @@
+//! One run's view of user space.
+
+use std::ffi::CStr;
+use std::fmt::{self, Arguments};
+use std::net::IpAddr;
+use std::ops::Deref;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use ib_rdma_lat::logic::engine::platform::{Capabilities, Cpu, Gid, LocalAddress, Platform, Port};
+use ib_rdma_lat::logic::errno::Errno;
+use ib_rdma_lat::logic::fault::Fault;
+use ib_rdma_lat::logic::link::{PortFacts, QpSpec};
+use ib_rdma_lat::logic::name::Name;
+use ib_rdma_lat::logic::options::Options;
+use ib_rdma_lat::logic::report::{Audience, Throttle};
+
+use crate::feed::{Feed, Lines, feed};
+use crate::ffi::{CmId, Device, DeviceList, Library, Listener, fault_of, os};
+use crate::qp::UserQp;
+use crate::socket::Tcp;
+use crate::{advice, clock, cpus, gids};
+
+pub(crate) struct UserSpace {
+    library: &'static Library,
+    /// Its reader is the run's watcher, and all the log that there is.
+    feed: Feed,
+    throttle: Throttle,
+}
+
+impl UserSpace {
+    /// An error is the cause and the fix, in words.
+    pub(crate) fn new() -> Result<(Self, Lines), &'static str> {
+        let (library, (feed, lines)) = (Library::get()?, feed());
+        let throttle = Throttle::default();
+        Ok((
+            Self {
+                library,
+                feed,
+                throttle,
+            },
+            lines,
+        ))
+    }
+}
+
+/// A thread that is joined when dropped.
+pub(crate) struct Thread(Option<JoinHandle<()>>);
+
+impl Drop for Thread {
+    fn drop(&mut self) {
+        let _a_panic_has_been_printed = self.0.take().map(JoinHandle::join);
+    }
+}
+
+fn named(name: &CStr) -> thread::Builder {
+    thread::Builder::new().name(name.to_string_lossy().into_owned())
+}
+
+impl Port for Device {
+    fn facts(&self) -> &PortFacts {
+        &self.port
+    }
+
+    fn gid(&self, index: u8) -> Option<Gid> {
+        gids::read(&self.sysfs, self.port.port, index)
+    }
+}
+
+impl Platform for UserSpace {
+    type Shared<T: Send + Sync + 'static> = Arc<T>;
+    type Array<T> = Vec<T>;
+    type Thread = Thread;
+    type Port = Device;
+    type Id = CmId;
+    type ManualId = ();
+    type Qp<'a> = UserQp<'a>;
+    type Listener<'a> = Listener;
+    type Socket = Tcp;
+
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::USER
+    }
+
+    fn log(&self, audience: Audience, line: Arguments<'_>) {
+        self.feed.push(line, audience.is_expendable());
+    }
+
+    fn throttle(&self) -> &Throttle {
+        &self.throttle
+    }
+
+    fn is_watched(&self) -> bool {
+        true
+    }
+
+    fn tell_watcher(&self, audience: Audience, line: Arguments<'_>) {
+        if matches!(audience, Audience::Watcher | Audience::Progress) {
+            self.log(audience, line);
+        }
+    }
+
+    fn explain(&self, fault: Fault, f: &mut fmt::Formatter<'_>) -> Option<fmt::Result> {
+        let Fault::Call(call, errno) = fault else {
+            return None;
+        };
+        advice::explain(call, errno, &advice::Host::inspect()).map(|text| f.write_str(&text))
+    }
+
+    fn on_end(&self, _: Result<(), Errno>) {
+        self.feed.close();
+    }
+
+    fn now(&self) -> u64 {
+        clock::now()
+    }
+
+    fn sleep(&self, nanoseconds: u64) {
+        thread::sleep(Duration::from_nanos(nanoseconds));
+    }
+
+    fn share<T: Send + Sync + 'static>(value: T) -> Result<Arc<T>, Fault> {
+        Ok(Arc::new(value))
+    }
+
+    fn array<T: Default>(&self, len: usize) -> Result<Vec<T>, Fault> {
+        Ok(std::iter::repeat_with(T::default).take(len).collect())
+    }
+
+    fn spawn(&self, name: &CStr, body: impl FnOnce() + Send + 'static) -> Result<Thread, Fault> {
+        let handle = named(name)
+            .spawn(body)
+            .map_err(|error| fault_of("pthread_create", error))?;
+        Ok(Thread(Some(handle)))
+    }
+
+    fn is_finished(thread: &Thread) -> bool {
+        thread.0.as_ref().is_none_or(JoinHandle::is_finished)
+    }
+
+    fn beside<T>(
+        &self,
+        name: &CStr,
+        other: impl FnOnce() + Send,
+        this: impl FnOnce() -> T,
+    ) -> Result<T, Fault> {
+        thread::scope(|scope| named(name).spawn_scoped(scope, other).map(|_| this()))
+            .map_err(|error| fault_of("pthread_create", error))
+    }
+
+    fn cpus(&self) -> impl Iterator<Item = Cpu> {
+        cpus::allowed().map(cpus::describe)
+    }
+
+    fn cpu_loads(&self) -> &[AtomicU32] {
+        &cpus::LOADS
+    }
+
+    fn online_cpus(&self) -> u32 {
+        os::online_cpus()
+    }
+
+    fn has_one_cpu(&self) -> bool {
+        cpus::allowed().count() == 1
+    }
+
+    fn current_cpu(&self) -> u32 {
+        rustix::thread::sched_getcpu() as u32
+    }
+
+    fn pin(&self, cpu: u32) -> Result<(), Fault> {
+        cpus::pin(cpu)
+    }
+
+    fn is_local(&self, address: IpAddr) -> bool {
+        self.addresses()
+            .is_ok_and(|all| all.iter().any(|&(own, _)| own == address))
+    }
+
+    fn addresses(&self) -> Result<impl Deref<Target = [LocalAddress]>, Fault> {
+        os::interface_addresses()
+    }
+
+    fn socket_for(&self, address: IpAddr) -> Result<Tcp, Fault> {
+        Tcp::like(address)
+    }
+
+    fn check_devices(&self) -> Result<(), Fault> {
+        DeviceList::new(self.library).map(drop)
+    }
+
+    fn check_rdma_cm(&self) -> Result<(), Fault> {
+        CmId::new(self.library).map(drop)
+    }
+
+    fn find_port(&self, device: Option<Name>, number: Option<u32>) -> Result<Device, Fault> {
+        DeviceList::new(self.library)?.open(device, number.unwrap_or(1))
+    }
+
+    fn new_id(&self, _: Option<Name>) -> Result<CmId, Fault> {
+        CmId::new(self.library)
+    }
+
+    fn port_of(&self, id: &CmId) -> Result<Device, Fault> {
+        id.device()
+    }
+
+    fn new_listener(&self) -> Result<Listener, Fault> {
+        Listener::new(self.library)
+    }
+
+    fn open_qp<'a>(
+        id: &'a mut CmId,
+        port: &'a Device,
+        spec: &QpSpec,
+        options: &Options,
+    ) -> Result<UserQp<'a>, Fault> {
+        UserQp::new(Some(id), port, spec, options)
+    }
+
+    fn new_manual_id(&self) -> Result<(), Fault> {
+        Ok(())
+    }
+
+    fn open_manual_qp<'a>(
+        (): &'a mut (),
+        port: &'a Device,
+        spec: &QpSpec,
+        options: &Options,
+    ) -> Result<UserQp<'a>, Fault> {
+        UserQp::new(None, port, spec, options)
+    }
+}

@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The engine's ports and ids, as the kernel's.
+
+use core::net::{Ipv6Addr, SocketAddr};
+
+use crate::{
+    logic::{
+        engine::platform::{self, ConnectionId, Gid, Reply},
+        errno::Errno,
+        fault::Fault,
+        link::{PortFacts, Provider},
+        name::Name,
+    },
+    rdma::{self, CmId, Lease},
+};
+
+/// A port, whose device's removal waits until this is dropped.
+pub(super) struct LeasedPort {
+    pub(super) device: Lease,
+    pub(super) facts: PortFacts,
+}
+
+impl LeasedPort {
+    pub(super) fn new(device: Lease, number: u32) -> Result<Self, Fault> {
+        let port = device.port(number)?;
+        let facts = PortFacts {
+            device: Name::new(&device.name()),
+            port: number,
+            mtu: port.mtu,
+            iwarp: port.iwarp,
+            atomics: device.has_atomics(),
+            reads: device.max_reads(),
+            provider: match (device.is_siw(), device.is_software()) {
+                (true, _) => Provider::Siw,
+                (false, true) => Provider::Rxe,
+                (false, false) => Provider::Hardware,
+            },
+            node: device.node().try_into().ok(),
+            lid: (port.link_layer == "InfiniBand").then_some(port.lid),
+        };
+        Ok(Self { device, facts })
+    }
+}
+
+impl platform::Port for LeasedPort {
+    fn facts(&self) -> &PortFacts {
+        &self.facts
+    }
+
+    fn check(&self) -> Result<(), Fault> {
+        (!self.device.is_revoked())
+            .then_some(())
+            .ok_or(Fault::DeviceRemoved)
+    }
+
+    fn gid(&self, index: u8) -> Option<Gid> {
+        rdma::Gid::at(&self.device, self.facts.port, index).map(|gid| Gid {
+            index: gid.index,
+            address: gid.bytes.into(),
+            is_roce_v2: gid.is_roce_v2,
+        })
+    }
+}
+
+impl From<rdma::Reply> for Reply {
+    fn from(reply: rdma::Reply) -> Self {
+        match reply {
+            rdma::Reply::Resolved => Self::Resolved,
+            rdma::Reply::Accepted(data) => Self::Accepted(data),
+            rdma::Reply::Rejected(data) => Self::Rejected(data),
+            rdma::Reply::Failed(errno) => Self::Failed(Errno(errno)),
+        }
+    }
+}
+
+impl ConnectionId for CmId {
+    fn bind(&mut self, address: SocketAddr) -> Result<(), Fault> {
+        Ok(CmId::bind(self, address)?)
+    }
+
+    fn set_tos(&mut self, tos: u8) -> Result<(), Fault> {
+        CmId::set_tos(self, tos);
+        Ok(())
+    }
+
+    fn resolve_address(&mut self, peer: SocketAddr, timeout_ms: u32) -> Result<(), Fault> {
+        Ok(CmId::resolve_address(self, peer, timeout_ms)?)
+    }
+
+    fn resolve_route(&mut self, timeout_ms: u32) -> Result<(), Fault> {
+        Ok(CmId::resolve_route(self, timeout_ms)?)
+    }
+
+    fn await_reply(&mut self, nanoseconds: u64) -> Result<Option<Reply>, Fault> {
+        self.bell().wait(nanoseconds);
+        // Read first: a failure leaves its reply before it hangs up.
+        let has_hung_up = self.hangup().is_some();
+        match self.take_reply() {
+            None if has_hung_up => Err(Fault::DeviceRemoved),
+            reply => Ok(reply.map(Reply::from)),
+        }
+    }
+
+    fn source_gid(&self) -> Option<Ipv6Addr> {
+        rdma::Gid::source_of(self).map(|gid| gid.bytes.into())
+    }
+
+    fn next_hop(&self) -> Option<[u8; 6]> {
+        CmId::next_hop(self)
+    }
+
+    fn reject(&mut self, private_data: &[u8]) {
+        let _dropping_the_id_rejects_too = CmId::reject(self, private_data);
+    }
+}

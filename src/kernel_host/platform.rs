@@ -1,0 +1,268 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! One run's view of the kernel.
+
+use core::{
+    ffi::CStr,
+    fmt::Arguments,
+    net::IpAddr,
+    ops::Deref,
+    sync::atomic::{AtomicI32, AtomicU32, Ordering},
+};
+
+use super::{cm::LeasedPort, feed::Feed, listener::KernelListener, module::Module, qp::KernelQp};
+use crate::{
+    logic::{
+        engine::{
+            platform::{Capabilities, Cpu, LocalAddress},
+            Platform, RunThread,
+        },
+        errno::Errno,
+        fault::Fault,
+        link::QpSpec,
+        name::Name,
+        options::Options,
+        report::{Audience, Throttle},
+    },
+    os::{
+        cpu, log,
+        memory::{filled, shared, Arc, LargeVec},
+        net,
+        sync::{Doorbell, Event},
+        tcp::Socket,
+        thread::{self, Thread},
+        time,
+    },
+    rdma::{CmId, Service},
+};
+
+pub(super) struct Kernel {
+    module: Arc<Module>,
+    /// Wakes the run's own thread, for a stop or a listener's news.
+    bell: Doorbell,
+    /// The run listens, or is over.
+    settled: Event,
+    /// Zero unless the run has failed.
+    errno: AtomicI32,
+    watcher: Option<Arc<Feed>>,
+}
+
+impl Kernel {
+    /// Starts a run. `watcher` gets every line, and is closed at the run's end.
+    pub(super) fn start(
+        module: &Arc<Module>,
+        options: Options,
+        watcher: Option<Arc<Feed>>,
+    ) -> Result<RunThread<Self>, Fault> {
+        let platform = Self {
+            module: module.clone(),
+            bell: Doorbell::new()?,
+            settled: Event::new()?,
+            errno: AtomicI32::new(0),
+            watcher,
+        };
+        RunThread::start(platform, module.next_run(), options)
+    }
+
+    /// Waits until the run listens or is over, or a signal comes.
+    pub(super) fn settle(&self) -> Result<(), Errno> {
+        if !self.settled.wait_interruptible() {
+            return Err(Errno::EINTR);
+        }
+        match self.errno.load(Ordering::Acquire) {
+            0 => Ok(()),
+            errno => Err(Errno(errno)),
+        }
+    }
+}
+
+impl Platform for Kernel {
+    type Shared<T: Send + Sync + 'static> = Arc<T>;
+    type Array<T> = LargeVec<T>;
+    type Thread = Thread;
+    type Port = LeasedPort;
+    type Id = CmId;
+    type ManualId = CmId;
+    type Qp<'a> = KernelQp<'a>;
+    type Listener<'a> = KernelListener<'a>;
+    type Socket = Socket;
+
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::KERNEL
+    }
+
+    fn log(&self, audience: Audience, line: Arguments<'_>) {
+        match audience {
+            Audience::LogError => log::error(line),
+            _ => log::info(line),
+        }
+    }
+
+    fn throttle(&self) -> &Throttle {
+        &self.module.throttle
+    }
+
+    fn is_watched(&self) -> bool {
+        self.watcher.is_some()
+    }
+
+    fn tell_watcher(&self, audience: Audience, line: Arguments<'_>) {
+        if let Some(watcher) = &self.watcher {
+            watcher.push(line, audience.is_expendable());
+        }
+    }
+
+    fn on_listening(&self) {
+        self.settled.announce();
+    }
+
+    fn on_end(&self, outcome: Result<(), Errno>) {
+        self.errno
+            .store(outcome.err().map_or(0, |errno| errno.0), Ordering::Release);
+        if let Some(watcher) = &self.watcher {
+            watcher.close();
+        }
+        self.settled.announce();
+    }
+
+    fn now(&self) -> u64 {
+        time::now()
+    }
+
+    fn sleep(&self, nanoseconds: u64) {
+        self.bell.wait(nanoseconds);
+    }
+
+    fn wake(&self) {
+        self.bell.ring();
+    }
+
+    fn offer_cpu(&self) {
+        time::cond_resched();
+    }
+
+    fn share<T: Send + Sync + 'static>(value: T) -> Result<Arc<T>, Fault> {
+        Ok(shared(value)?)
+    }
+
+    fn array<T: Default>(&self, len: usize) -> Result<LargeVec<T>, Fault> {
+        Ok(filled(len, T::default)?)
+    }
+
+    fn spawn(&self, name: &CStr, body: impl FnOnce() + Send + 'static) -> Result<Thread, Fault> {
+        Ok(Thread::spawn(name, body)?)
+    }
+
+    fn is_finished(thread: &Thread) -> bool {
+        thread.is_finished()
+    }
+
+    fn beside<T>(
+        &self,
+        name: &CStr,
+        other: impl FnOnce() + Send,
+        this: impl FnOnce() -> T,
+    ) -> Result<T, Fault> {
+        Ok(thread::beside(name, other, this)?)
+    }
+
+    fn cpus(&self) -> impl Iterator<Item = Cpu> {
+        cpu::available().map(|(number, node)| Cpu {
+            number,
+            node: node.try_into().ok(),
+        })
+    }
+
+    fn cpu_loads(&self) -> &[AtomicU32] {
+        &self.module.cpu_loads
+    }
+
+    fn online_cpus(&self) -> u32 {
+        cpu::online_count()
+    }
+
+    fn current_cpu(&self) -> u32 {
+        cpu::current()
+    }
+
+    fn pin(&self, cpu: u32) -> Result<(), Fault> {
+        Ok(cpu::pin(cpu)?)
+    }
+
+    fn is_local(&self, address: IpAddr) -> bool {
+        net::is_local(address)
+    }
+
+    fn addresses(&self) -> Result<impl Deref<Target = [LocalAddress]>, Fault> {
+        Ok(net::addresses()?)
+    }
+
+    fn socket_for(&self, address: IpAddr) -> Result<Socket, Fault> {
+        Ok(Socket::like(address)?)
+    }
+
+    fn check_devices(&self) -> Result<(), Fault> {
+        self.module.device(None).map(drop).ok_or(Fault::NoDevice)
+    }
+
+    fn find_port(&self, device: Option<Name>, number: Option<u32>) -> Result<LeasedPort, Fault> {
+        let device = self.module.device(device).ok_or(Fault::OtherDevice)?;
+        let number = device
+            .port_numbers()
+            .find(|&port| number.is_none_or(|wanted| port == wanted));
+        LeasedPort::new(device, number.ok_or(Fault::OtherDevice)?)
+    }
+
+    fn new_id(&self, device: Option<Name>) -> Result<CmId, Fault> {
+        Ok(CmId::new(self.module.device_if_named(device)?.as_ref())?)
+    }
+
+    fn port_of(&self, id: &CmId) -> Result<LeasedPort, Fault> {
+        let (device, number) = id.device(&self.module.client).ok_or(Fault::NotCarried)?;
+        LeasedPort::new(device, number)
+    }
+
+    fn new_listener(&self) -> Result<KernelListener<'_>, Fault> {
+        KernelListener::new(&self.module, &self.bell)
+    }
+
+    fn device_other_than_siw(&self) -> Option<Name> {
+        let other = self.module.client.find(|device| !device.is_siw())?;
+        Some(Name::new(&other.name()))
+    }
+
+    fn open_qp<'a>(
+        id: &'a mut CmId,
+        port: &'a LeasedPort,
+        spec: &QpSpec,
+        options: &Options,
+    ) -> Result<KernelQp<'a>, Fault> {
+        let service = if spec.datagram {
+            Service::Datagram
+        } else {
+            Service::Connected
+        };
+        KernelQp::new(id, port, service, spec, options)
+    }
+
+    fn new_manual_id(&self) -> Result<CmId, Fault> {
+        self.new_id(None)
+    }
+
+    fn open_manual_qp<'a>(
+        id: &'a mut CmId,
+        port: &'a LeasedPort,
+        spec: &QpSpec,
+        options: &Options,
+    ) -> Result<KernelQp<'a>, Fault> {
+        KernelQp::new(
+            id,
+            port,
+            Service::Manual {
+                port: port.facts.port,
+            },
+            spec,
+            options,
+        )
+    }
+}

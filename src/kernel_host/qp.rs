@@ -1,0 +1,250 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The engine's queue pair, as the kernel's.
+
+use super::cm::LeasedPort;
+use crate::{
+    logic::{
+        engine::platform::{ManualPath, QueuePair, Reply},
+        fault::Fault,
+        link::{
+            inline_attempts, BufferKind, Clock, Link, Provider, QpSpec, Remote, RemoteAccess,
+            WorkRequest, CONTROL_CAPACITY,
+        },
+        name::Name,
+        options::{CqMode, Options},
+    },
+    os::time,
+    rdma::{
+        CmId, Hangup, PeerAccess, Poller, PortCounters, Qp, QpConfig, Reads, RemoteBuffer, Route,
+        Service, Slot,
+    },
+};
+
+pub(super) struct KernelQp<'a> {
+    qp: Qp<'a>,
+    /// The buffer that stands for `BufferKind::Data`.
+    data_slot: Slot,
+    marked: Option<PortCounters>,
+    port: &'a LeasedPort,
+}
+
+impl<'a> KernelQp<'a> {
+    /// Never inlined, so that the queue pair's parts leave the stack before the test begins.
+    #[inline(never)]
+    pub(super) fn new(
+        id: &'a mut CmId,
+        port: &'a LeasedPort,
+        service: Service,
+        spec: &QpSpec,
+        options: &Options,
+    ) -> Result<Self, Fault> {
+        let config = qp_config(spec, port.facts.provider, service, options.cq());
+        Ok(Self {
+            qp: Qp::new(id, &port.device, &config, inline_attempts(options.inline))?,
+            data_slot: if spec.datagram {
+                Slot::Plain
+            } else {
+                Slot::Registered
+            },
+            marked: None,
+            port,
+        })
+    }
+
+    #[inline(always)]
+    fn slot(&self, kind: BufferKind) -> Slot {
+        match kind {
+            BufferKind::Control => Slot::Plain,
+            BufferKind::Data => self.data_slot,
+        }
+    }
+
+    fn counters(&self) -> Option<PortCounters> {
+        PortCounters::read(&self.port.device, self.port.facts.port)
+    }
+}
+
+fn qp_config(spec: &QpSpec, provider: Provider, service: Service, cq: CqMode) -> QpConfig {
+    // Datagrams cannot use registered memory, so their plain buffers carry the test as well.
+    let (plain_len, outbound_len, inbound_len) = if spec.datagram {
+        (spec.outbound.max(spec.inbound).max(CONTROL_CAPACITY), 1, 1)
+    } else {
+        (CONTROL_CAPACITY, spec.outbound, spec.inbound)
+    };
+    let (ours, peers) = spec.read_depths(provider);
+    QpConfig {
+        service,
+        sends: spec.sends,
+        receives: spec.receives,
+        poller: match cq {
+            CqMode::Direct => Poller::Direct,
+            CqMode::Softirq => Poller::Softirq,
+            CqMode::Workqueue => Poller::Workqueue,
+        },
+        plain_len,
+        outbound_len,
+        peer_reads_outbound: spec.readable,
+        inbound_len,
+        inbound_access: match spec.inbound_access {
+            RemoteAccess::Nothing => PeerAccess::None,
+            RemoteAccess::Write => PeerAccess::Write,
+            RemoteAccess::Atomic => PeerAccess::Atomic,
+        },
+        reads: Reads { ours, peers },
+    }
+}
+
+#[inline(always)]
+fn buffer(remote: Remote) -> RemoteBuffer {
+    RemoteBuffer {
+        address: remote.address,
+        rkey: remote.key,
+    }
+}
+
+impl Clock for KernelQp<'_> {
+    #[inline(always)]
+    fn now(&self) -> u64 {
+        time::now()
+    }
+
+    fn sleep(&self, nanoseconds: u64) {
+        self.qp.id().bell().wait(nanoseconds);
+    }
+
+    fn check(&self) -> Result<(), Fault> {
+        match self.qp.id().hangup() {
+            None => Ok(()),
+            Some(Hangup::Disconnected) => Err(Fault::Disconnected),
+            Some(Hangup::DeviceRemoved) => Err(Fault::DeviceRemoved),
+        }
+    }
+}
+
+impl Link for KernelQp<'_> {
+    #[inline(always)]
+    fn post(&mut self, request: WorkRequest, signalled: bool) -> Result<(), Fault> {
+        match request {
+            WorkRequest::Send(kind, len) => self.qp.send(self.slot(kind), len, signalled),
+            WorkRequest::Write(len, to) => self.qp.write(len, buffer(to), false, signalled),
+            WorkRequest::WriteImm(len, to) => self.qp.write(len, buffer(to), true, signalled),
+            WorkRequest::Read(len, from) => self.qp.read(len, buffer(from), signalled),
+            WorkRequest::FetchAdd(word) => self.qp.atomic(buffer(word), 1, None, signalled),
+            WorkRequest::CmpSwap(old, word) => {
+                self.qp
+                    .atomic(buffer(word), old, Some(old.wrapping_add(1)), signalled)
+            }
+            WorkRequest::RegisterOutbound => self.qp.register_outbound(signalled),
+            WorkRequest::RegisterInbound(len) => self.qp.register_inbound(len, signalled),
+            WorkRequest::InvalidateInbound => self.qp.invalidate_inbound(),
+        }
+        .map_err(Fault::from)
+    }
+
+    #[inline(always)]
+    fn post_receive(&mut self, kind: BufferKind) -> Result<(), Fault> {
+        self.qp.post_receive(self.slot(kind)).map_err(Fault::from)
+    }
+
+    #[inline(always)]
+    fn poll(&mut self) -> Result<(), Fault> {
+        self.qp
+            .poll()
+            .map_or(Ok(()), |status| Err(Fault::Completion(status)))
+    }
+
+    #[inline(always)]
+    fn take_completed(&mut self) -> u32 {
+        self.qp.take_completed()
+    }
+
+    #[inline(always)]
+    fn take_received(&mut self) -> Option<u32> {
+        self.qp.take_received()
+    }
+
+    fn store(&mut self, kind: BufferKind, offset: u32, bytes: &[u8]) -> Result<(), Fault> {
+        Ok(self.qp.store(self.slot(kind), offset, bytes)?)
+    }
+
+    fn load(&self, kind: BufferKind, offset: u32, bytes: &mut [u8]) -> Result<(), Fault> {
+        Ok(self.qp.load(self.slot(kind), offset, bytes)?)
+    }
+
+    fn place_marker(&mut self, offset: u32) -> Result<(), Fault> {
+        Ok(self.qp.place_marker(offset)?)
+    }
+
+    #[inline(always)]
+    fn set_marker(&mut self, value: u8) {
+        self.qp.set_marker(value);
+    }
+
+    #[inline(always)]
+    fn marker(&self) -> u8 {
+        self.qp.marker()
+    }
+
+    #[inline(always)]
+    fn yield_cpu(&self) {
+        time::yield_cpu();
+    }
+
+    fn mark_counters(&mut self) {
+        self.marked = self.counters();
+    }
+
+    fn counter_rises(&mut self, each: &mut dyn FnMut(Name, u64)) -> bool {
+        let (Some(before), Some(after)) = (&self.marked, self.counters()) else {
+            return false;
+        };
+        for ((name, before), (_, after)) in before.iter().zip(after.iter()) {
+            each(Name::new(name), after.saturating_sub(before));
+        }
+        true
+    }
+}
+
+impl QueuePair for KernelQp<'_> {
+    fn number(&self) -> u32 {
+        self.qp.number()
+    }
+
+    fn inline_limit(&self) -> u32 {
+        self.qp.inline_limit()
+    }
+
+    fn exposed(&self) -> Option<Remote> {
+        self.qp.exposed().map(|region| Remote {
+            address: region.address,
+            key: region.rkey,
+        })
+    }
+
+    fn connect(&mut self, private_data: &[u8], give_up: impl Fn() -> bool) -> Result<(), Fault> {
+        Ok(self.qp.connect(private_data, give_up)?)
+    }
+
+    fn await_answer(&mut self, nanoseconds: u64) -> Result<Option<Reply>, Fault> {
+        self.sleep(nanoseconds);
+        Ok(self.qp.take_answer()?.map(Reply::from))
+    }
+
+    fn accept(&mut self, private_data: &[u8]) -> Result<(), Fault> {
+        Ok(self.qp.accept(private_data)?)
+    }
+
+    fn connect_by_hand(&mut self, path: &ManualPath) -> Result<(), Fault> {
+        Ok(self.qp.connect_by_hand(&Route {
+            qpn: path.qpn,
+            psn: (path.peer_psn, path.own_psn),
+            mtu: path.mtu,
+            lid: path.lid,
+            gids: path.gids,
+            mac: path.mac,
+            service_level: path.service_level,
+            traffic_class: path.traffic_class,
+        })?)
+    }
+}

@@ -1,0 +1,107 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The native client: connects, greets, and measures size after size.
+
+mod size;
+
+use core::net::SocketAddr;
+
+use super::{Answer, Connection, Platform, Worker};
+use crate::logic::{
+    channel::{Channel, OUT_OF_TURN},
+    fault::{During, Failure, Fault, Refusal, Stage},
+    link::{QpSpec, Remote},
+    measure::Samples,
+    meter::Meter,
+    options::Role,
+    plan::{Plan, Side},
+    report::Conditions,
+    wire::{is_acceptance, Message},
+};
+
+/// Runs the test against `server`, and reports each size.
+#[inline(never)]
+pub(super) fn measure<P: Platform>(
+    worker: Worker<'_, P>,
+    server: SocketAddr,
+) -> Result<(), Failure> {
+    let mut counts = worker.allocate_counts()?;
+    let mut samples = Samples::in_memory(&mut counts).during(Stage::Setup)?;
+    worker.retrying(|| attempt(worker, server, &mut samples))
+}
+
+fn attempt<P: Platform>(
+    worker: Worker<'_, P>,
+    server: SocketAddr,
+    samples: &mut Samples<'_>,
+) -> Result<(), Failure> {
+    let (options, reporter) = (worker.options(), worker.run.reporter());
+    let mut endpoint = worker.resolve(server).during(Stage::Resolve)?;
+    let mut plan = Plan::new(options, endpoint.port()).during(Stage::Device)?;
+    let spec = plan.qp_spec(Side::Client, endpoint.port());
+    let mut channel = endpoint
+        .open(&spec)
+        .during(Stage::Setup)?
+        .into_channel(&spec);
+    let setting = channel.link.setting;
+
+    connect(&mut channel, &plan).during(Stage::Connect)?;
+    reporter.note_inline(&setting);
+    let remote = greet(&mut channel, &mut plan, &spec)
+        .map_err(|fault| channel.with_peers_reason(fault).at(Stage::Handshake))?;
+
+    let conditions = Conditions {
+        role: worker.run.role.unwrap_or(Role::Client),
+        plan,
+        setting,
+    };
+    let mut atomics = 0;
+    let mut sizes = options.sizes().iter().filter(|&size| size <= plan.largest);
+    sizes
+        .try_for_each(|size| {
+            size::measure(
+                &mut Meter::new(&mut channel, &conditions, reporter, size),
+                remote,
+                &mut atomics,
+                samples,
+            )
+        })
+        .map_err(|fault| channel.with_peers_reason(fault).at(Stage::Measure))?;
+
+    // Every result is out. The server may hang up before this completes.
+    let _results_stand = channel.send(Message::Close);
+    Ok(())
+}
+
+fn connect<P: Platform>(
+    channel: &mut Channel<Connection<'_, P>>,
+    plan: &Plan,
+) -> Result<(), Fault> {
+    channel.expect_greeting(plan)?;
+    match channel.link.connect(&plan.encode())? {
+        Answer::Accepted(data) if is_acceptance(&data) => Ok(()),
+        Answer::Accepted(_) => Err(Fault::Protocol(
+            "answered, but not as a server of this protocol",
+        )),
+        Answer::Rejected(data) => {
+            Err(Refusal::decode(&data).map_or(Fault::NotListening, Fault::Refused))
+        }
+    }
+}
+
+/// The client speaks first, as iWARP requires.
+fn greet<P: Platform>(
+    channel: &mut Channel<Connection<'_, P>>,
+    plan: &mut Plan,
+    spec: &QpSpec,
+) -> Result<Remote, Fault> {
+    channel.register_buffers(spec)?;
+    channel.send(Message::Hello(channel.link.exposed()))?;
+    channel.nudge_until_answered(channel.link.setting.port.iwarp);
+    let Message::Welcome(remote, notify) = channel.receive_greeting()? else {
+        return Err(OUT_OF_TURN);
+    };
+    *plan = plan.notifying_if(notify);
+    channel.keep_receiving(plan.receive_buffer())?;
+    Ok(remote)
+}

@@ -1,0 +1,166 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The client's side of one size: begin, warm up, measure, end, report.
+
+use crate::logic::{
+    channel::OUT_OF_TURN,
+    fault::Fault,
+    link::{Link, Remote},
+    measure::{
+        Announced, CheckedEcho, CheckedFetch, Fetch, Goal, PolledWrite, Registration, Round,
+        Samples, Stream,
+    },
+    meter::Meter,
+    options::{Op, QpKind},
+    report::{Conditions, Figures},
+    units::MILLISECOND,
+    wire::{Message, Tally},
+};
+
+/// Enough to fill the caches on the path, and never long enough to be noticed.
+const DEFAULT_WARMUP: Goal = Goal {
+    rounds: 100,
+    time: 100 * MILLISECOND,
+};
+
+/// `atomics` is the value of the word that atomics work on, before and after.
+pub(super) fn measure<L: Link>(
+    meter: &mut Meter<'_, L>,
+    remote: Remote,
+    atomics: &mut u64,
+    samples: &mut Samples<'_>,
+) -> Result<(), Fault> {
+    let (plan, size) = (meter.conditions.plan, meter.size);
+    if plan.streams() {
+        return stream(meter, remote);
+    }
+    let (peers_marker, own_marker) = begin(meter, 0)?;
+    match plan.op {
+        op if plan.verify && op.is_echoed() => {
+            time::<_, dyn Round<L>>(meter, &mut CheckedEcho::new(op, size, remote), samples)
+        }
+        op if plan.verify => time::<_, dyn Round<L>>(
+            meter,
+            &mut CheckedFetch::new(op, size, remote, *atomics),
+            samples,
+        ),
+        Op::Write if !plan.notify => time(
+            meter,
+            &mut PolledWrite::new(size, remote, peers_marker, own_marker),
+            samples,
+        ),
+        op @ (Op::Write | Op::WriteImm | Op::Send) => {
+            time(meter, &mut Announced::new(op, size, remote), samples)
+        }
+        op @ (Op::Read | Op::FetchAdd | Op::CmpSwap) => {
+            time(meter, &mut Fetch::new(op, size, remote, *atomics), samples)
+        }
+        Op::Reg => time(meter, &mut Registration::new(size), samples),
+    }?;
+    meter.channel.send(Message::End)?;
+    *atomics = ended(meter)?.atomic;
+    let effect = plan.op.is_atomic().then_some(("atomic_final", *atomics));
+    meter.report(samples.histogram.samples(), meter.figures(samples), effect);
+    Ok(())
+}
+
+/// Returns what the peer's marker byte and our own hold.
+fn begin<L: Link>(meter: &mut Meter<'_, L>, messages: u64) -> Result<(u8, u8), Fault> {
+    let marker = meter
+        .channel
+        .begin_size(&meter.conditions.plan, meter.size)?;
+    meter.channel.send(Message::Begin {
+        size: meter.size,
+        marker,
+        messages,
+    })?;
+    match meter.channel.receive()? {
+        Message::Ready(peers_marker) => Ok((peers_marker, marker)),
+        _ => Err(OUT_OF_TURN),
+    }
+}
+
+fn ended<L: Link>(meter: &mut Meter<'_, L>) -> Result<Tally, Fault> {
+    match meter.channel.receive()? {
+        Message::Ended(tally) => Ok(tally),
+        _ => Err(OUT_OF_TURN),
+    }
+}
+
+fn time<L: Link, R: Round<L> + ?Sized>(
+    meter: &mut Meter<'_, L>,
+    round: &mut R,
+    samples: &mut Samples<'_>,
+) -> Result<(), Fault> {
+    let options = meter.reporter.options;
+    let by_default = if options.verify {
+        Goal::rounds(0)
+    } else {
+        DEFAULT_WARMUP
+    };
+    meter.time(
+        round,
+        options.warmup.map_or(by_default, Goal::rounds),
+        options.length().into(),
+        samples,
+    )
+}
+
+fn stream<L: Link>(meter: &mut Meter<'_, L>, remote: Remote) -> Result<(), Fault> {
+    let (plan, options) = (meter.conditions.plan, meter.reporter.options);
+    // One batch: a whole queue of large messages can take seconds to drain.
+    meter.warmup = Some(
+        match options.warmup.unwrap_or(plan.batch(meter.size).into()) {
+            0 => 0,
+            messages => pass(meter, remote, Goal::rounds(messages))?.sent,
+        },
+    );
+    let Pass {
+        sent,
+        elapsed,
+        tally,
+    } = pass(meter, remote, options.length().into())?;
+    let counted = plan.op.takes_receive();
+    let messages = if counted {
+        tally.received.min(sent).saturating_add(meter.channel.data)
+    } else {
+        sent.saturating_add(tally.sent)
+    };
+    meter.report(
+        sent,
+        Figures::Bandwidth { messages, elapsed },
+        counted.then_some(("received", tally.received)),
+    );
+    Ok(())
+}
+
+/// A stream from `Begin` to `Ended`.
+struct Pass {
+    sent: u64,
+    elapsed: u64,
+    tally: Tally,
+}
+
+fn pass<L: Link>(meter: &mut Meter<'_, L>, remote: Remote, goal: Goal) -> Result<Pass, Fault> {
+    let Conditions { plan, setting, .. } = meter.conditions;
+    begin(meter, goal.rounds)?;
+    let mut stream = Stream::new(plan, meter.size, remote);
+    let began = meter.pour(&mut stream, goal)?;
+    let completed = meter.since(began);
+    meter.channel.send(Message::End)?;
+    stream.await_message(meter.channel)?;
+    let tally = ended(meter)?;
+    // Only a read's completion, or an RC one on InfiniBand or RoCE, says that the data has arrived.
+    let completion_is_arrival =
+        plan.op == Op::Read || (plan.qp == QpKind::Rc && !setting.port.iwarp);
+    let elapsed = if completion_is_arrival && !plan.bidir {
+        completed
+    } else {
+        meter.since(began)
+    };
+    Ok(Pass {
+        sent: stream.sent,
+        elapsed,
+        tally,
+    })
+}

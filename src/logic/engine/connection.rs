@@ -1,0 +1,247 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A queue pair on a pinned thread, whose waits end when the run, the device or the CPU does.
+
+use core::net::IpAddr;
+
+use super::{
+    cpus::PinnedCpu,
+    platform::{Port, QueuePair, Reply},
+    Platform, Worker,
+};
+use crate::logic::{
+    channel::Channel,
+    errno::Errno,
+    fault::Fault,
+    link::{BufferKind, Clock, Link, PrivateData, Provider, QpSpec, Remote, Setting, WorkRequest},
+    name::Name,
+    options::{CqMode, Role},
+    units::seconds,
+};
+
+/// How a peer answered a connection request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Answer {
+    /// The connection is up.
+    Accepted(PrivateData),
+    /// It said no, or nothing listens.
+    Rejected(PrivateData),
+}
+
+impl Answer {
+    /// What a connection request that failed with `errno` amounts to. siw reports what its TCP
+    /// connection met, where InfiniBand would send a rejection or time out.
+    fn of_failure(errno: Errno) -> Result<Self, Fault> {
+        match Fault::Call("rdma_connect", errno).of_tcp() {
+            Fault::NotListening => Ok(Self::Rejected(PrivateData::default())),
+            fault => Err(fault),
+        }
+    }
+}
+
+/// The [`Link`] that tests run on. Dropping it disconnects.
+pub struct Connection<'a, P: Platform> {
+    pub(super) qp: P::Qp<'a>,
+    /// What was chosen for it.
+    pub setting: Setting,
+    cpu: Option<PinnedCpu<'a>>,
+    pub(super) port: &'a P::Port,
+    worker: Worker<'a, P>,
+}
+
+impl<'a, P: Platform> Connection<'a, P> {
+    /// Pins this thread before it calls `open_qp`, so that the driver allocates on that CPU's node.
+    pub(super) fn open(
+        worker: Worker<'a, P>,
+        port: &'a P::Port,
+        peer: IpAddr,
+        open_qp: impl FnOnce() -> Result<P::Qp<'a>, Fault>,
+    ) -> Result<Self, Fault> {
+        let (platform, options, facts) = (worker.platform(), worker.options(), port.facts());
+        let pin =
+            |placement| PinnedCpu::take(platform, placement, facts, cpus_to_leave(worker, peer));
+        let cpu = worker.placement.map(pin).transpose()?;
+        let qp = open_qp()?;
+        let shares_cpu = cpu.as_ref().is_none_or(|cpu| cpu.shared);
+        let setting = Setting {
+            port: *facts,
+            peer,
+            poll: options.poll.settled(facts.is_software(), shares_cpu),
+            // Without such contexts it is the measuring thread that polls, even after a sleep.
+            cq: if platform.capabilities().completion_contexts {
+                options.cq()
+            } else {
+                CqMode::Direct
+            },
+            cpu: cpu
+                .as_ref()
+                .map_or_else(|| platform.current_cpu(), |cpu| cpu.number),
+            cpus: platform.online_cpus(),
+            inline: qp.inline_limit(),
+        };
+        Ok(Self {
+            qp,
+            setting,
+            cpu,
+            port,
+            worker,
+        })
+    }
+
+    /// The channel over this connection, which was opened for `spec`.
+    pub fn into_channel(self, spec: &QpSpec) -> Channel<Self> {
+        let (poll, timeout) = (self.setting.poll, seconds(self.worker.options().timeout));
+        Channel::new(self, spec, poll, timeout)
+    }
+
+    /// Asks the peer to connect, and waits for the answer or the timeout.
+    pub fn connect(&mut self, private_data: &[u8]) -> Result<Answer, Fault> {
+        let (worker, port, deadline) = (self.worker, self.port, self.worker.deadline());
+        let may_go_on = || port.check().and(worker.check_until(deadline));
+        if let Err(fault) = self.qp.connect(private_data, || may_go_on().is_err()) {
+            return may_go_on().and_then(|()| Answer::of_failure(fault.errno()));
+        }
+        let answer = |wait| port.check().and_then(|()| self.qp.await_answer(wait));
+        match worker.await_event(deadline, answer)? {
+            Reply::Accepted(data) => Ok(Answer::Accepted(data)),
+            Reply::Rejected(data) => Ok(Answer::Rejected(data)),
+            Reply::Failed(errno) => Answer::of_failure(errno),
+            Reply::Resolved => Answer::of_failure(Errno::EPROTO),
+        }
+    }
+
+    pub(super) fn accept(&mut self, private_data: &[u8]) -> Result<(), Fault> {
+        self.qp
+            .accept(private_data)
+            .map_err(|fault| self.cause_of(fault))
+    }
+
+    /// The buffer that the peer may use, or zeros.
+    pub(super) fn exposed(&self) -> Remote {
+        self.qp.exposed().unwrap_or_default()
+    }
+
+    /// A call that fails because the connection has ended is reported as that.
+    #[cold]
+    #[inline(never)]
+    fn cause_of(&self, fault: Fault) -> Fault {
+        match (self.check(), fault) {
+            (Err(cause), _) => cause,
+            (_, Fault::Call(_, Errno::ENOTCONN | Errno::ECONNRESET)) => Fault::Disconnected,
+            _ => fault,
+        }
+    }
+
+    /// siw has only `IB_WC_LOC_QP_OP_ERR` for a request that met a closed socket.
+    #[cold]
+    fn cause_of_completion(&self, fault: Fault) -> Fault {
+        match (self.setting.port.provider, fault) {
+            (Provider::Siw, Fault::Completion(2)) => Fault::Disconnected,
+            _ => fault,
+        }
+    }
+}
+
+/// A peer on this host chooses its CPU unseen, and two ends that spin on one would measure the
+/// scheduler. So the best CPU is left to the module, and the next to a client.
+fn cpus_to_leave<P: Platform>(worker: Worker<'_, P>, peer: IpAddr) -> u32 {
+    let platform = worker.platform();
+    match worker.run.role {
+        _ if platform.capabilities().first_pick_of_cpus || !platform.is_local(peer) => 0,
+        Some(Role::Server) => 2,
+        _ => 1,
+    }
+}
+
+impl<P: Platform> Clock for Connection<'_, P> {
+    #[inline(always)]
+    fn now(&self) -> u64 {
+        self.qp.now()
+    }
+
+    fn sleep(&self, nanoseconds: u64) {
+        self.qp.sleep(nanoseconds);
+    }
+
+    fn check(&self) -> Result<(), Fault> {
+        self.worker.check()?;
+        self.port.check()?;
+        if let Some(cpu) = &self.cpu {
+            cpu.check(self.worker.platform())?;
+        }
+        self.qp.check()
+    }
+}
+
+impl<P: Platform> Link for Connection<'_, P> {
+    #[inline(always)]
+    fn post(&mut self, request: WorkRequest, signalled: bool) -> Result<(), Fault> {
+        self.qp
+            .post(request, signalled)
+            .map_err(|fault| self.cause_of(fault))
+    }
+
+    #[inline(always)]
+    fn post_receive(&mut self, kind: BufferKind) -> Result<(), Fault> {
+        self.qp
+            .post_receive(kind)
+            .map_err(|fault| self.cause_of(fault))
+    }
+
+    #[inline(always)]
+    fn poll(&mut self) -> Result<(), Fault> {
+        self.qp
+            .poll()
+            .map_err(|fault| self.cause_of_completion(fault))
+    }
+
+    #[inline(always)]
+    fn take_completed(&mut self) -> u32 {
+        self.qp.take_completed()
+    }
+
+    #[inline(always)]
+    fn take_received(&mut self) -> Option<u32> {
+        self.qp.take_received()
+    }
+
+    fn store(&mut self, kind: BufferKind, offset: u32, bytes: &[u8]) -> Result<(), Fault> {
+        self.qp.store(kind, offset, bytes)
+    }
+
+    fn load(&self, kind: BufferKind, offset: u32, bytes: &mut [u8]) -> Result<(), Fault> {
+        self.qp.load(kind, offset, bytes)
+    }
+
+    fn place_marker(&mut self, offset: u32) -> Result<(), Fault> {
+        self.qp.place_marker(offset)
+    }
+
+    #[inline(always)]
+    fn set_marker(&mut self, value: u8) {
+        self.qp.set_marker(value);
+    }
+
+    #[inline(always)]
+    fn marker(&self) -> u8 {
+        self.qp.marker()
+    }
+
+    #[inline(always)]
+    fn relax(&self) {
+        self.qp.relax();
+    }
+
+    #[inline(always)]
+    fn yield_cpu(&self) {
+        self.qp.yield_cpu();
+    }
+
+    fn mark_counters(&mut self) {
+        self.qp.mark_counters();
+    }
+
+    fn counter_rises(&mut self, each: &mut dyn FnMut(Name, u64)) -> bool {
+        self.qp.counter_rises(each)
+    }
+}

@@ -1,0 +1,204 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Where a server listens.
+//!
+//! A port scan can crash a host that listens on siw, so a server does that only if `dev` names the
+//! device. rdma_cm's wildcard takes in every device, also one that comes later. So a server on every
+//! address has a listener for each, and follows the host's addresses as they change.
+
+use core::net::{IpAddr, Ipv6Addr, SocketAddr};
+
+use super::{
+    platform::{ConnectRequest, Listener, LocalAddress},
+    Platform, Worker,
+};
+use crate::logic::{
+    errno::Errno,
+    fault::{During, Failure, Fault, Stage},
+    link::{Clock, PortFacts, Provider},
+    units::MILLISECOND,
+};
+
+/// How often an idle server looks for finished clients, and for new devices and addresses.
+const HOUSEKEEPING: u64 = 250 * MILLISECOND;
+/// Looking for new addresses takes at most this part of the time, however many the host has.
+const SCAN_SHARE: u64 = 100;
+/// What the log calls every address.
+const EVERY_ADDRESS: IpAddr = IpAddr::V6(Ipv6Addr::UNSPECIFIED);
+
+/// A server's listener, which comes back when its device does.
+pub(super) struct Listening<'a, P: Platform> {
+    worker: Worker<'a, P>,
+    pub(super) listener: P::Listener<'a>,
+    next_scan: u64,
+    has_noted_siw: bool,
+}
+
+/// What a pass over the host's addresses came to.
+#[derive(Default)]
+struct Scan {
+    listens: bool,
+    left_out_siw: bool,
+    fault: Option<Fault>,
+}
+
+impl<'a, P: Platform> Listening<'a, P> {
+    /// Listens nowhere yet.
+    pub(super) fn new(worker: Worker<'a, P>) -> Result<Self, Fault> {
+        Ok(Self {
+            worker,
+            listener: worker.platform().new_listener()?,
+            next_scan: 0,
+            has_noted_siw: false,
+        })
+    }
+
+    /// Listens on `server_ip`, or on every address, and logs that.
+    pub(super) fn start(worker: Worker<'a, P>) -> Result<Self, Failure> {
+        let mut listening = Self::new(worker).during(Stage::Listen)?;
+        listening.open().during(Stage::Listen).map(|()| listening)
+    }
+
+    fn open(&mut self) -> Result<(), Fault> {
+        let options = self.worker.options();
+        if let Some(address) = options.server_ip {
+            self.listen_on(address)?;
+        } else {
+            let scan = self.scan()?;
+            scan.fault.map_or(Ok(()), Err)?;
+            if scan.left_out_siw && !scan.listens {
+                return Err(Fault::UnnamedSiw);
+            }
+            self.note(&scan);
+        }
+        let address = options.server_ip.unwrap_or(EVERY_ADDRESS);
+        self.worker
+            .run
+            .announce_listening(SocketAddr::new(address, options.port));
+        Ok(())
+    }
+
+    /// Listens on `address`, which must be on a port that `dev` and `ib_port` permit.
+    pub(super) fn listen_on(&mut self, address: IpAddr) -> Result<(), Fault> {
+        let options = self.worker.options();
+        self.listen((address, 0), |port| port.matches(options))
+    }
+
+    fn listen(
+        &mut self,
+        address: LocalAddress,
+        is_permitted: impl Fn(&PortFacts) -> bool,
+    ) -> Result<(), Fault> {
+        let (worker, options) = (self.worker, self.worker.options());
+        let vet = |port: &PortFacts| match port.provider {
+            _ if !is_permitted(port) => Err(Fault::OtherDevice),
+            Provider::Siw if options.dev != Some(port.device) => Err(Fault::UnnamedSiw),
+            _ => Ok(()),
+        };
+        let mut listen_like = |device| match self
+            .listener
+            .listen(address, options.port, device, vet)
+            .map_err(Fault::of_bind)
+        {
+            // rdma_cm blames even a good address if another listener has the port on every address.
+            Err(Fault::Bind(Errno::EADDRNOTAVAIL)) => worker
+                .new_id(Some(address.0))
+                .and(Err(Fault::Bind(Errno::EADDRINUSE))),
+            outcome => outcome,
+        };
+        match listen_like(options.dev) {
+            // siw may only have come first on an interface that has another device too.
+            Err(Fault::UnnamedSiw) => match worker
+                .platform()
+                .device_other_than_siw()
+                .map(|other| listen_like(Some(other)))
+            {
+                None | Some(Err(Fault::NotCarried)) => Err(Fault::UnnamedSiw),
+                Some(outcome) => outcome,
+            },
+            outcome => outcome,
+        }
+    }
+
+    /// Hands `each` the requests so far, oldest first.
+    pub(super) fn take_requests(&mut self, each: impl FnMut(ConnectRequest<P::Id>)) {
+        if let Err(fault) = self.listener.take_requests(each) {
+            let own = self.worker.options().server_ip.unwrap_or(EVERY_ADDRESS);
+            self.worker
+                .run
+                .reporter()
+                .client_error(fault.at(Stage::Connect), own);
+        }
+    }
+
+    /// The first request so far from a peer that is `wanted`. All others are turned down.
+    pub(super) fn take_first(
+        &mut self,
+        wanted: impl Fn(IpAddr) -> bool,
+    ) -> Option<ConnectRequest<P::Id>> {
+        let mut first = None;
+        self.take_requests(|request| {
+            if first.is_none() && wanted(request.peer) {
+                first = Some(request);
+            }
+        });
+        first
+    }
+
+    /// Sleeps until there is news, and follows devices and addresses as they come and go.
+    pub(super) fn wait(&mut self) {
+        self.listener.await_news(HOUSEKEEPING);
+        let (was_lost, began) = (self.listener.close_if_lost(), self.worker.now());
+        match self.worker.options().server_ip {
+            Some(address) if was_lost => {
+                let failure = Fault::DeviceRemoved.at(Stage::Listen);
+                self.worker.run.reporter().error(failure, Some(address));
+            }
+            Some(address) if !self.listener.has(address) => {
+                let _tried_again_next_time = self.open();
+            }
+            None if was_lost || began >= self.next_scan => {
+                if let Ok(scan) = self.scan() {
+                    self.note(&scan);
+                }
+                let took = self.worker.now().saturating_sub(began);
+                self.next_scan = began.saturating_add(took.saturating_mul(SCAN_SHARE));
+            }
+            _ => {}
+        }
+    }
+
+    /// Ports that `dev` and `ib_port` rule out listen too, so that their clients are told why.
+    fn scan(&mut self) -> Result<Scan, Fault> {
+        let addresses = self.worker.platform().addresses()?;
+        let mut scan = Scan::default();
+        self.listener.retain(|address| addresses.contains(address));
+        for &address in addresses.iter().filter(|(ip, _)| can_be_served(*ip)) {
+            let outcome = if self.listener.has(address.0) {
+                Ok(())
+            } else {
+                self.listen(address, |_| true)
+            };
+            match outcome {
+                Ok(()) => scan.listens = true,
+                Err(Fault::UnnamedSiw) => scan.left_out_siw = true,
+                // The second is an address that has just gone, or that IPv6 still checks.
+                Err(Fault::NotCarried | Fault::Bind(Errno::EADDRNOTAVAIL)) => {}
+                Err(fault) => scan.fault = scan.fault.or(Some(fault)),
+            }
+        }
+        Ok(scan)
+    }
+
+    fn note(&mut self, scan: &Scan) {
+        if scan.left_out_siw && !core::mem::replace(&mut self.has_noted_siw, true) {
+            self.worker.run.reporter().note(Fault::UnnamedSiw);
+        }
+    }
+}
+
+/// rdma_cm takes a loopback address for its wildcard, and no client can name a link-local one.
+fn can_be_served(address: IpAddr) -> bool {
+    let is_link_local = matches!(address, IpAddr::V6(ip) if ip.segments().first() == Some(&0xfe80));
+    !address.is_loopback() && !is_link_local
+}

@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! perftest's protocol, so that an unmodified `ib_write_lat` or one of its kin can be the other end.
+//!
+//! The two ends swap fixed messages on a control connection, the client's first. Neither test, size
+//! nor count is among them: both ends must be given the same.
+//!
+//! Like perftest, a server takes one client at a time.
+
+mod control;
+pub(super) mod over_cm;
+pub(super) mod over_tcp;
+mod port;
+mod session;
+pub mod wire;
+
+use core::net::IpAddr;
+
+use super::{Platform, Run};
+use crate::logic::{
+    fault::{Failure, Fault, Refusal, Stage},
+    link::PortFacts,
+    options::{Options, Protocol},
+    plan::Plan,
+};
+
+/// Runs `session` for `peer` if `allow` admits it, and logs a failure.
+fn attend<P: Platform>(run: &Run<P>, peer: IpAddr, session: impl FnOnce() -> Result<(), Failure>) {
+    let outcome = if run.options.allow.admits(peer) {
+        session()
+    } else {
+        Err(Fault::Declined(Refusal::NotAllowed).at(Stage::Connect))
+    };
+    if let Err(failure) = outcome {
+        run.reporter().client_error(failure, peer);
+    }
+}
+
+/// The plan for `options` on `port`, if that port can run it.
+fn plan(options: &Options, port: &PortFacts) -> Result<Plan, Fault> {
+    if port.iwarp && options.protocol == Protocol::Perftest {
+        return Err(Fault::Unsupported(
+            "iWARP connects only through rdma_cm; give protocol=perftest_cm, and -R to perftest",
+        ));
+    }
+    Ok(Plan {
+        notify: false,
+        ..Plan::new(options, port)?
+    })
+}

@@ -1,0 +1,182 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! perftest's default: control messages over TCP, and a queue pair connected by hand.
+
+use core::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+
+use super::{
+    attend,
+    control::{Control, Pipe},
+    port::LocalPort,
+    session::Session,
+    wire::Key,
+};
+use crate::logic::{
+    engine::{
+        platform::{Port, QueuePair, Socket},
+        worker::RECHECK,
+        Connection, Platform, Worker,
+    },
+    fault::{During, Failure, Fault, Stage},
+    link::Clock,
+    plan::Side,
+    units::{seconds, MILLISECOND},
+};
+
+struct TcpPipe<'a, P: Platform> {
+    socket: P::Socket,
+    worker: Worker<'a, P>,
+    /// Its device's removal waits for us, so every wait looks at it.
+    local: &'a LocalPort<P>,
+}
+
+impl<P: Platform> TcpPipe<'_, P> {
+    /// Repeats `attempt`, sleeping the longer the longer it has waited.
+    fn patiently<T>(
+        &mut self,
+        timeouts: u64,
+        mut attempt: impl FnMut(&mut P::Socket) -> Result<Option<T>, Fault>,
+    ) -> Result<T, Fault> {
+        let (worker, began) = (self.worker, self.worker.now());
+        let limit = seconds(worker.options().timeout).saturating_mul(timeouts);
+        worker.await_event(began.saturating_add(limit), |longest| {
+            let done = attempt(&mut self.socket).map_err(Fault::of_tcp)?;
+            if done.is_none() {
+                self.local.port.check()?;
+                let waited = worker.now().saturating_sub(began);
+                worker.sleep((waited / 8).max(MILLISECOND / 10).min(longest));
+            }
+            Ok(done)
+        })
+    }
+}
+
+impl<P: Platform> Pipe for TcpPipe<'_, P> {
+    const OVER_RDMA_CM: bool = false;
+
+    fn send(&mut self, mut message: &[u8]) -> Result<(), Fault> {
+        while !message.is_empty() {
+            let sent = self.patiently(1, |socket| socket.send(message))?;
+            message = message.get(sent..).unwrap_or_default();
+        }
+        Ok(())
+    }
+
+    fn receive(&mut self, message: &mut [u8], timeouts: u64) -> Result<(), Fault> {
+        let mut filled: usize = 0;
+        // One wait for the whole message, so that a trickle cannot stretch it.
+        self.patiently(timeouts, |socket| {
+            match socket.receive(message.get_mut(filled..).unwrap_or_default())? {
+                Some(0) => return Err(Fault::Disconnected),
+                count => filled = filled.saturating_add(count.unwrap_or(0)),
+            }
+            Ok((filled == message.len()).then_some(()))
+        })
+    }
+}
+
+#[inline(never)]
+pub(in crate::logic::engine) fn measure<P: Platform>(
+    worker: Worker<'_, P>,
+    server: SocketAddr,
+) -> Result<(), Failure> {
+    let mut counts = worker.allocate_counts()?;
+    let local = LocalPort::toward(worker, server.ip()).during(Stage::Resolve)?;
+    super::plan(worker.options(), local.port.facts()).during(Stage::Device)?;
+    let pipe = worker.retrying(|| connect(worker, &local, server).during(Stage::Connect))?;
+    converse(pipe, Side::Client, server.ip(), &mut counts)
+}
+
+fn connect<'a, P: Platform>(
+    worker: Worker<'a, P>,
+    local: &'a LocalPort<P>,
+    server: SocketAddr,
+) -> Result<TcpPipe<'a, P>, Fault> {
+    let mut socket = worker.platform().socket_for(server.ip())?;
+    if let Some(source) = worker.options().src_ip {
+        socket.bind((source, 0).into()).map_err(Fault::of_bind)?;
+    }
+    let mut pipe = TcpPipe {
+        socket,
+        worker,
+        local,
+    };
+    pipe.patiently(1, |socket| Ok(socket.connect(server)?.then_some(())))?;
+    Ok(pipe)
+}
+
+#[inline(never)]
+pub(in crate::logic::engine) fn serve<P: Platform>(worker: Worker<'_, P>) -> Result<(), Failure> {
+    let mut counts = worker.allocate_counts()?;
+    let listener = match worker.options().server_ip {
+        Some(address) => listen(worker, address),
+        // A host without IPv6 refuses the socket that would take both families.
+        None => listen(worker, Ipv6Addr::UNSPECIFIED.into())
+            .or_else(|_| listen(worker, Ipv4Addr::UNSPECIFIED.into())),
+    };
+    let mut listener = listener.map_err(Fault::of_bind).during(Stage::Listen)?;
+    while worker.check().is_ok() {
+        let Ok(Some((socket, peer))) = listener.accept() else {
+            worker.sleep(RECHECK);
+            continue;
+        };
+        attend(worker.run, peer, || {
+            let local = &LocalPort::toward(worker, peer).during(Stage::Resolve)?;
+            converse(
+                TcpPipe {
+                    socket,
+                    worker,
+                    local,
+                },
+                Side::Server,
+                peer,
+                &mut counts,
+            )
+        });
+    }
+    Ok(())
+}
+
+fn listen<P: Platform>(worker: Worker<'_, P>, address: IpAddr) -> Result<P::Socket, Fault> {
+    let mut socket = worker.platform().socket_for(address)?;
+    let address = SocketAddr::new(address, worker.options().port);
+    socket.bind(address)?;
+    socket.listen()?;
+    worker.run.announce_listening(address);
+    Ok(socket)
+}
+
+fn converse<P: Platform>(
+    mut pipe: TcpPipe<'_, P>,
+    side: Side,
+    peer: IpAddr,
+    counts: &mut [u64],
+) -> Result<(), Failure> {
+    let (worker, local) = (pipe.worker, pipe.local);
+    let (options, port) = (worker.options(), &local.port);
+    pipe.socket.tune(options.timeout).during(Stage::Setup)?;
+    let mut session = Session::open(Control { pipe, side }, port.facts(), worker.run.reporter())?;
+    let (id, spec) = (
+        &mut worker.platform().new_manual_id().during(Stage::Setup)?,
+        &session.spec,
+    );
+    let connection = Connection::open(worker, port, peer, move || {
+        P::open_manual_qp(id, port, spec, options)
+    })
+    .during(Stage::Setup)?;
+    let key = Key {
+        lid: port.facts().lid.unwrap_or(0),
+        qpn: connection.qp.number(),
+        // Any number will do that an earlier connection is unlikely to have left in the network.
+        psn: worker.now() as u32 & 0xff_ffff,
+        gid: local.gid.map(|gid| gid.address.octets()),
+        ..Key::default()
+    };
+    let mtu = session.agreement.mtu;
+    session.run(
+        connection,
+        key,
+        |qp, theirs| qp.connect_by_hand(&local.path(worker, &key, theirs, mtu)?),
+        counts,
+    )
+}

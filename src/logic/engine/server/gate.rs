@@ -1,0 +1,68 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Decides who is served, and keeps a server within its limits.
+
+use core::net::IpAddr;
+
+use crate::logic::{
+    fault::Refusal,
+    link::{PortFacts, PrivateData},
+    options::Options,
+    plan::{Plan, Side},
+};
+
+/// One admitted client's share of the limits. Give it back with [`Gate::release`].
+#[derive(Debug)]
+#[must_use]
+pub(in crate::logic::engine) struct Ticket {
+    /// What the client will run.
+    pub(in crate::logic::engine) plan: Plan,
+    bytes: u64,
+}
+
+/// What a server's present clients take.
+#[derive(Debug, Default)]
+pub(in crate::logic::engine) struct Gate {
+    clients: u32,
+    bytes: u64,
+}
+
+impl Gate {
+    /// Judges the connection request that `peer` sent to `port`.
+    pub(super) fn admit(
+        &mut self,
+        options: &Options,
+        peer: IpAddr,
+        port: &PortFacts,
+        request: &PrivateData,
+    ) -> Result<Ticket, Refusal> {
+        if !options.allow.admits(peer) {
+            return Err(Refusal::NotAllowed);
+        }
+        if !port.matches(options) {
+            return Err(Refusal::OtherDevice);
+        }
+        let plan = Plan::decode(request)?;
+        plan.check_support(port).map_err(|_| Refusal::Unsupported)?;
+
+        let spec = plan.qp_spec(Side::Server, port);
+        let bytes = u64::from(spec.outbound).saturating_add(spec.inbound.into());
+        let total = self.bytes.saturating_add(bytes);
+        if plan.seconds > options.max_duration {
+            Err(Refusal::Duration(options.max_duration.into()))
+        } else if self.clients >= options.max_clients {
+            Err(Refusal::Clients(options.max_clients.into()))
+        } else if total > options.max_memory {
+            Err(Refusal::Memory(options.max_memory))
+        } else {
+            (self.clients, self.bytes) = (self.clients.saturating_add(1), total);
+            Ok(Ticket { plan, bytes })
+        }
+    }
+
+    /// The ticket's client is gone, and its memory freed.
+    pub(super) fn release(&mut self, ticket: Ticket) {
+        self.clients = self.clients.saturating_sub(1);
+        self.bytes = self.bytes.saturating_sub(ticket.bytes);
+    }
+}

@@ -1,0 +1,168 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The native server's side of one client.
+
+use crate::logic::{
+    channel::{Channel, OUT_OF_TURN},
+    engine::{
+        platform::{ConnectRequest, ConnectionId},
+        Connection, Endpoint, Platform, Worker,
+    },
+    fault::{During, Failure, Fault, Refusal, Stage},
+    link::{BufferKind, Link, QpSpec, Remote, Setting},
+    measure::{echo, fill_read_source, Announced, CheckedEcho, Goal, PolledWrite, Round, Stream},
+    options::{CqMode, Op, Options},
+    plan::{Plan, Side},
+    wire::{acceptance, Message, Tally},
+};
+
+/// Serves the client of `request`, whose `plan` has been admitted, until it closes.
+pub(in crate::logic::engine) fn attend<P: Platform>(
+    worker: Worker<'_, P>,
+    request: ConnectRequest<P::Id>,
+    plan: Plan,
+) -> Result<Setting, Failure> {
+    let options = worker.options();
+    let mut endpoint = Endpoint::new(worker, request.id, request.peer).during(Stage::Setup)?;
+    let plan = plan.notifying_if(options.cq() != CqMode::Direct);
+    let spec = plan.qp_spec(Side::Server, endpoint.port());
+    let fault = match endpoint.open(&spec) {
+        Ok(connection) => return converse(connection.into_channel(&spec), &plan, &spec, options),
+        Err(fault) => fault,
+    };
+    endpoint.id.reject(&Refusal::Failed(fault.errno()).encode());
+    Err(fault.at(Stage::Setup))
+}
+
+fn converse<P: Platform>(
+    mut channel: Channel<Connection<'_, P>>,
+    plan: &Plan,
+    spec: &QpSpec,
+    options: &Options,
+) -> Result<Setting, Failure> {
+    let setting = channel.link.setting;
+    channel.limit_run(options.max_duration);
+    channel.expect_greeting(plan).during(Stage::Setup)?;
+    channel.link.accept(&acceptance()).during(Stage::Connect)?;
+    let remote = greet(&mut channel, plan, spec).during(Stage::Handshake)?;
+    serve_sizes(&mut channel, plan, remote)
+        .map(|()| setting)
+        .map_err(|fault| {
+            let reason = match fault {
+                Fault::Corrupt(corruption) => Some(Refusal::Corrupt(corruption)),
+                Fault::Declined(refusal) => Some(refusal),
+                _ => None,
+            };
+            if let Some(reason) = reason {
+                channel.abort(reason);
+            }
+            fault.at(Stage::Measure)
+        })
+}
+
+fn greet<P: Platform>(
+    channel: &mut Channel<Connection<'_, P>>,
+    plan: &Plan,
+    spec: &QpSpec,
+) -> Result<Remote, Fault> {
+    let Message::Hello(remote) = channel.receive_greeting()? else {
+        return Err(OUT_OF_TURN);
+    };
+    if spec.readable && plan.verify {
+        fill_read_source(&mut channel.link, spec.outbound)?;
+    }
+    channel.register_buffers(spec)?;
+    channel.keep_receiving(plan.receive_buffer())?;
+    channel.send(Message::Welcome(channel.link.exposed(), plan.notify))?;
+    Ok(remote)
+}
+
+fn serve_sizes<L: Link>(
+    channel: &mut Channel<L>,
+    plan: &Plan,
+    remote: Remote,
+) -> Result<(), Fault> {
+    loop {
+        let (size, peers_marker, messages) = match channel.receive()? {
+            Message::Begin {
+                size,
+                marker,
+                messages,
+            } if (1..=plan.largest).contains(&size) => (size, marker, messages),
+            Message::Begin { .. } => {
+                return Err(Fault::Protocol(
+                    "asked for a size beyond the one it announced",
+                ))
+            }
+            Message::Close => return Ok(()),
+            _ => return Err(OUT_OF_TURN),
+        };
+        let own_marker = channel.begin_size(plan, size)?;
+        channel.send(Message::Ready(own_marker))?;
+
+        let mut tally = Tally::default();
+        match plan.op {
+            _ if plan.streams() => tally = stream(channel, plan, size, remote, messages)?,
+            Op::Read | Op::FetchAdd | Op::CmpSwap | Op::Reg => {
+                channel.with_slack(true, |channel| channel.await_message_with_heartbeats(1))?
+            }
+            op if plan.verify => {
+                answer::<_, dyn Round<L>>(channel, &mut CheckedEcho::new(op, size, remote))?
+            }
+            Op::Write if !plan.notify => answer(
+                channel,
+                &mut PolledWrite::new(size, remote, peers_marker, own_marker),
+            )?,
+            op => answer(channel, &mut Announced::new(op, size, remote))?,
+        }
+        if channel.receive()? != Message::End {
+            return Err(OUT_OF_TURN);
+        }
+        if plan.op.is_atomic() {
+            let mut word = [0; 8];
+            channel.link.load(BufferKind::Data, 0, &mut word)?;
+            tally.atomic = u64::from_ne_bytes(word);
+        }
+        channel.send(Message::Ended(tally))?;
+    }
+}
+
+/// Echoes until the client's next control message.
+fn answer<L: Link, R: Round<L> + ?Sized>(
+    channel: &mut Channel<L>,
+    round: &mut R,
+) -> Result<(), Fault> {
+    match echo(channel, round) {
+        Fault::Interrupted => Ok(()),
+        fault => Err(fault),
+    }
+}
+
+/// Takes the client's stream in, and with `bidir` sends one back, until its next control message.
+fn stream<L: Link>(
+    channel: &mut Channel<L>,
+    plan: &Plan,
+    size: u32,
+    remote: Remote,
+    messages: u64,
+) -> Result<Tally, Fault> {
+    let mut stream = Stream::new(plan, size, remote);
+    if plan.bidir {
+        if plan.op == Op::Send {
+            // A send would overwrite `Ready` in the client's buffer, perhaps before it was read.
+            stream.absorb(channel, |channel| {
+                channel.data != 0 || channel.has_message()
+            })?;
+        }
+        while !stream.stretch(channel, Goal::rounds(messages), 0, messages == u64::MAX)? {
+            stream.heartbeat(channel)?;
+        }
+        stream.drain(channel)?;
+    }
+    stream.await_message(channel)?;
+    Ok(Tally {
+        sent: stream.sent,
+        received: channel.data,
+        atomic: 0,
+    })
+}

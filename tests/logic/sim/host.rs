@@ -1,0 +1,234 @@
+//! One host, and what a test can do to it.
+
+use std::{
+    collections::BTreeMap,
+    net::{IpAddr, Ipv6Addr},
+    sync::{
+        atomic::{AtomicU32, Ordering},
+        Arc,
+    },
+};
+
+use ib_rdma_lat::logic::{
+    engine::platform::{Capabilities, Cpu, LocalAddress, ManualPath},
+    errno::Errno,
+    fault::Fault,
+    link::{PortFacts, Provider},
+    name::Name,
+    report::Throttle,
+};
+
+use super::{scheduler::Bell, State, World};
+use crate::roce_port;
+
+/// A device with one port.
+#[derive(Clone)]
+pub struct Nic {
+    pub facts: PortFacts,
+    /// Those of its interface. None on InfiniBand without IPoIB.
+    pub addresses: Vec<IpAddr>,
+    pub is_present: bool,
+}
+
+/// What a test may change or look at.
+pub struct Machine {
+    pub capabilities: Capabilities,
+    pub has_rdma_cm: bool,
+    /// The route to any peer leaves through the first that has an address.
+    pub nics: Vec<Nic>,
+    /// Those of interfaces without RDMA.
+    pub plain_addresses: Vec<IpAddr>,
+    pub online: Vec<Cpu>,
+    /// Nothing that it sends or is sent arrives.
+    pub is_cut_off: bool,
+    /// The next fallible call fails with this.
+    pub failure: Option<Errno>,
+    /// So many of the next calls of a name fail with its errno.
+    pub failures: BTreeMap<&'static str, (u32, Errno)>,
+    /// In the payload of this number, from 1, the byte at this offset arrives flipped.
+    pub corrupts: (u32, usize),
+    /// Like siw after a race, its queue pairs see no message until an empty write comes.
+    pub overlooks_greeting: bool,
+    /// Its queue pairs give this status in place of their completions.
+    pub completion_status: Option<u32>,
+    /// Before its call of this number, from 1, the test gets a turn.
+    pub breakpoint: usize,
+
+    /// Each fallible call so far.
+    pub calls: Vec<&'static str>,
+    pub log: Vec<String>,
+    /// How long its threads have held a CPU while they waited.
+    pub spun: u64,
+    pub last_manual_path: Option<ManualPath>,
+    /// The CPU of each thread that is pinned.
+    pub(super) pins: BTreeMap<usize, u32>,
+}
+
+/// What a host's runs share.
+#[derive(Default)]
+pub(super) struct Common {
+    pub(super) cpu_loads: [AtomicU32; 4],
+    pub(super) throttle: Throttle,
+    /// Each port in use holds a clone.
+    pub(super) lease: Arc<()>,
+}
+
+/// Everything that the platform hands out holds a clone, so their count shows a leak.
+#[derive(Clone)]
+pub struct Host {
+    pub(super) world: World,
+    pub(super) index: usize,
+    pub(super) common: Arc<Common>,
+}
+
+impl Host {
+    pub(super) fn new(world: &World, index: usize) -> Self {
+        let number = index as u8 + 1;
+        let ipv6 = Ipv6Addr::new(0x2001, 0xdb8, 0, 0, 0, 0, 0, number.into());
+        let nic = Nic {
+            facts: roce_port(),
+            addresses: vec![[192, 0, 2, number].into(), ipv6.into()],
+            is_present: true,
+        };
+        world.state().hosts.push(Machine {
+            capabilities: Capabilities::KERNEL,
+            has_rdma_cm: true,
+            nics: vec![nic],
+            plain_addresses: Vec::new(),
+            online: Vec::from_iter((0..4).map(|number| Cpu {
+                number,
+                node: Some(number / 2),
+            })),
+            is_cut_off: false,
+            failure: None,
+            failures: BTreeMap::new(),
+            corrupts: (0, 0),
+            overlooks_greeting: false,
+            completion_status: None,
+            breakpoint: 0,
+            calls: Vec::new(),
+            log: Vec::new(),
+            spun: 0,
+            last_manual_path: None,
+            pins: BTreeMap::new(),
+        });
+        Self {
+            world: world.clone(),
+            index,
+            common: Arc::default(),
+        }
+    }
+
+    pub fn with<T>(&self, action: impl FnOnce(&mut Machine) -> T) -> T {
+        action(&mut self.world.state().hosts[self.index])
+    }
+
+    /// Makes its device an iWARP one.
+    pub fn use_iwarp(&self, provider: Provider) {
+        self.with(|host| {
+            let facts = &mut host.nics[0].facts;
+            (facts.iwarp, facts.atomics, facts.provider) = (true, false, provider);
+        });
+    }
+
+    /// Adds a device on an interface of its own. One whose name starts with `siw` is that.
+    pub fn add_nic(&self, name: &str, address: &str) {
+        let is_siw = name.starts_with("siw");
+        let facts = PortFacts {
+            device: Name::new(name.as_bytes()),
+            iwarp: is_siw,
+            provider: if is_siw { Provider::Siw } else { Provider::Rxe },
+            ..roce_port()
+        };
+        let addresses = vec![address.parse().unwrap()];
+        self.with(|host| {
+            host.nics.push(Nic {
+                facts,
+                addresses,
+                is_present: true,
+            })
+        });
+    }
+
+    /// Whether the removal of a device would still have to wait.
+    pub fn holds_a_device(&self) -> bool {
+        Arc::strong_count(&self.common.lease) > 1
+    }
+
+    /// How many threads are pinned to each CPU.
+    pub fn cpu_loads(&self) -> [u32; 4] {
+        self.common
+            .cpu_loads
+            .each_ref()
+            .map(|load| load.load(Ordering::Relaxed))
+    }
+
+    #[track_caller]
+    pub fn assert_nothing_is_left(&self) {
+        assert_eq!(
+            (Arc::strong_count(&self.common), self.cpu_loads()),
+            (1, [0; 4])
+        );
+    }
+
+    /// Comes first in every call that can fail.
+    pub(super) fn call(&self, name: &'static str) -> Result<(), Fault> {
+        let is_at_breakpoint = self.with(|host| {
+            // Filling a queue is the same step over and over.
+            let counts = name != "post_receive" || !host.calls.ends_with(&[name; 2]);
+            host.calls.extend(counts.then_some(name));
+            counts && host.calls.len() == host.breakpoint
+        });
+        if is_at_breakpoint {
+            self.world.state().scheduler.ring(Bell::TEST);
+            self.world.pass(2);
+        }
+        let errno = self.with(|host| match host.failures.get_mut(name) {
+            Some((left @ 1.., errno)) => {
+                *left -= 1;
+                Some(*errno)
+            }
+            _ => host.failure.take(),
+        });
+        errno.map_or(Ok(()), |errno| Err(Fault::Call(name, errno)))
+    }
+}
+
+impl Machine {
+    /// Each device has an interface of its own, and the plain addresses share one.
+    pub(super) fn local_addresses(&self) -> Vec<LocalAddress> {
+        let interfaces = [&self.plain_addresses]
+            .into_iter()
+            .chain(self.nics.iter().map(|nic| &nic.addresses));
+        interfaces
+            .zip(1..)
+            .flat_map(|(all, index)| all.iter().map(move |&ip| (ip, index)))
+            .collect()
+    }
+
+    pub(super) fn addresses(&self) -> Vec<IpAddr> {
+        self.local_addresses().iter().map(|it| it.0).collect()
+    }
+
+    /// The first device that is there and `wanted`.
+    pub(super) fn find_nic(&self, wanted: impl Fn(&Nic) -> bool) -> Option<usize> {
+        self.nics
+            .iter()
+            .position(|nic| nic.is_present && wanted(nic))
+    }
+}
+
+impl State {
+    pub(super) fn are_linked(&self, one: usize, other: usize) -> bool {
+        !self.hosts[one].is_cut_off && !self.hosts[other].is_cut_off
+    }
+
+    /// The host that answers `from` at `address`.
+    pub(super) fn reach(&self, from: usize, address: IpAddr) -> Option<usize> {
+        let owner = self
+            .hosts
+            .iter()
+            .position(|host| host.addresses().contains(&address));
+        owner.filter(|&owner| self.are_linked(from, owner))
+    }
+}

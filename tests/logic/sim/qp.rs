@@ -1,0 +1,362 @@
+//! Queue pairs, as strict as the strictest real ones: a send without a posted receive, a full queue,
+//! or any access beyond the rights given fails the test.
+
+use std::collections::VecDeque;
+
+use ib_rdma_lat::logic::{
+    engine::platform::{ManualPath, Port as _, QueuePair, Reply},
+    fault::Fault,
+    link::{BufferKind, Clock, Link, QpSpec, Remote, RemoteAccess, WorkRequest, CONTROL_CAPACITY},
+    name::Name,
+    options::Options,
+    units::{MICROSECOND, MILLISECOND},
+};
+
+use super::{
+    add,
+    cm::{Id, Port},
+    scheduler::Bell,
+    Host, State,
+};
+
+/// How long posting a request takes.
+const POST: u64 = 200 * MICROSECOND;
+/// The highest inline limit that a device grants.
+const INLINE: u32 = 256;
+
+pub(super) struct QpState {
+    host: usize,
+    bell: Bell,
+    spec: QpSpec,
+    iwarp: bool,
+    peer: Option<usize>,
+    is_gone: bool,
+    /// By `BufferKind`.
+    outbound: [Vec<u8>; 2],
+    inbound: [Vec<u8>; 2],
+    marker: usize,
+    registered: bool,
+    posted: VecDeque<BufferKind>,
+    received: VecDeque<u32>,
+    /// How many requests each completion that is not yet taken stands for.
+    completed: Vec<u32>,
+    unsignalled: u32,
+    payloads: u32,
+    corrupt: (u32, usize),
+    overlooks: bool,
+}
+
+impl QpState {
+    fn land(&mut self, kind: BufferKind, bytes: &[u8], is_payload: bool) {
+        self.inbound[kind as usize][..bytes.len()].copy_from_slice(bytes);
+        self.payloads += u32::from(is_payload);
+        if is_payload && self.payloads == self.corrupt.0 {
+            self.inbound[kind as usize][self.corrupt.1] ^= 0x10;
+        }
+    }
+
+    fn take_receive(&mut self, len: u32) -> BufferKind {
+        self.received.push_back(len);
+        self.posted.pop_front().expect("no receive is posted")
+    }
+
+    fn grants(&self, access: RemoteAccess) -> bool {
+        self.registered && self.spec.inbound_access == access
+    }
+}
+
+fn execute(request: WorkRequest, own: &mut QpState, peer: &mut QpState) {
+    match request {
+        WorkRequest::Send(kind, len) => {
+            let sink = peer.take_receive(len);
+            peer.land(
+                sink,
+                &own.outbound[kind as usize][..len as usize],
+                kind == BufferKind::Data,
+            );
+        }
+        WorkRequest::Write(0, _) if own.iwarp => peer.overlooks = false,
+        WorkRequest::Write(len, _) | WorkRequest::WriteImm(len, _) => {
+            assert!(peer.grants(RemoteAccess::Write));
+            peer.land(BufferKind::Data, &own.outbound[1][..len as usize], true);
+            if matches!(request, WorkRequest::WriteImm(..)) {
+                peer.take_receive(len);
+            }
+        }
+        WorkRequest::Read(len, from) => {
+            assert!(
+                peer.spec.readable
+                    && own.registered
+                    && (!own.iwarp || own.grants(RemoteAccess::Write))
+            );
+            own.land(
+                BufferKind::Data,
+                &peer.outbound[1][from.address as usize..][..len as usize],
+                true,
+            );
+        }
+        WorkRequest::FetchAdd(_) | WorkRequest::CmpSwap(..) => {
+            assert!(peer.grants(RemoteAccess::Atomic));
+            let old = u64::from_ne_bytes(peer.inbound[1][..].try_into().unwrap());
+            if !matches!(request, WorkRequest::CmpSwap(expected, _) if expected != old) {
+                peer.inbound[1] = (old + 1).to_ne_bytes().into();
+            }
+            own.land(BufferKind::Data, &old.to_ne_bytes(), true);
+        }
+        WorkRequest::RegisterOutbound => {}
+        WorkRequest::RegisterInbound(_) => assert!(!std::mem::replace(&mut own.registered, true)),
+        WorkRequest::InvalidateInbound => assert!(std::mem::replace(&mut own.registered, false)),
+    }
+}
+
+impl State {
+    pub(super) fn join_qps(&mut self, one: usize, other: usize) {
+        (self.qps[one].peer, self.qps[other].peer) = (Some(other), Some(one));
+    }
+
+    fn post(&mut self, index: usize, request: WorkRequest, signalled: bool) {
+        let (host, peer) = (
+            self.qps[index].host,
+            self.qps[index].peer.expect("it is not connected"),
+        );
+        let arrives = self.are_linked(host, self.qps[peer].host) && !self.qps[peer].is_gone;
+        let (low, high) = self.qps.split_at_mut(index.max(peer));
+        let (low, high) = (&mut low[index.min(peer)], &mut high[0]);
+        let (own, peer) = if index < peer {
+            (low, high)
+        } else {
+            (high, low)
+        };
+        own.unsignalled += 1;
+        let queued = own.completed.iter().sum::<u32>() + own.unsignalled;
+        assert!(queued <= own.spec.sends, "the send queue is full");
+        if arrives {
+            execute(request, own, peer);
+            if signalled {
+                own.completed.push(std::mem::take(&mut own.unsignalled));
+                self.scheduler.ring(own.bell);
+            }
+            self.scheduler.ring(peer.bell);
+        }
+    }
+}
+
+pub struct Qp {
+    host: Host,
+    index: usize,
+    id: Option<usize>,
+    bell: Bell,
+    inline: u32,
+}
+
+impl Qp {
+    pub(super) fn new(
+        id: Option<&mut Id>,
+        port: &Port,
+        spec: &QpSpec,
+        options: &Options,
+    ) -> Result<Self, Fault> {
+        let (host, id) = (port.host.clone(), id.map(|id| id.index));
+        host.call("open_qp")?;
+        let state = &mut *port.host.world.state();
+        let bell = id
+            .map(|id| state.ids[id].bell)
+            .unwrap_or_else(|| state.scheduler.new_bell());
+        let buffers = |len| [CONTROL_CAPACITY, len].map(|len| vec![0; len as usize]);
+        let qp = QpState {
+            host: host.index,
+            bell,
+            spec: *spec,
+            iwarp: port.facts().iwarp,
+            peer: None,
+            is_gone: false,
+            outbound: buffers(spec.outbound),
+            inbound: buffers(spec.inbound),
+            marker: 0,
+            registered: spec.datagram,
+            posted: VecDeque::new(),
+            received: VecDeque::new(),
+            completed: Vec::new(),
+            unsignalled: 0,
+            payloads: 0,
+            corrupt: state.hosts[host.index].corrupts,
+            overlooks: state.hosts[host.index].overlooks_greeting,
+        };
+        let index = add(&mut state.qps, qp);
+        id.inspect(|&id| state.ids[id].qp = Some(index));
+        let inline = options.inline.unwrap_or(0).min(INLINE);
+        Ok(Self {
+            host,
+            index,
+            id,
+            bell,
+            inline,
+        })
+    }
+
+    fn own<T>(&self, action: impl FnOnce(&mut QpState) -> T) -> T {
+        action(&mut self.host.world.state().qps[self.index])
+    }
+
+    /// Waits for news with the CPU held.
+    fn spin(&self, longest: u64) {
+        let began = self.now();
+        self.sleep(longest);
+        let spun = self.now() - began;
+        self.host.with(|host| host.spun += spun);
+    }
+}
+
+impl Drop for Qp {
+    fn drop(&mut self) {
+        let mut state = self.host.world.state();
+        let qp = &mut state.qps[self.index];
+        (qp.is_gone, qp.outbound, qp.inbound) = (true, Default::default(), Default::default());
+        // A server that could not accept rejects with its id.
+        if let (Some(id), Some(_)) = (self.id, qp.peer) {
+            state.hang_up(id, &[]);
+        }
+    }
+}
+
+impl Clock for Qp {
+    fn now(&self) -> u64 {
+        self.host.world.now()
+    }
+
+    fn sleep(&self, nanoseconds: u64) {
+        self.host.world.pause(Some(self.bell), nanoseconds);
+    }
+
+    fn check(&self) -> Result<(), Fault> {
+        self.id
+            .map_or(Ok(()), |id| self.host.world.state().check_id(id))
+    }
+}
+
+impl Link for Qp {
+    fn post(&mut self, request: WorkRequest, signalled: bool) -> Result<(), Fault> {
+        self.host.call("post")?;
+        self.host.world.state().post(self.index, request, signalled);
+        self.host.world.pass(POST);
+        Ok(())
+    }
+
+    fn post_receive(&mut self, kind: BufferKind) -> Result<(), Fault> {
+        self.host.call("post_receive")?;
+        self.own(|own| {
+            own.posted.push_back(kind);
+            let queued = own.posted.len() + own.received.len();
+            assert!(
+                queued <= own.spec.receives as usize,
+                "the receive queue is full"
+            );
+        });
+        Ok(())
+    }
+
+    fn poll(&mut self) -> Result<(), Fault> {
+        let status = self.host.with(|host| host.completion_status);
+        status.map_or(Ok(()), |status| Err(Fault::Completion(status)))
+    }
+
+    fn take_completed(&mut self) -> u32 {
+        self.own(|own| own.completed.drain(..).len() as u32)
+    }
+
+    fn take_received(&mut self) -> Option<u32> {
+        self.own(|own| (!own.overlooks).then(|| own.received.pop_front())?)
+    }
+
+    fn store(&mut self, kind: BufferKind, offset: u32, bytes: &[u8]) -> Result<(), Fault> {
+        self.host.call("store")?;
+        self.own(|own| {
+            own.outbound[kind as usize][offset as usize..][..bytes.len()].copy_from_slice(bytes)
+        });
+        Ok(())
+    }
+
+    fn load(&self, kind: BufferKind, offset: u32, bytes: &mut [u8]) -> Result<(), Fault> {
+        self.host.call("load")?;
+        self.own(|own| {
+            bytes.copy_from_slice(&own.inbound[kind as usize][offset as usize..][..bytes.len()])
+        });
+        Ok(())
+    }
+
+    fn place_marker(&mut self, offset: u32) -> Result<(), Fault> {
+        self.host.call("place_marker")?;
+        self.own(|own| own.marker = offset as usize);
+        Ok(())
+    }
+
+    fn set_marker(&mut self, value: u8) {
+        self.own(|own| own.outbound[1][own.marker] = value);
+    }
+
+    fn marker(&self) -> u8 {
+        self.own(|own| own.inbound[1][own.marker])
+    }
+
+    fn relax(&self) {
+        self.spin(10 * MICROSECOND);
+    }
+
+    fn yield_cpu(&self) {
+        self.spin(MILLISECOND);
+    }
+
+    fn counter_rises(&mut self, each: &mut dyn FnMut(Name, u64)) -> bool {
+        for (name, rise) in [
+            ("sent_pkts", 9),
+            ("send_err", 0),
+            ("completer_retry_err", 2),
+        ] {
+            each(Name::new(name.as_bytes()), rise);
+        }
+        true
+    }
+}
+
+impl QueuePair for Qp {
+    fn number(&self) -> u32 {
+        self.index as u32
+    }
+
+    fn inline_limit(&self) -> u32 {
+        self.inline
+    }
+
+    fn exposed(&self) -> Option<Remote> {
+        Some(Remote::default())
+    }
+
+    fn connect(&mut self, private_data: &[u8], _: impl Fn() -> bool) -> Result<(), Fault> {
+        self.host.call("connect")?;
+        self.host
+            .world
+            .state()
+            .connect(self.id.unwrap(), private_data);
+        Ok(())
+    }
+
+    fn await_answer(&mut self, nanoseconds: u64) -> Result<Option<Reply>, Fault> {
+        self.sleep(nanoseconds);
+        Ok(self.host.world.state().take_reply(self.id.unwrap()))
+    }
+
+    fn accept(&mut self, private_data: &[u8]) -> Result<(), Fault> {
+        self.host.call("accept")?;
+        self.host
+            .world
+            .state()
+            .accept(self.id.unwrap(), private_data)
+    }
+
+    fn connect_by_hand(&mut self, path: &ManualPath) -> Result<(), Fault> {
+        self.host.call("connect_by_hand")?;
+        self.host.with(|host| host.last_manual_path = Some(*path));
+        self.own(|own| own.peer = Some(path.qpn as usize));
+        Ok(())
+    }
+}
