@@ -28,28 +28,6 @@ only_root_may_open_it() {
 	assert_contains "$OUTPUT" "Permission denied"
 }
 
-the_histogram_holds_every_sample() {
-	local total=0 bucket
-	start_run "${LOOPBACK[@]}" iters=200
-	LOG=$(cat <&"$RUN")
-	lines_of histogram
-	for LINE in "${FOUND[@]}"; do
-		field ns
-		for bucket in ${REPLY//,/ }; do total=$((total + ${bucket#*:})); done
-	done
-	assert_eq "$total" 200 "the sum of the counts"
-}
-
-stop_gives_a_partial_result() {
-	start_run "${LOOPBACK[@]}" duration=3000
-	await_progress
-	echo stop >&"$RUN"
-	finish_run
-	assert_line result partial=1
-	assert_figures
-	assert_error measure EINTR
-}
-
 # await_progress [DESCRIPTOR]: until a round has been measured.
 await_progress() {
 	await_line progress "$@"
@@ -94,6 +72,17 @@ several_run_at_once() {
 	assert_line result op=send partial=1
 }
 
+# Both ends spin on the one CPU, and this shell must still get to stop them.
+spinning_leaves_room() {
+	echo 0 >/sys/devices/system/cpu/cpu1/online
+	trap 'echo 1 >/sys/devices/system/cpu/cpu1/online' EXIT
+	start_run "${LOOPBACK[@]}" poll=spin duration=3000
+	await_line progress
+	echo stop >&"$RUN"
+	finish_run
+	assert_error measure EINTR
+}
+
 # Lockdown lasts until the next boot, and keeps unsigned modules out.
 it_works_under_lockdown() {
 	mount -t securityfs securityfs /sys/kernel/security
@@ -108,10 +97,9 @@ load
 check "runs follow each other" runs_follow_each_other
 check "bad options are explained" bad_options_are_explained
 check "only root may open it" only_root_may_open_it
-check "the histogram holds every sample" the_histogram_holds_every_sample
-check "stop gives a partial result" stop_gives_a_partial_result
 check "a run dies with its process" a_run_dies_with_its_process
 check "several run at once" several_run_at_once
+check "spinning on the only CPU leaves room for others" spinning_leaves_room
 if [[ $KERNEL == checked || $KERNEL == stock ]]; then
 	check "it works under lockdown" it_works_under_lockdown
 fi

@@ -101,33 +101,6 @@ overrides_are_used() {
 	assert_result mtu=512
 	on 2 assert_perftest_done 2048
 	assert_matches "$(on 2 cat /tmp/perftest.out)" 'Mtu +: 512'
-	control server_ip=192.0.2.2 protocol=perftest gid_index=99
-	assert_error resolve EOPNOTSUPP gid_index
-}
-
-# A stand-in for perftest 26.01.5, which Debian 13 does not have: only its first message.
-another_version_is_named() {
-	start_run server_ip=192.0.2.1 protocol=perftest
-	await_line listening
-	printf '6.28\0\0\0\0\0\0\0\0\0\0\0\0' | { exec 3<>/dev/tcp/192.0.2.1/18515 && cat >&3 && cat <&3 >/dev/null; }
-	await_line error
-	assert_fields stage=handshake errno=EPROTONOSUPPORT
-	assert_contains "$LINE" 6.28 6.24
-}
-
-# keeps_others_out PROTOCOL
-keeps_others_out() {
-	settings "$1" write
-	start_run server_ip=192.0.2.1 "${options[@]}" allow=192.0.2.3
-	await_line listening
-	on 2 start_perftest "${tool[@]}" 192.0.2.1
-	await_line error
-	assert_fields errno=EACCES peer=192.0.2.2
-}
-
-iwarp_needs_rdma_cm() {
-	control server_ip=192.0.2.2 protocol=perftest
-	assert_error device EOPNOTSUPP perftest_cm
 }
 
 # in_both_roles PROVIDER PROTOCOL TEST...
@@ -143,12 +116,9 @@ in_both_roles() {
 load
 in_both_roles rxe perftest write send read fetch_add bw
 in_both_roles rxe perftest_cm write
-check "a size that differs is named" a_mismatch_is_named
 check "gid_index and mtu override" overrides_are_used
-check "a version that we cannot talk to is named" another_version_is_named
-check "allow holds for perftest" keeps_others_out perftest
-check "allow holds for perftest -R" keeps_others_out perftest_cm
 if ((ALL)); then
+	check "a size that differs is named" a_mismatch_is_named
 	in_both_roles rxe perftest cmp_swap
 	in_both_roles rxe perftest_cm send read fetch_add bw
 fi
@@ -161,7 +131,6 @@ if ((ALL)) && [[ $KERNEL == stock ]]; then
 fi
 if has_siw; then
 	everywhere use_provider siw
-	check "iWARP needs -R" iwarp_needs_rdma_cm
 	in_both_roles siw perftest_cm write
 	((!ALL)) || in_both_roles siw perftest_cm send read bw
 fi

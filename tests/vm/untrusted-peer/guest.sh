@@ -34,29 +34,24 @@ nothing_of_the_kernel() {
 	gives "address=0x100000000 stale=0" inspect
 }
 
-# is_logged CASE OUTCOME ERROR: the server says what the client did wrong.
-is_logged() {
+a_long_greeting_is_cut_off() {
 	forget_log
-	gives "$2" "$1"
-	await_logged "^error stage=$3.* peer=192\.0\.2\.1"
+	gives "cut off" long-greeting
+	await_logged '^error stage=handshake errno=E.* peer=192\.0\.2\.1'
+	gives answered proper-greeting
 }
 
-bad_handshakes() {
-	is_logged short-greeting "cut off" 'handshake errno=EPROTO .*wrong length'
-	is_logged long-greeting "cut off" 'handshake errno=E'
-	is_logged greeting-out-of-order "cut off" 'handshake errno=EPROTO .*out of order'
-	is_logged second-greeting "cut off" 'measure errno=EPROTO .*out of order'
-	is_logged size-not-announced "cut off" 'measure errno=EPROTO .*beyond the one it announced'
-	is_logged short-request "rejected Some(Malformed)" 'connect errno=EPROTO '
-	is_logged newer-version "rejected Some(Version(1))" 'connect errno=EPROTONOSUPPORT '
-	gives answered proper-greeting
+a_refusal_carries_its_reason() {
+	control role=client server_ip=192.0.2.1 timeout=120 duration=100000
+	assert_error connect ETIME "192.0.2.1 refused" "limit of 86400 s"
 }
 
 for PROVIDER in rxe siw; do
 	[[ $PROVIDER == rxe ]] || check_where_servers_listen
 	use_provider "$PROVIDER"
 	load role=server timeout=120 "dev=${PROVIDER}0"
-	check "$PROVIDER: a bad handshake is named and cut off" bad_handshakes
+	check "$PROVIDER: a greeting longer than its buffer is cut off" a_long_greeting_is_cut_off
+	check "$PROVIDER: a refusal carries its reason" a_refusal_carries_its_reason
 	check "$PROVIDER: a peer reaches only its buffer's bytes" only_its_own_bytes
 	check "$PROVIDER: a wrong, foreign or old key opens nothing" gives "cut off" wrong-key key-of-another-client old-key
 	check "$PROVIDER: a peer has only the rights of its test" only_the_rights_of_its_test

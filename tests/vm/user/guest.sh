@@ -1,10 +1,11 @@
 #!/bin/bash
-# The same tests in user space, in every mix with the kernel. Guest 2 serves from both.
+# The same tests in user space, in every mix with the kernel, and against perftest. Guest 2 serves.
 # lab: guests=2 cpus=1 kernels=checked all=stock append=kmemleak=off
 . /repo/tests/vm/lib.sh
 . /repo/tests/vm/lib/json.sh
+. /repo/tests/vm/lib/perftest.sh
 
-KERNEL_PORT=18515 USER_PORT=18516
+KERNEL_PORT=18515 USER_PORT=18516 ITERS=10
 AS_NOBODY=(setpriv --reuid 65534 --regid 65534 --clear-groups)
 cd /tmp || exit
 
@@ -80,6 +81,33 @@ loopback() {
 	assert_json run.json '.results[0] | .role == "loopback" and .engine == "user" and .samples == 10'
 }
 
+# against_perftest PROTOCOL OP TOOL...: a client without root, of an unmodified perftest.
+against_perftest() {
+	trap 'on 2 stop_perftest' EXIT
+	on 2 serve_perftest "${@:3}" -n "$ITERS"
+	from_user 18515 '.samples >= 8 and .p50_us > 0' --protocol "$1" --op "$2"
+	on 2 assert_perftest_done
+}
+
+# for_perftest PROTOCOL OP TOOL...: its server.
+for_perftest() {
+	: >perftest.log
+	"${AS_NOBODY[@]}" rdmalat serve --user --json --timeout 120 -n "$ITERS" --protocol "$1" --op "$2" >perftest.log 2>&1 &
+	trap 'kill $!; wait; on 2 stop_perftest' EXIT
+	eventually 120 grep -q listening perftest.log
+	on 2 start_perftest "${@:3}" -n "$ITERS" 192.0.2.1
+	on 2 assert_perftest_done 2
+	eventually 120 grep -q -e '"served"' -e '"error"' perftest.log
+	assert_lacks "$(<perftest.log)" '"error"'
+}
+
+perftest_needs_no_rdma_cm() {
+	chmod 600 /dev/infiniband/rdma_cm
+	capture "${AS_NOBODY[@]}" rdmalat run 192.0.2.2 --user
+	assert_contains "$OUTPUT" /dev/infiniband/rdma_cm
+	against_perftest perftest read ib_read_lat
+}
+
 a_low_memlock_limit_is_named() {
 	capture prlimit --memlock=262144 "${AS_NOBODY[@]}" rdmalat run 192.0.2.2 --user --size 4M
 	assert_status 1
@@ -116,6 +144,16 @@ check "rxe: streams and events" streams_and_events
 check "rxe: loopback" loopback
 check "a low limit of locked memory is named" a_low_memlock_limit_is_named
 check "rxe: the server saw no error" on 2 stop_servers
+everywhere chmod 666 /dev/infiniband/rdma_cm /dev/infiniband/uverbs0
+check "perftest: as client of ib_write_lat" against_perftest perftest write ib_write_lat
+check "perftest: as server of ib_write_lat" for_perftest perftest write ib_write_lat
+check "perftest: as client of ib_write_lat -R" against_perftest perftest_cm write ib_write_lat -R
+check "perftest: as server of ib_write_lat -R" for_perftest perftest_cm write ib_write_lat -R
+if ((ALL)); then
+	check "perftest: as client of ib_send_lat" against_perftest perftest send ib_send_lat
+	check "perftest: as server of ib_read_lat" for_perftest perftest read ib_read_lat
+fi
+check "perftest: as client of ib_read_lat, without rdma_cm" perftest_needs_no_rdma_cm
 if has_siw; then
 	check "siw: a server needs --dev" siw_needs_its_name
 	check "siw: a server starts without root" everywhere start_servers siw
