@@ -3,9 +3,12 @@
 use std::fs;
 
 use ib_rdma_lat::logic::errno::Errno;
+use rustix::fs::{Access, access};
 use rustix::process::{Resource, getrlimit};
 
 use crate::ffi::{LIST_DEVICES, OPEN_CHANNEL, REGISTER};
+
+const RDMA_CM: &str = "/dev/infiniband/rdma_cm";
 
 /// What tells those causes apart.
 #[derive(Clone, Copy)]
@@ -14,6 +17,8 @@ pub(crate) struct Host {
     has_devices: bool,
     /// Whether rdma_ucm has made its device node.
     has_rdma_cm: bool,
+    /// Whether this user may open it. librdmacm's errno does not tell: it goes on to try other names.
+    may_open_rdma_cm: bool,
     /// RLIMIT_MEMLOCK in bytes, unless there is none.
     lockable: Option<u64>,
 }
@@ -22,7 +27,8 @@ impl Host {
     pub(crate) fn inspect() -> Self {
         Self {
             has_devices: fs::read_dir("/sys/class/infiniband").is_ok_and(|all| all.count() != 0),
-            has_rdma_cm: fs::exists("/dev/infiniband/rdma_cm").unwrap_or(true),
+            has_rdma_cm: fs::exists(RDMA_CM).unwrap_or(true),
+            may_open_rdma_cm: access(RDMA_CM, Access::READ_OK | Access::WRITE_OK).is_ok(),
             lockable: getrlimit(Resource::Memlock).current,
         }
     }
@@ -52,7 +58,7 @@ pub(crate) fn explain(call: &str, errno: Errno, host: &Host) -> Option<String> {
         _ if call == OPEN_CHANNEL && !host.has_rdma_cm => {
             "/dev/infiniband/rdma_cm is missing; run `modprobe rdma_ucm`, or pass /dev/infiniband into the container"
         }
-        Errno::EACCES | Errno::EPERM if call == OPEN_CHANNEL => {
+        _ if call == OPEN_CHANNEL && !host.may_open_rdma_cm => {
             "this user may not open /dev/infiniband/rdma_cm; install rdma-core's udev rules, which open it to all"
         }
         _ => {
@@ -69,6 +75,7 @@ mod tests {
     const SET_UP: Host = Host {
         has_devices: true,
         has_rdma_cm: true,
+        may_open_rdma_cm: true,
         lockable: Some(65536),
     };
 
@@ -76,6 +83,10 @@ mod tests {
     fn each_lack_has_its_own_fix() {
         let without_node = Host {
             has_rdma_cm: false,
+            ..SET_UP
+        };
+        let locked_out = Host {
+            may_open_rdma_cm: false,
             ..SET_UP
         };
         let bare = Host {
@@ -90,7 +101,7 @@ mod tests {
                 without_node,
                 "modprobe rdma_ucm",
             ),
-            (OPEN_CHANNEL, Errno::EACCES, SET_UP, "udev"),
+            (OPEN_CHANNEL, Errno::ENOENT, locked_out, "udev"),
             (OPEN_CHANNEL, Errno::ENODEV, SET_UP, "ibverbs-providers"),
             (
                 LIST_DEVICES,
