@@ -51,7 +51,12 @@ impl UserRun {
 
     /// Waits up to `wait` for the next line. `Disconnected` means that the run is over.
     pub fn next_line(&self, wait: Duration) -> Result<String, RecvTimeoutError> {
-        self.lines.next(wait)
+        // A thread that has panicked never closes its feed.
+        let was_finished = self.thread.is_finished();
+        match self.lines.next(wait) {
+            Err(_) if was_finished => Err(RecvTimeoutError::Disconnected),
+            line => line,
+        }
     }
 
     /// Asks the run to end early. Its last lines are still to be read.

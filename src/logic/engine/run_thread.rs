@@ -13,7 +13,7 @@ use crate::logic::{
 /// A run under way. Dropping it stops the run, and waits for that.
 pub struct RunThread<P: Platform> {
     run: P::Shared<Run<P>>,
-    _thread: P::Thread,
+    thread: P::Thread,
 }
 
 impl<P: Platform> RunThread<P> {
@@ -22,10 +22,12 @@ impl<P: Platform> RunThread<P> {
         let run = P::share(Run::new(platform, number, options))?;
         let own = run.clone();
         let thread = run.platform.spawn(c"rdmalat", move || execute::<P>(&own))?;
-        Ok(Self {
-            run,
-            _thread: thread,
-        })
+        Ok(Self { run, thread })
+    }
+
+    /// Whether the thread has ended.
+    pub fn is_finished(&self) -> bool {
+        P::is_finished(&self.thread)
     }
 
     /// The run.

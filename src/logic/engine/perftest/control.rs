@@ -34,14 +34,14 @@ pub(super) struct Agreement {
 }
 
 /// One end of the swaps.
-pub(super) struct Control<P> {
-    /// The connection.
-    pub(super) pipe: P,
+pub(super) struct Control<'a, P> {
+    /// Borrowed: a queue pair is too large to move about on the kernel's stack.
+    pub(super) pipe: &'a mut P,
     /// Which end this is.
     pub(super) side: Side,
 }
 
-impl<P: Pipe> Control<P> {
+impl<P: Pipe> Control<'_, P> {
     /// Sends `ours` and runs `receive`, the client sending first.
     fn in_turn<T>(
         &mut self,
@@ -50,9 +50,9 @@ impl<P: Pipe> Control<P> {
     ) -> Result<T, Fault> {
         if self.side == Side::Client {
             self.pipe.send(ours)?;
-            return receive(&mut self.pipe);
+            return receive(self.pipe);
         }
-        let theirs = receive(&mut self.pipe)?;
+        let theirs = receive(self.pipe)?;
         self.pipe.send(ours).map(|()| theirs)
     }
 

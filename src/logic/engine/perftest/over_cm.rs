@@ -49,7 +49,7 @@ impl<'a, P: Platform> SendPipe<'a, P> {
 
     /// Goes through the swaps that come before the test's connection.
     fn introduce<'r>(
-        self,
+        &'r mut self,
         worker: Worker<'r, P>,
         side: Side,
     ) -> Result<Session<'r, Self>, Failure> {

@@ -155,7 +155,14 @@ fn converse<P: Platform>(
     let (worker, local) = (pipe.worker, pipe.local);
     let (options, port) = (worker.options(), &local.port);
     pipe.socket.tune(options.timeout).during(Stage::Setup)?;
-    let mut session = Session::open(Control { pipe, side }, port.facts(), worker.run.reporter())?;
+    let mut session = Session::open(
+        Control {
+            pipe: &mut pipe,
+            side,
+        },
+        port.facts(),
+        worker.run.reporter(),
+    )?;
     let (id, spec) = (
         &mut worker.platform().new_manual_id().during(Stage::Setup)?,
         &session.spec,

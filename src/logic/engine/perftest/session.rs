@@ -26,7 +26,7 @@ const LINGER: u64 = 100 * MILLISECOND;
 
 /// One test with one perftest, from the first key on.
 pub(super) struct Session<'a, C> {
-    control: Control<C>,
+    control: Control<'a, C>,
     reporter: Reporter<'a>,
     plan: Plan,
     /// The queues and buffers that the test needs.
@@ -41,7 +41,7 @@ pub(super) struct Session<'a, C> {
 impl<'a, C: Pipe> Session<'a, C> {
     /// Goes through the swaps that come before any queue pair.
     pub(super) fn open(
-        mut control: Control<C>,
+        mut control: Control<'a, C>,
         port: &PortFacts,
         reporter: Reporter<'a>,
     ) -> Result<Self, Failure> {
@@ -74,7 +74,7 @@ impl<'a, C: Pipe> Session<'a, C> {
 
     /// The control connection.
     pub(super) fn pipe(&self) -> &C {
-        &self.control.pipe
+        self.control.pipe
     }
 
     /// Swaps keys for the sake of waiting for each other.
