@@ -15,6 +15,7 @@ use super::{
 use crate::logic::name::Name;
 
 const MAX_ROUNDS: u64 = 1_000_000_000_000;
+const DEEPEST: u64 = MAX_DEPTH as u64;
 const MONTH: u64 = 30 * 86_400;
 
 options! {
@@ -40,7 +41,7 @@ options! {
         /// Rounds before measuring
         warmup: Option<u64> = Chosen("100 rounds or 100 ms"), "COUNT" in number::<u64>(0, MAX_ROUNDS);
         /// Requests in flight with test=bw
-        depth: Option<u16> = Chosen("128"), "COUNT" in number::<u16>(1, MAX_DEPTH as u64);
+        depth: Option<u16> = Chosen("128"), "COUNT" in number::<u16>(1, DEEPEST);
         /// Send both ways at once with test=bw
         bidir: bool = Value("0"), "0|1" in FLAG;
         /// Check every payload
