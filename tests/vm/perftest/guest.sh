@@ -53,7 +53,12 @@ as_client() {
 # as_server PROTOCOL TEST
 as_server() {
 	settings "$@"
-	[[ ! -d /sys/class/infiniband/siw0 ]] || options+=(dev=siw0)
+	if [[ -d /sys/class/infiniband/siw0 ]]; then
+		options+=(dev=siw0)
+		# siw overlooks a first message that comes while it accepts, and perftest sends no second.
+		on 2 tc qdisc replace dev eth0 root netem delay 150ms
+		trap 'on 2 tc qdisc delete dev eth0 root' EXIT
+	fi
 	start_run server_ip=192.0.2.1 "${options[@]}"
 	await_line listening
 	on 2 start_perftest "${tool[@]}" 192.0.2.1
