@@ -32,7 +32,7 @@ options! {
         test: Test = Value("lat"), "TEST" in choice::<Test>();
         /// Connected, or datagrams with op=send
         qp: QpKind = Value("rc"), "QP" in choice::<QpKind>();
-        /// Bytes in a message, or a list of such sizes
+        /// The size of a message
         size: Option<Sizes> = Chosen("2; 8 for atomics"), "BYTES" in Sizes::GRAMMAR;
         /// Rounds to measure at each size
         iters: Option<u64> = Chosen("1000"), "COUNT" in number::<u64>(1, MAX_ROUNDS);
