@@ -7,7 +7,7 @@ use anyhow::Context;
 use clap::Command;
 use clap_complete::Shell;
 use clap_mangen::Man;
-use rdmalat_term::{Outcome, print_json, write_atomically};
+use rdmalat_term::{FileKind, Outcome, OutputFile, Work, check_outputs, print_json};
 use serde_json::json;
 
 const COMPLETIONS_EXAMPLES: &str = "\
@@ -20,6 +20,11 @@ const MAN_EXAMPLES: &str = "\
 Examples:
   rdmalat man run | man -l -
   rdmalat man --dir /usr/local/share/man/man1";
+
+const MAN_PAGE: FileKind = FileKind {
+    name: "a man page",
+    recognises: |start| start.lines().any(|line| line.starts_with(".TH ")),
+};
 
 /// Print the script that completes rdmalat's commands and flags in a shell
 #[derive(clap::Args)]
@@ -74,7 +79,12 @@ impl ManArgs {
             .filter(|command| !command.is_hide_set());
         for command in std::iter::once(&cli).chain(shown) {
             let file = folder.join(Man::new(command.clone()).get_filename());
-            write_atomically(&file, page(command)?.as_bytes())?;
+            let output = OutputFile {
+                path: &file,
+                kind: MAN_PAGE,
+            };
+            check_outputs([output], &[])?;
+            output.write(page(command)?.as_bytes(), Work::Complete)?;
             files.push(file.display().to_string());
         }
         if self.json {

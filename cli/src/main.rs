@@ -60,7 +60,7 @@ fn main() -> ExitCode {
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
             tell(&format!("{error:#}"));
-            ExitCode::from(2)
+            ExitCode::from(if is_out_of_room(&error) { 1 } else { 2 })
         }
     }
 }
@@ -70,4 +70,12 @@ fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error
         .downcast_ref::<std::io::Error>()
         .is_some_and(|cause| cause.kind() == ErrorKind::BrokenPipe)
+}
+
+/// A full disk is no wrong usage.
+fn is_out_of_room(error: &anyhow::Error) -> bool {
+    use ErrorKind::{FileTooLarge, OutOfMemory, QuotaExceeded, StorageFull};
+    error.downcast_ref::<std::io::Error>().is_some_and(|cause| {
+        [StorageFull, QuotaExceeded, FileTooLarge, OutOfMemory].contains(&cause.kind())
+    })
 }

@@ -2,6 +2,6 @@
 
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|text: &str| {
-    let _ = rdmalat_model::read::parse(text);
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let _ = rdmalat_model::read::parse(bytes);
 });

@@ -7,7 +7,8 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use rdmalat_term::{Outcome, Terminal, check_writable, print_json, read_input, write_atomically};
+use rdmalat_term::{Outcome, OutputFile, Terminal, Work, check_outputs, print_json, read_input};
+use rdmalat_views::html::PAGE;
 
 use crate::address::{Choice, PortFilter};
 use crate::analysis::{Setting, Symptom, Tolerance};
@@ -37,23 +38,23 @@ impl FabricArgs {
             "a test needs at least two hosts, and got {}; give a list such as 'node[01-24]', or a file",
             hosts.len()
         );
-        if let Some(path) = &self.html {
-            check_writable(path)?;
-        }
+        let page = self
+            .html
+            .as_deref()
+            .map(|path| OutputFile { path, kind: PAGE });
+        check_outputs(page, &[])?;
 
         let evidence = self.gather(hosts)?;
         let report = Report::of(&evidence);
         // The page first, as a closed pipe ends the command; but its failure must not lose the rest.
-        let page = self
-            .html
-            .iter()
-            .try_for_each(|path| write_atomically(path, output::page(&report).as_bytes()));
+        let work = Work::complete_if(evidence.is_complete());
+        let written = page.map(|page| page.write(output::page(&report).as_bytes(), work));
         if self.json {
             print_json(&report)?;
         } else {
             io::stdout().write_all(output::text(&report, &Terminal::stdout()).as_bytes())?;
         }
-        page?;
+        written.transpose()?;
         Ok(Outcome::fine_if(report.is_fine()))
     }
 

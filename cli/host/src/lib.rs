@@ -10,6 +10,7 @@ pub mod devices;
 mod error;
 pub mod index;
 pub mod kernel;
+pub mod lines;
 pub mod loaded;
 pub mod module;
 mod root;

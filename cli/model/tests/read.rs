@@ -16,7 +16,7 @@ fn data(name: &str) -> String {
 }
 
 fn run(text: &str) -> SavedRun {
-    let reading = parse(text).unwrap();
+    let reading = parse(text.as_bytes()).unwrap();
     assert_eq!(reading.warnings, [""; 0]);
     reading.run
 }
@@ -27,7 +27,7 @@ fn only_result(text: &str) -> Measurement {
 }
 
 fn refusal(text: &str) -> String {
-    format!("{:#}", parse(text).unwrap_err())
+    format!("{:#}", parse(text.as_bytes()).unwrap_err())
 }
 
 fn latencies(result: &Measurement) -> [f64; 7] {
@@ -174,7 +174,7 @@ fn a_damaged_line_is_named_and_the_others_are_kept() {
         &RESULT.replace("1.302", "-1"),
     ]
     .join("\n");
-    let reading = parse(&text).unwrap();
+    let reading = parse(text.as_bytes()).unwrap();
     assert_eq!(reading.run.results.len(), 1);
     let expected = [
         "line 2 was left out: the result is cut short",
@@ -265,7 +265,7 @@ proptest! {
         let mut text = data(name);
         let start = place.index(text.len());
         text.replace_range(start..text.len().min(start + cut), insertion);
-        for result in parse(&text).into_iter().flat_map(|reading| reading.run.results) {
+        for result in parse(text.as_bytes()).into_iter().flat_map(|reading| reading.run.results) {
             let mut figures = result.metrics().iter().filter_map(|metric| metric.of(&result));
             prop_assert!(result.size > 0 && figures.all(|value| value.is_finite() && value >= 0.0));
         }

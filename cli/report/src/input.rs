@@ -3,26 +3,17 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use rdmalat_model::read::{Reading, parse};
+use rdmalat_model::read::{Reading, check_size, parse};
 use rdmalat_model::series::Source;
-use rdmalat_term::{read_input, tell};
-
-/// The largest input, in bytes.
-const MAX_BYTES: u64 = 1 << 30;
+use rdmalat_term::{is_stdin, open_input, tell};
 
 /// Reads each file, or standard input for `-`. Warnings go to standard error.
 pub(crate) fn read(paths: &[PathBuf]) -> anyhow::Result<Vec<Source>> {
-    /// Warnings shown for one file; a damaged log can have thousands.
-    const SHOWN: usize = 5;
     let mut sources = Vec::new();
     for path in paths {
-        let Reading { run, warnings } = bytes_of(path)
-            .and_then(|bytes| parse(&rdmalat_host::text::decode(&bytes)))
-            .with_context(|| format!("cannot read {}", path.display()))?;
-        let more = warnings
-            .get(SHOWN)
-            .map(|_| format!("and {} more", warnings.len() - SHOWN));
-        for warning in warnings.iter().take(SHOWN).chain(&more) {
+        let Reading { run, warnings } =
+            read_one(path).with_context(|| format!("cannot read {}", path.display()))?;
+        for warning in warnings {
             tell(&format!("warning: {}: {warning}", path.display()));
         }
         let name = run.label.clone().unwrap_or_else(|| short_name(path));
@@ -35,10 +26,6 @@ pub(crate) fn read(paths: &[PathBuf]) -> anyhow::Result<Vec<Source>> {
         }
     }
     Ok(sources)
-}
-
-fn is_stdin(path: &Path) -> bool {
-    path == Path::new("-")
 }
 
 fn short_name(path: &Path) -> String {
@@ -58,17 +45,10 @@ fn short_name(path: &Path) -> String {
         .into_owned()
 }
 
-fn bytes_of(path: &Path) -> anyhow::Result<Vec<u8>> {
-    ensure!(
-        is_stdin(path) || !path.is_dir(),
-        "it is a folder; name the files in it"
-    );
-    let bytes = read_input(path, MAX_BYTES)?.context(
-        "it is larger than 1 GiB; for a log, pass only the lines that `grep ib_rdma_lat:` finds",
-    )?;
-    ensure!(
-        !bytes.starts_with(&[0x1f, 0x8b]),
-        "it is compressed; use `zcat FILE | rdmalat report -`"
-    );
-    Ok(bytes)
+fn read_one(path: &Path) -> anyhow::Result<Reading> {
+    let file = open_input(path)?;
+    let found = file.metadata()?;
+    ensure!(!found.is_dir(), "it is a folder; name the files in it");
+    check_size(found.len())?;
+    parse(file)
 }

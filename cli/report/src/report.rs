@@ -1,9 +1,10 @@
 //! `rdmalat report`.
 
+use std::io::Write;
 use std::path::PathBuf;
 
 use rdmalat_model::SavedRun;
-use rdmalat_term::{Outcome, Terminal};
+use rdmalat_term::{Outcome, Terminal, Work, check_outputs};
 use rdmalat_views::{Format, OutputArgs};
 use serde::Serialize;
 
@@ -16,7 +17,8 @@ Examples:
   dmesg | rdmalat report - --csv                     what insmod measured
   ib_write_lat -a node2 | rdmalat report - --svg perftest.svg
 
-Exit status: 0 fine, 1 the files hold only failed runs, 2 wrong usage or unreadable input.";
+Limits: a file may hold or decompress to 1 GiB, and a log may have 100,000 results and errors.
+Exit status: 0 fine, 1 only failed runs or a full disk, 2 wrong usage or unreadable input.";
 
 /// Show saved runs, kernel logs or perftest's output as tables and plots
 #[derive(clap::Args)]
@@ -44,16 +46,18 @@ struct Named<'a> {
 impl ReportArgs {
     /// Reads the files, writes the exports and prints the results.
     pub fn execute(self) -> anyhow::Result<Outcome> {
-        self.output.check_files(&self.files)?;
+        check_outputs(self.output.files(), &self.files)?;
         let sources = input::read(&self.files)?;
         let terminal = Terminal::stderr();
         for source in &sources {
             for problem in source.run.problems() {
                 let line = format!("{}: {}", source.name, problem.replace('\n', " "));
-                eprintln!("{}", terminal.safe(&line));
+                let _ = writeln!(std::io::stderr(), "{}", terminal.safe(&line));
             }
         }
-        self.output.write_files(&sources)?;
+        let has_results = sources.iter().any(|source| !source.run.results.is_empty());
+        self.output
+            .write_files(&sources, Work::complete_if(has_results))?;
         // Someone who asked only for files does not want the tables too.
         if self.output.files().next().is_none() || self.output.format() != Format::Table {
             let runs = sources.iter().map(|source| Named {
@@ -67,7 +71,6 @@ impl ReportArgs {
                 },
             )?;
         }
-        let has_results = sources.iter().any(|source| !source.run.results.is_empty());
         Ok(Outcome::fine_if(has_results))
     }
 }

@@ -12,15 +12,16 @@ use rdmalat_measure::resolve::resolve_host;
 use rdmalat_measure::{Engine, OptionLine, interrupt_flag, measure};
 use rdmalat_model::series::{self, Source};
 use rdmalat_model::{Failure, SavedRun, Stage, Tester};
-use rdmalat_term::{Outcome, Terminal, check_writable, units, write_atomically};
+use rdmalat_term::{Outcome, Terminal, check_outputs, units};
 use rdmalat_views::compare::{Comparison, USUAL_METRICS};
 use rdmalat_views::{Format, OutputArgs};
 
 use crate::flags::{EndFlags, EngineFlags, TestFlags};
 use crate::limits::LimitFlags;
 use crate::progress::Bar;
+use crate::save::{out_file, save};
 use crate::stderr::{complain, say};
-use crate::{path_flags, setting};
+use crate::{path_flags, repeats, setting};
 
 const EXAMPLES: &str = "\
 Examples (with `rdmalat serve` running on node2):
@@ -91,8 +92,10 @@ impl RunArgs {
         if self.diagnose {
             return self.climb_ladder(&engine, line);
         }
-        self.out.as_deref().map(check_writable).transpose()?;
-        self.output.check_files(self.out.as_slice())?;
+        check_outputs(
+            self.output.files().chain(out_file(self.out.as_deref())),
+            &[],
+        )?;
         let mut run = SavedRun {
             label: self.label.clone(),
             ..SavedRun::starting_now()
@@ -176,7 +179,6 @@ impl RunArgs {
         Ok(())
     }
 
-    /// The engines alternate, so that a drift over time falls on both alike.
     fn take_turns(
         &self,
         engines: &[Engine],
@@ -186,20 +188,15 @@ impl RunArgs {
     ) {
         let stop = interrupt_flag();
         let mut bar = Bar::new(options, self.repeat * engines.len() as u64);
-        for (repeat, engine) in
-            (1..=self.repeat).flat_map(|repeat| engines.iter().map(move |engine| (repeat, engine)))
-        {
+        let is_stopped = || stop.load(Ordering::Relaxed);
+        let measured = repeats::take_turns(engines, self.repeat, is_stopped, |repeat, engine| {
             let which = self.both.then(|| format!("{:6} ", engine.tester()));
             let count = (self.repeat > 1).then(|| format!("{repeat}/{} ", self.repeat));
             bar.begin(count.into_iter().chain(which).collect());
-            let measured = measure(engine, line, &stop, &mut |event| bar.show(event));
-            run.results.extend(measured.results);
-            run.errors.extend(measured.errors);
-            run.interrupted = stop.load(Ordering::Relaxed);
-            if run.interrupted || !run.errors.is_empty() {
-                return;
-            }
-        }
+            measure(engine, line, &stop, &mut |event| bar.show(event))
+        });
+        (run.results, run.errors) = (measured.results, measured.errors);
+        run.interrupted = is_stopped();
     }
 
     /// Saves, prints and judges. Files come first and nothing waits on another's success: a
@@ -211,27 +208,17 @@ impl RunArgs {
             .or(run.setting.host.clone())
             .unwrap_or_default();
         let source = Source { name, run };
-        let saved = self.save(&source);
+        let saved = save(&source, self.out.as_deref(), &self.output);
         let printed = self.print(&source);
         let outcome = self.judge(&source.run);
-        saved?;
+        if let Err(error) = saved {
+            say(&format!("{error:#}"));
+            return Ok(Outcome::Fault);
+        }
         match outcome {
             Outcome::Fine => printed.map(|()| outcome),
             Outcome::Fault => Ok(outcome),
         }
-    }
-
-    /// A run without results replaces no file.
-    fn save(&self, source: &Source) -> anyhow::Result<()> {
-        if source.run.results.is_empty() {
-            return Ok(());
-        }
-        let document = serde_json::to_string_pretty(&source.run)? + "\n";
-        let saved = self
-            .out
-            .as_deref()
-            .map_or(Ok(()), |path| write_atomically(path, document.as_bytes()));
-        saved.and(self.output.write_files(std::slice::from_ref(source)))
     }
 
     fn print(&self, source: &Source) -> anyhow::Result<()> {
@@ -255,7 +242,12 @@ impl RunArgs {
     }
 
     fn judge(&self, run: &SavedRun) -> Outcome {
-        run.errors.iter().for_each(complain);
+        for alike in run.errors.chunk_by(PartialEq::eq) {
+            complain(&alike[0]);
+            if alike.len() > 1 {
+                say(&format!("{} repeats failed that way", alike.len()));
+            }
+        }
         let missed: Vec<_> = run.checks.iter().filter(|check| !check.passed).collect();
         missed
             .iter()

@@ -3,7 +3,8 @@
 #![forbid(unsafe_code)]
 
 pub mod colour;
-mod file;
+mod input;
+mod output;
 pub mod table;
 mod terminal;
 pub mod units;
@@ -11,10 +12,11 @@ pub mod units;
 use std::borrow::Cow;
 use std::io::Write;
 
-pub use file::{check_writable, read_input, write_atomically};
+pub use input::{is_stdin, open_input, read_input};
+pub use output::{FileKind, OutputFile, Work, check_outputs};
 pub use terminal::{Terminal, Tone};
 
-/// How a command that did its job ended. One that could not do it returns an error: exit status 2.
+/// How a command that did its job ended. One that could not do it returns an error.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {
     /// Exit status 0.

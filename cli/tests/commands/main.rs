@@ -1,8 +1,10 @@
 //! `report`, `compare` and the command line itself, through the real program.
 //!
-//! Nothing here starts a run: `tests/vm/commands` does that, in a guest.
+//! Nothing here measures: `tests/vm/commands` does that, in a guest.
 
 mod compare;
+mod large_input;
+mod output_files;
 mod report;
 mod usage;
 
@@ -39,11 +41,16 @@ impl Folder {
     /// Runs `rdmalat` with the words of `arguments`.
     fn rdmalat(&self, arguments: &str) -> Ran {
         let mut command = Command::new(env!("CARGO_BIN_EXE_rdmalat"));
-        let output = command
-            .args(arguments.split(' '))
-            .current_dir(&self.0)
-            .output()
-            .unwrap();
+        self.run(command.args(arguments.split(' ')))
+    }
+
+    /// Runs a shell script, in which `$0` is `rdmalat`.
+    fn shell(&self, script: &str) -> Ran {
+        self.run(Command::new("sh").args(["-c", script, env!("CARGO_BIN_EXE_rdmalat")]))
+    }
+
+    fn run(&self, command: &mut Command) -> Ran {
+        let output = command.current_dir(&self.0).output().unwrap();
         Ran {
             status: output.status.code().unwrap(),
             stdout: String::from_utf8(output.stdout).unwrap(),
@@ -63,6 +70,11 @@ impl Ran {
     #[track_caller]
     fn json(self, status: i32) -> serde_json::Value {
         serde_json::from_str(&self.output(status)).unwrap()
+    }
+
+    #[track_caller]
+    fn assert_failed(self, reason: &str) {
+        assert!(self.status == 1 && self.stderr.contains(reason), "{self:?}");
     }
 
     #[track_caller]

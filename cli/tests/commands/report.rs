@@ -238,14 +238,14 @@ fn bandwidth_comes_in_perftests_units() {
 
 #[test]
 fn an_export_replaces_a_file_whole_and_keeps_its_mode_and_links() {
-    let folder = with_saved_run().with("real", "old");
+    let folder = with_saved_run().with("real", "<svg/>");
     let path = |name| folder.0.path().join(name);
     std::fs::set_permissions(path("real"), PermissionsExt::from_mode(0o600)).unwrap();
     symlink("real", path("link")).unwrap();
     let open_before = std::fs::File::open(path("real")).unwrap();
     folder.rdmalat("report run.json --svg link").output(0);
     assert!(folder.read("real").starts_with("<svg") && path("link").is_symlink());
-    assert_eq!(std::io::read_to_string(open_before).unwrap(), "old");
+    assert_eq!(std::io::read_to_string(open_before).unwrap(), "<svg/>");
     assert_eq!(
         path("real").metadata().unwrap().permissions().mode() & 0o777,
         0o600
@@ -269,7 +269,7 @@ fn bad_input_is_refused_and_nothing_is_lost() {
         .rdmalat("report log --html nowhere/page")
         .assert_refused("there is no folder nowhere");
     folder
-        .rdmalat("report log --hdr run.json")
+        .rdmalat("report log --hdr new")
         .assert_refused("no histogram");
     folder
         .rdmalat("report run.json --html ./run.json")

@@ -109,6 +109,20 @@ fn four_bad_nodes_of_24_are_named_with_their_lead() {
 }
 
 #[test]
+fn the_page_replaces_no_other_file_and_a_failed_test_replaces_no_page() {
+    let mock = Mock::new();
+    fs::write(mock.0.path().join("hosts"), "node[1-3]").unwrap();
+    stdout(&mock.run(&["hosts", "--html", "hosts"]), 2);
+    assert_eq!(mock.read("hosts"), "node[1-3]");
+
+    stdout(&mock.run(&["hosts", "--html", "out.html"]), 0);
+    let page = mock.read("out.html");
+    stdout(&mock.run(&["down[1-3]", "--html", "out.html"]), 1);
+    assert_eq!(mock.read("out.html"), page);
+    assert!(mock.read("out.failed.html").contains("No route to host"));
+}
+
+#[test]
 fn a_healthy_cluster_exits_0_and_marks_user_space() {
     let mock = Mock::new();
     let text = stdout(&mock.run(&["node[1-3]", "user[4-5]"]), 0);

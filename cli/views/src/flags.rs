@@ -4,11 +4,28 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
+use rdmalat_model::read::is_perftest_json;
 use rdmalat_model::series::{self, Series, Source};
-use rdmalat_term::{Terminal, Tone, check_writable, printable, write_atomically};
+use rdmalat_term::{FileKind, OutputFile, Terminal, Tone, Work, printable};
 
 use crate::export::{csv, hdr, perftest};
-use crate::{page, plot, text};
+use crate::{html, page, plot, text};
+
+const SVG: FileKind = FileKind {
+    name: "an SVG image",
+    recognises: |start| start.starts_with("<svg"),
+};
+const HDR_LOG: FileKind = FileKind {
+    name: "an HdrHistogram log",
+    recognises: |start| start.starts_with("#[") && start.contains("[Histogram log format"),
+};
+const PERFTEST_JSON: FileKind = FileKind {
+    name: "perftest's JSON",
+    recognises: is_perftest_json,
+};
+
+/// Makes the content of one kind of file.
+type Render = fn(&OutputArgs, &[Source], &[Series]) -> anyhow::Result<Vec<u8>>;
 
 /// What goes to standard output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -87,56 +104,35 @@ impl OutputArgs {
         }
     }
 
-    /// The files that were asked for.
-    pub fn files(&self) -> impl Iterator<Item = &Path> {
-        [
-            self.html.as_deref(),
-            self.svg.as_deref(),
-            self.hdr.as_deref(),
-            self.perftest_file(),
-        ]
-        .into_iter()
-        .flatten()
+    fn exports(&self) -> impl Iterator<Item = (OutputFile<'_>, Render)> {
+        let all: [(_, _, Render); 4] = [
+            (self.html.as_deref(), html::PAGE, |_, sources, all| {
+                Ok(page::report(sources, all).into())
+            }),
+            (self.svg.as_deref(), SVG, |_, _, all| svg(all)),
+            (self.hdr.as_deref(), HDR_LOG, |_, _, all| hdr::log(all)),
+            (self.perftest_file(), PERFTEST_JSON, |flags, _, all| {
+                flags.perftest_json(all)
+            }),
+        ];
+        all.into_iter()
+            .filter_map(|(path, kind, render)| Some((OutputFile { path: path?, kind }, render)))
     }
 
-    /// Fails if one of the files cannot be written, is named twice, or is one of `others`.
-    pub fn check_files(&self, others: &[PathBuf]) -> anyhow::Result<()> {
-        let identity = |path: &Path| {
-            path.canonicalize()
-                .or_else(|_| std::path::absolute(path))
-                .ok()
-        };
-        let mut taken: Vec<_> = others.iter().map(|path| identity(path)).collect();
-        for path in self.files() {
-            check_writable(path)?;
-            ensure!(
-                !taken.contains(&identity(path)),
-                "{} is named twice and would be overwritten",
-                path.display()
-            );
-            taken.push(identity(path));
-        }
-        Ok(())
+    /// The files that were asked for.
+    pub fn files(&self) -> impl Iterator<Item = OutputFile<'_>> {
+        self.exports().map(|(file, _)| file)
     }
 
     /// Writes the files that were asked for. One that fails does not keep the others back.
-    pub fn write_files(&self, sources: &[Source]) -> anyhow::Result<()> {
+    pub fn write_files(&self, sources: &[Source], work: Work) -> anyhow::Result<()> {
         let all = series::group(sources);
-        let write = |path: Option<&Path>, content: &dyn Fn() -> anyhow::Result<Vec<u8>>| {
-            path.map_or(Ok(()), |path| {
-                let content =
-                    content().with_context(|| format!("{} was not written", path.display()))?;
-                write_atomically(path, &content)
-            })
+        let write = |(file, render): (OutputFile, Render)| {
+            let content = render(self, sources, &all)
+                .with_context(|| format!("{} was not written", file.path.display()))?;
+            file.write(&content, work)
         };
-        let outcomes = [
-            write(self.html.as_deref(), &|| {
-                Ok(page::report(sources, &all).into())
-            }),
-            write(self.svg.as_deref(), &|| svg(&all)),
-            write(self.hdr.as_deref(), &|| hdr::log(&all)),
-            write(self.perftest_file(), &|| self.perftest_json(&all)),
-        ];
+        let outcomes: Vec<_> = self.exports().map(write).collect();
         outcomes.into_iter().collect()
     }
 

@@ -2,7 +2,13 @@
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use rdmalat_term::table::{Cell, Column, Table};
-use rdmalat_term::{Tone, printable};
+use rdmalat_term::{FileKind, Tone, printable};
+
+/// What [`document`] gives, as a file.
+pub const PAGE: FileKind = FileKind {
+    name: "an HTML page",
+    recognises: |start| start.starts_with(DOCTYPE.0),
+};
 
 /// A `<style>` with the colours of pages and plots, light and dark, and then `sheets`.
 pub(crate) fn style(sheets: &[&'static str]) -> Markup {

@@ -31,6 +31,15 @@ pub struct Evidence {
 }
 
 impl Evidence {
+    /// Whether the work ran to its end and learnt something of the cluster, good or bad.
+    pub(crate) fn is_complete(&self) -> bool {
+        let has_learnt = match &self.survey {
+            Some(survey) => !survey.results.pairs().is_empty(),
+            None => self.settings.iter().any(Option::is_some),
+        };
+        has_learnt && !self.interrupted
+    }
+
     fn names(&self, nodes: &[NodeId]) -> Vec<&str> {
         nodes
             .iter()

@@ -4,32 +4,25 @@ use std::borrow::Cow;
 
 use ib_rdma_lat::logic::record::{LOG_PREFIX, Record};
 
-use super::{Assembler, Reading};
-use crate::{Event, SavedRun};
+use super::Assembler;
+use crate::Event;
 
-/// Takes the module's lines from `text` and passes over all others.
-pub(super) fn parse(text: &str) -> Reading {
-    let (mut run, mut warnings) = (SavedRun::default(), Vec::new());
-    let mut assembler = Assembler::default();
-    for (number, line) in (1u64..).zip(text.lines()) {
-        // `dmesg` on a terminal colours the prefix, and a capture keeps the codes.
-        let line = console::strip_ansi_codes(line);
-        let Some(message) = message(&line) else {
-            continue;
-        };
-        let taken = match Record::parse(&message) {
-            Some(record) => assembler.take(&record),
-            None if message.starts_with("result ") => Err(anyhow::anyhow!("the result is garbled")),
-            None => continue,
-        };
-        match taken {
-            Ok(Event::Result(result)) => run.results.push(*result),
-            Ok(Event::Error(failure)) => run.errors.push(failure),
-            Ok(_) => {}
-            Err(cause) => warnings.push(format!("line {number} was left out: {cause:#}")),
+/// What `line` tells, if it is one of the module's.
+pub(super) fn take(assembler: &mut Assembler, line: &str) -> Option<anyhow::Result<Event>> {
+    // `dmesg` on a terminal colours the prefix, and a capture keeps the codes.
+    let line = if line.contains('\x1b') {
+        console::strip_ansi_codes(line)
+    } else {
+        line.into()
+    };
+    let message = message(&line)?;
+    match Record::parse(&message) {
+        Some(record) => Some(assembler.take(&record)),
+        None if message.starts_with("result ") => {
+            Some(Err(anyhow::anyhow!("the result is garbled")))
         }
+        None => None,
     }
-    Reading { run, warnings }
 }
 
 /// What the module said on this line, if anything.

@@ -1,41 +1,84 @@
 //! Reads saved runs, kernel logs and perftest's output, telling them apart by their content.
 
 mod kernel_log;
+mod log;
 mod perftest;
 mod record;
 mod saved;
 
-use anyhow::{bail, ensure};
+use std::io::{BufReader, Read};
 
-use crate::SavedRun;
+use anyhow::{anyhow, bail, ensure};
+use rdmalat_host::compression::SIZE_LIMIT;
+use rdmalat_host::lines::{self, Unreadable};
 
+use crate::{SavedRun, Tester};
+
+pub use perftest::is_perftest_json;
 pub use record::Assembler;
+pub use saved::is_saved_run;
+
+/// How much of an input is read to tell its format.
+const START_BYTES: u64 = 1 << 20;
 
 /// What a file holds, and what the reader had to leave out.
 #[derive(Debug)]
 pub struct Reading {
     /// Its results and errors.
     pub run: SavedRun,
-    /// One sentence for each thing left out.
+    /// One sentence for each of the first few things left out, and one that counts the rest.
     pub warnings: Vec<String>,
 }
 
-/// Reads any of the formats from its text.
-pub fn parse(text: &str) -> anyhow::Result<Reading> {
-    ensure!(!text.trim().is_empty(), "it is empty");
-    let whole = |run| Reading {
-        run,
-        warnings: Vec::new(),
-    };
-    if saved::is_one(text) {
-        return saved::parse(text).map(whole);
-    }
-    // One capture of a console can hold both the module's lines and perftest's.
-    let mut reading = kernel_log::parse(text);
+/// Refuses an input of more bytes than [`parse`] takes.
+pub fn check_size(bytes: u64) -> anyhow::Result<()> {
+    ensure!(
+        bytes <= SIZE_LIMIT,
+        "it is larger than {} GiB; for a log, pass only the lines that `grep ib_rdma_lat:` finds",
+        SIZE_LIMIT >> 30
+    );
+    Ok(())
+}
+
+/// Reads any of the formats, compressed or not. Of a log, only the results stay in memory.
+pub fn parse(source: impl Read) -> anyhow::Result<Reading> {
+    let text = lines::open(source).map_err(|error| match error {
+        Unreadable::Journal => {
+            anyhow!("{error}; pipe `journalctl -k --file FILE` into `rdmalat report -`")
+        }
+        Unreadable::Binary => anyhow!("{error}; save one with `dmesg > FILE`"),
+        Unreadable::Io(cause) => cause.into(),
+    })?;
+    let mut text = text.take(SIZE_LIMIT + 1);
+    let reading = parse_text(&mut text);
+    // What the limit cut off looks damaged, so the limit is named first.
+    check_size(SIZE_LIMIT + 1 - text.limit())?;
     reading
-        .run
-        .results
-        .extend(perftest::parse(text, &mut reading.warnings)?);
+}
+
+fn parse_text(mut rest: impl Read) -> anyhow::Result<Reading> {
+    let mut bytes = Vec::new();
+    let length = rest.by_ref().take(START_BYTES).read_to_end(&mut bytes)?;
+    let is_short = (length as u64) < START_BYTES;
+    let start = String::from_utf8_lossy(&bytes);
+    ensure!(!(is_short && start.trim().is_empty()), "it is empty");
+    let mut text = bytes.as_slice().chain(rest);
+    if is_saved_run(&start) {
+        let (run, warnings) = (saved::parse(BufReader::new(text))?, Vec::new());
+        return Ok(Reading { run, warnings });
+    }
+    // A long log may mention perftest's keys without being its JSON, which is read whole.
+    let reading = if start.contains("MsgSize") && (is_short || is_perftest_json(&start)) {
+        let whole = std::io::read_to_string(&mut text)?;
+        let mut reading = log::parse(whole.as_bytes())?;
+        // Beside its JSON, perftest's table would count each run twice.
+        let results = &mut reading.run.results;
+        results.retain(|result| result.engine != Tester::Perftest);
+        results.extend(perftest::json(&whole)?);
+        reading
+    } else {
+        log::parse(text)?
+    };
     if reading.run.results.is_empty() && reading.run.errors.is_empty() {
         match reading.warnings.first() {
             Some(warning) => bail!("it holds no readable result: {warning}"),

@@ -5,15 +5,13 @@ use ib_rdma_lat::logic::options::{Op, Test};
 use rdmalat_term::units::{BYTES_PER_GBIT, BYTES_PER_MIB};
 use serde_json::Value;
 
-use crate::{Measurement, Tester, Word, plain_text};
+use crate::{Event, Measurement, Tester, Word, plain_text};
 
-/// Reads every result in `text`.
-pub(super) fn parse(text: &str, warnings: &mut Vec<String>) -> anyhow::Result<Vec<Measurement>> {
-    if text.contains("MsgSize") {
-        json(text)
-    } else {
-        table(text, warnings)
-    }
+/// Whether a file that starts with this text is one that `--out_json` wrote.
+pub fn is_perftest_json(start: &str) -> bool {
+    start
+        .trim_start_matches(|c: char| c.is_whitespace() || "{\"".contains(c))
+        .starts_with("test_info")
 }
 
 /// Collects perftest's names and values, from its table or its JSON.
@@ -21,7 +19,6 @@ pub(super) fn parse(text: &str, warnings: &mut Vec<String>) -> anyhow::Result<Ve
 struct Reader {
     /// What the latest heading said.
     heading: Measurement,
-    results: Vec<Measurement>,
 }
 
 impl Reader {
@@ -67,7 +64,7 @@ impl Reader {
     }
 
     /// One result from its figures, under their names in either format.
-    fn result(&mut self, figures: &[(&str, f64)]) -> anyhow::Result<()> {
+    fn result(&self, figures: &[(&str, f64)]) -> anyhow::Result<Measurement> {
         let named = |names: &[&str]| {
             let without_unit = |name: &str| names.contains(&name.split('[').next().unwrap_or(name));
             figures.iter().find(|(name, _)| without_unit(name))
@@ -97,8 +94,7 @@ impl Reader {
             result.details.shift_remove("depth");
         }
         result.check()?;
-        self.results.push(result);
-        Ok(())
+        Ok(result)
     }
 }
 
@@ -115,16 +111,23 @@ fn gigabits(name: &str, value: f64, bytes_per_second: Option<f64>) -> f64 {
     }
 }
 
-fn table(text: &str, warnings: &mut Vec<String>) -> anyhow::Result<Vec<Measurement>> {
-    let mut reader = Reader::default();
-    let mut columns = Vec::new();
-    for (number, line) in (1u64..).zip(text.lines().map(str::trim)) {
+/// Reads perftest's tables, a line at a time.
+#[derive(Default)]
+pub(super) struct Table {
+    reader: Reader,
+    columns: Vec<String>,
+}
+
+impl Table {
+    /// The result on `line` or its damage, if it is a row. Fails if the whole table is of no use.
+    pub(super) fn take(&mut self, line: &str) -> anyhow::Result<Option<anyhow::Result<Event>>> {
+        let (Self { reader, columns }, line) = (self, line.trim());
         if line.starts_with("#bytes") {
             ensure!(
                 !line.contains("[cycles]"),
                 "its times are in CPU cycles; run perftest without -C"
             );
-            columns = column_names(line);
+            *columns = column_names(line);
         } else if line.ends_with(" Test") {
             reader.title(line);
             columns.clear();
@@ -132,16 +135,15 @@ fn table(text: &str, warnings: &mut Vec<String>) -> anyhow::Result<Vec<Measureme
             // A line of dashes closes a table; what follows is no row.
             columns.clear();
         } else if !columns.is_empty() && is_row(line) {
-            if let Err(cause) = row(&columns, line).and_then(|row| reader.result(&row)) {
-                warnings.push(format!("line {number} was left out: {cause}"));
-            }
+            let result = row(columns, line).and_then(|row| reader.result(&row));
+            return Ok(Some(result.map(|result| Event::Result(result.into()))));
         } else {
             for (name, value) in settings(line) {
                 reader.setting(name, value);
             }
         }
+        Ok(None)
     }
-    Ok(reader.results)
 }
 
 fn is_row(line: &str) -> bool {
@@ -194,8 +196,8 @@ fn settings(mut line: &str) -> impl Iterator<Item = (&str, &str)> {
     })
 }
 
-fn json(text: &str) -> anyhow::Result<Vec<Measurement>> {
-    let mut reader = Reader::default();
+pub(super) fn json(text: &str) -> anyhow::Result<Vec<Measurement>> {
+    let (mut reader, mut results) = (Reader::default(), Vec::new());
     let documents = serde_json::Deserializer::from_str(text).into_iter();
     let objects = match documents.collect::<Result<Vec<Value>, _>>() {
         Ok(documents) => documents.iter().flat_map(objects).collect(),
@@ -212,10 +214,10 @@ fn json(text: &str) -> anyhow::Result<Vec<Measurement>> {
             figures.extend(value.parse().ok().map(|number| (key.as_str(), number)));
         }
         if figures.iter().any(|&(key, _)| key == "MsgSize") {
-            reader.result(&figures)?;
+            results.push(reader.result(&figures)?);
         }
     }
-    Ok(reader.results)
+    Ok(results)
 }
 
 /// The keys and values of one JSON object, as text.
@@ -254,6 +256,11 @@ fn loose_objects(text: &str) -> anyhow::Result<Vec<Object>> {
     };
     Ok(text
         .split('}')
-        .map(|object| object.split([',', '{', '\n']).filter_map(pair).collect())
+        .map(|object| {
+            object
+                .split([',', '{', '\n', '\r'])
+                .filter_map(pair)
+                .collect()
+        })
         .collect())
 }

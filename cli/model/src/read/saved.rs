@@ -1,46 +1,74 @@
 //! Reads saved runs. Several in one file, as `>>` leaves them, count as repeats.
 
+use std::io::BufRead;
+
 use anyhow::{Context, ensure};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::value::RawValue;
 
 use crate::SavedRun;
 
-pub(super) fn is_one(text: &str) -> bool {
-    text.trim_start().starts_with(['{', '[']) && text.contains(&format!("\"{}\"", SavedRun::FORMAT))
+const DAMAGED: &str = "the saved run is damaged";
+
+/// Whether a file that starts with this text holds saved runs.
+pub fn is_saved_run(start: &str) -> bool {
+    start.trim_start().starts_with(['{', '['])
+        && start.contains(&format!("\"{}\"", SavedRun::FORMAT))
 }
 
-pub(super) fn parse(text: &str) -> anyhow::Result<SavedRun> {
+/// What is looked at first in a document. The rest stays text, which is far smaller than a tree.
+#[derive(Deserialize)]
+struct Envelope<'a> {
+    version: Option<u64>,
+    /// `report --json` lists the runs that it read.
+    #[serde(borrow)]
+    runs: Option<Vec<&'a RawValue>>,
+}
+
+fn open<'a, T: Deserialize<'a>>(document: &'a RawValue) -> anyhow::Result<T> {
+    serde_json::from_str(document.get()).context(DAMAGED)
+}
+
+pub(super) fn parse(text: impl BufRead) -> anyhow::Result<SavedRun> {
     let mut runs = Vec::new();
-    for document in serde_json::Deserializer::from_str(text).into_iter::<Value>() {
+    for document in serde_json::Deserializer::from_reader(text).into_iter::<Box<RawValue>>() {
         let document = document.context("the saved run is damaged or cut short")?;
-        // `report --json` lists the runs that it read.
-        let listed = document.get("runs").unwrap_or(&document).as_array();
-        for run in listed.map_or(std::slice::from_ref(&document), Vec::as_slice) {
+        let listed = if document.get().starts_with('[') {
+            Some(open(&document)?)
+        } else {
+            open::<Envelope>(&document)?.runs
+        };
+        for run in listed.unwrap_or(vec![&document]) {
             runs.push(one(run)?);
         }
     }
     runs.into_iter().reduce(append).context("it lists no run")
 }
 
-fn one(document: &Value) -> anyhow::Result<SavedRun> {
+fn one(document: &RawValue) -> anyhow::Result<SavedRun> {
     // The version comes first: a newer format may differ in everything else.
-    let version = document["version"]
-        .as_u64()
+    let version = open::<Envelope>(document)?
+        .version
         .context("the saved run has no version number")?;
     ensure!(
         version <= SavedRun::VERSION.into(),
         "it is a version {version} saved run, and this rdmalat reads up to version {}; upgrade rdmalat",
         SavedRun::VERSION
     );
-    let run = SavedRun::deserialize(document).context("the saved run is damaged")?;
+    let run: SavedRun = open(document)?;
     for result in &run.results {
-        result.check().context("the saved run is damaged")?;
+        result.check().context(DAMAGED)?;
     }
     Ok(run)
 }
 
-fn append(mut all: SavedRun, next: SavedRun) -> SavedRun {
+fn append(mut all: SavedRun, mut next: SavedRun) -> SavedRun {
+    if next.options != all.options {
+        for result in &mut next.results {
+            let own = result.details.entry("options");
+            own.or_insert(next.options.clone().into());
+        }
+    }
     for mut check in next.checks {
         check.result = check.result.saturating_add(all.results.len());
         all.checks.push(check);
