@@ -143,6 +143,12 @@ impl Measurement {
         }
     }
 
+    /// How many rounds were timed.
+    pub fn samples(&self) -> u64 {
+        let samples = self.details.get("samples").and_then(Value::as_u64);
+        samples.unwrap_or(self.iters)
+    }
+
     /// One of the other keys, such as `dev` or `mtu`, as text.
     pub fn detail(&self, key: &str) -> Option<String> {
         self.details.get(key).map(plain_text)

@@ -86,6 +86,21 @@ impl Metric {
         !Self::BANDWIDTH.contains(&self)
     }
 
+    /// With fewer samples a percentile is only the maximum under another name, and nothing deviates.
+    pub fn samples_needed(self) -> u64 {
+        match self {
+            Self::P50 | Self::Stdev => 2,
+            Self::P99 => 100,
+            Self::P999 => 1000,
+            _ => 0,
+        }
+    }
+
+    /// [`Metric::samples_needed`], if `result` has fewer.
+    pub fn unmet_need(self, result: &Measurement) -> Option<u64> {
+        Some(self.samples_needed()).filter(|&needed| result.samples() < needed)
+    }
+
     /// Its value in `result`, if that has one.
     pub fn of(self, result: &Measurement) -> Option<f64> {
         match self {

@@ -75,6 +75,14 @@ impl SavedRun {
         items
     }
 
+    /// The option line that gave `result`. One of several appended runs may have its own.
+    pub fn options_of<'a>(&'a self, result: &'a Measurement) -> Option<&'a str> {
+        match result.details.get("options") {
+            Some(own) => own.as_str(),
+            None => self.options.as_deref(),
+        }
+    }
+
     /// The options that were run, if this release understands them.
     pub fn parsed_options(&self) -> Option<Options> {
         Options::parse(self.options.as_deref()?).ok()
@@ -117,8 +125,11 @@ pub struct Check {
     pub limit: f64,
     /// What was measured.
     pub value: f64,
-    /// Whether the value is within the limit.
+    /// Whether the value is within the limit, and rests on enough samples.
     pub passed: bool,
+    /// How many samples the figure needs, if the result has fewer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub samples_needed: Option<u64>,
 }
 
 impl fmt::Display for Check {
@@ -130,6 +141,12 @@ impl fmt::Display for Check {
             ..
         } = self;
         let size = units::bytes(self.size);
+        if let Some(needed) = self.samples_needed {
+            return write!(
+                f,
+                "{metric} at {size} needs {needed} samples and has fewer; measure for longer"
+            );
+        }
         let relation = match (self.passed, value > limit) {
             (true, _) => "within",
             (false, true) => "over",

@@ -182,10 +182,15 @@ impl<'a> Repeats<'a> {
             .collect()
     }
 
-    /// The median of one figure over the repeats.
-    pub fn median(&self, metric: Metric) -> Option<f64> {
+    /// One figure for all repeats: the smallest and the largest sample, and else the median.
+    pub fn figure(&self, metric: Metric) -> Option<f64> {
         let mut values = self.values(metric);
         values.sort_by(f64::total_cmp);
+        match metric {
+            Metric::Min => return values.first().copied(),
+            Metric::Max => return values.last().copied(),
+            _ => {}
+        }
         let upper = *values.get(values.len() / 2)?;
         Some((values[(values.len() - 1) / 2] + upper) / 2.0)
     }

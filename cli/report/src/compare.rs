@@ -7,8 +7,8 @@ use anyhow::ensure;
 use rdmalat_model::Metric;
 use rdmalat_model::series::{self, Source};
 use rdmalat_term::units::{self, count};
-use rdmalat_term::{Outcome, Terminal, Tone, print_json, printable};
-use rdmalat_views::compare::{Comparison, USUAL_METRICS};
+use rdmalat_term::{Outcome, Terminal, Tone, print_json, printable, tell};
+use rdmalat_views::compare::{Change, Comparison, USUAL_METRICS, Verdict};
 use serde::Serialize;
 
 use crate::input;
@@ -21,7 +21,7 @@ Examples:
   rdmalat compare before.json after.json --max-regression 10% --metric p50
   rdmalat compare ib_write_lat.txt after.json
 
-Exit status: 0 fine, 1 a regression, 2 wrong usage or nothing to compare.";
+Exit status: 0 fine, 1 a regression or inconclusive, 2 wrong usage or nothing to compare.";
 
 /// The figures that can fail a comparison, unless `--metric` names others. The far tail rests on
 /// a few samples and would fail at random.
@@ -35,7 +35,7 @@ pub struct CompareArgs {
     a: PathBuf,
     /// What to hold against it
     b: PathBuf,
-    /// Fail if B is worse by more than this and the change is not noise, or if B lacks a result
+    /// Fail unless B has every result of A and, noise included, is worse by no more than this
     #[arg(long, value_name = "PERCENT", value_parser = percent)]
     max_regression: Option<f64>,
     /// Short for --max-regression 5%
@@ -93,7 +93,7 @@ impl CompareArgs {
                     .any(|change| judged.contains(&change.metric)),
                 "the two share no p50, p99 or bandwidth to judge; choose a figure with --metric"
             );
-            comparison.mark_regressions(limit, judged);
+            comparison.judge(limit, judged);
             faults = self::faults(&comparison, limit);
         }
         let printed = self.print(&comparison, limit, &faults);
@@ -135,6 +135,7 @@ impl CompareArgs {
             ),
         };
         let text = if self.csv {
+            faults.iter().for_each(|fault| tell(fault));
             comparison.csv()
         } else {
             comparison.text(&terminal) + &verdict
@@ -187,6 +188,7 @@ fn faults(comparison: &Comparison, limit: f64) -> Vec<String> {
             count(regressions, "regression")
         ));
     }
+    faults.extend(doubts(comparison));
     if missing > 0 {
         faults.push(format!(
             "{} lacks {}",
@@ -195,4 +197,48 @@ fn faults(comparison: &Comparison, limit: f64) -> Vec<String> {
         ));
     }
     faults
+}
+
+/// How many figures are inconclusive, and what would settle them.
+fn doubts(comparison: &Comparison) -> Vec<String> {
+    let (short, noisy): (Vec<&Change>, Vec<_>) = comparison
+        .changes()
+        .filter(|change| change.verdict == Verdict::Inconclusive)
+        .partition(|change| change.samples_needed.is_some());
+    let (open, hopeless): (Vec<&Change>, Vec<_>) = noisy
+        .into_iter()
+        .partition(|change| change.repeats_needed.is_some());
+    let samples = short
+        .iter()
+        .filter_map(|change| change.samples_needed)
+        .max();
+    let repeats = open.iter().filter_map(|change| change.repeats_needed).max();
+    let remedies = [
+        (
+            short.len(),
+            samples.map(|samples| {
+                format!("too few samples, so measure with --iters {samples} or more")
+            }),
+        ),
+        (
+            open.len(),
+            repeats.map(|repeats| {
+                format!("about {repeats} runs a side would settle it (--repeat {repeats})")
+            }),
+        ),
+        (
+            hopeless.len(),
+            hopeless.first().map(|_| {
+                "more runs would not settle it, so choose another limit or --metric".to_owned()
+            }),
+        ),
+    ];
+    let doubt = |(figures, remedy): (usize, Option<String>)| {
+        Some(format!(
+            "{} inconclusive: {}",
+            count(figures, "figure"),
+            remedy?
+        ))
+    };
+    remedies.into_iter().filter_map(doubt).collect()
 }

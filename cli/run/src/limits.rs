@@ -1,7 +1,7 @@
 //! `--max-p99` and its kin: a run as a pass or a fail.
 
 use anyhow::ensure;
-use ib_rdma_lat::logic::options::Test;
+use ib_rdma_lat::logic::options::{Length, Options, Protocol, Test};
 use rdmalat_model::{Check, Measurement, Metric, Word};
 use rdmalat_term::units::{amount, microseconds};
 
@@ -55,8 +55,8 @@ impl LimitFlags {
         self.given().next().is_none()
     }
 
-    /// Refuses a limit on a figure that `test` does not give: it could never fail.
-    pub(crate) fn fit(&self, test: Test) -> anyhow::Result<()> {
+    /// Refuses a limit on a figure that the run will not give.
+    pub(crate) fn fit(&self, options: &Options) -> anyhow::Result<()> {
         for (metric, _) in self.given() {
             let needed = if metric.is_latency() {
                 Test::Lat
@@ -64,10 +64,20 @@ impl LimitFlags {
                 Test::Bw
             };
             ensure!(
-                test == needed,
+                options.test == needed,
                 "a limit on the {} needs --test={needed}",
                 metric.label()
             );
+            if let (Length::Iters(iters), samples @ 1..) = (options.length, metric.samples_needed())
+            {
+                // With perftest as the peer, the first round is the warm-up.
+                let least = samples + u64::from(options.protocol != Protocol::Native);
+                ensure!(
+                    iters >= least,
+                    "a limit on the {} needs {samples} samples; give --iters={least} or more",
+                    metric.label()
+                );
+            }
         }
         Ok(())
     }
@@ -77,17 +87,20 @@ impl LimitFlags {
         let checks_of = |(index, result): (usize, &Measurement)| {
             let check = |(metric, limit): (Metric, f64)| {
                 let value = metric.of(result)?;
+                let samples_needed = metric.unmet_need(result);
+                let is_within = if metric.is_latency() {
+                    value <= limit
+                } else {
+                    value >= limit
+                };
                 Some(Check {
                     metric: Word::Known(metric),
                     result: index,
                     size: result.size,
                     limit,
                     value,
-                    passed: if metric.is_latency() {
-                        value <= limit
-                    } else {
-                        value >= limit
-                    },
+                    passed: is_within && samples_needed.is_none(),
+                    samples_needed,
                 })
             };
             self.given().filter_map(check).collect::<Vec<_>>()
@@ -109,6 +122,7 @@ mod tests {
         };
         let latency = |us| Measurement {
             p99_us: Some(us),
+            iters: 100,
             ..Measurement::default()
         };
         let bandwidth = |gbit| Measurement {
@@ -126,5 +140,22 @@ mod tests {
             .map(|check| (check.result, check.passed))
             .collect();
         assert_eq!(verdicts, [(0, true), (1, false), (2, true), (3, false)]);
+    }
+
+    #[test]
+    fn a_timed_run_with_too_few_samples_for_its_percentile_fails() {
+        let limits = LimitFlags {
+            max_p999: Some(1e6),
+            ..LimitFlags::default()
+        };
+        let result = |samples: u64| Measurement {
+            p999_us: Some(1.0),
+            iters: 1001,
+            details: [("samples".into(), samples.into())].into_iter().collect(),
+            ..Measurement::default()
+        };
+        let checks = limits.check(&[result(999), result(1000)]);
+        assert!(!checks[0].passed && checks[1].passed);
+        assert!(checks[0].to_string().contains("needs 1000 samples"));
     }
 }

@@ -153,7 +153,7 @@ impl RunArgs {
     fn measure(&self, engine: Engine, line: OptionLine, run: &mut SavedRun) -> anyhow::Result<()> {
         let (line, wishes) = path_flags::adapt(line, || devices::list(&Root::system()))?;
         let options = checked(&line)?;
-        self.limits.fit(options.test)?;
+        self.limits.fit(&options)?;
         ensure!(
             options.test == Test::Lat || !self.output.wants_histograms(),
             "--test=bw has no histogram to draw or export"

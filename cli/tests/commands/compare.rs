@@ -44,12 +44,65 @@ fn a_change_beyond_the_noise_fails_only_if_it_is_worse_and_large() {
 }
 
 #[test]
-fn the_same_change_among_scattered_runs_is_noise() {
+fn a_change_over_the_limit_and_within_the_noise_is_inconclusive() {
     let scattered = [7.0, 10.0, 13.0];
+    let slower = scattered.map(|time| time * 1.56);
+    let change = median(&scattered, &slower, 1);
     assert_eq!(
-        median(&scattered, &scattered.map(|time| time * 1.2), 0)["verdict"],
+        (&change["verdict"], &change["regression"]),
+        (&json!("inconclusive"), &json!(false))
+    );
+    let folder = two(repeats(&scattered), repeats(&slower));
+    let text = folder.rdmalat("compare a b --max-regression 10%").output(1);
+    let advice = format!("--repeat {}", change["repeats_needed"]);
+    assert!(
+        text.contains("INCONCLUSIVE") && text.contains(&advice) && !text.contains("PASS"),
+        "{text}"
+    );
+    let unjudged = folder.rdmalat("compare a b --metric p50 --json").json(0);
+    assert_eq!(
+        unjudged["pairs"][0]["changes"][0]["verdict"],
         "within_noise"
     );
+}
+
+#[test]
+fn the_repeats_that_are_asked_for_settle_it() {
+    let scattered = [7.0, 10.0, 13.0];
+    // The second is under the limit, but its noise could hide a regression.
+    for (factor, status) in [(1.3, 1), (0.95, 0)] {
+        let other = scattered.map(|time| time * factor);
+        let needed = median(&scattered, &other, 1)["repeats_needed"].as_u64();
+        let times = needed.unwrap().div_ceil(3) as usize;
+        let settled = median(&scattered.repeat(times), &other.repeat(times), status);
+        assert_ne!(settled["verdict"], "inconclusive");
+    }
+    assert_eq!(median(&scattered, &scattered, 0)["verdict"], "within_noise");
+}
+
+#[test]
+fn scattered_bandwidth_is_inconclusive_too() {
+    let runs = |all: [f64; 3]| all.map(bandwidth_line).concat();
+    let folder = two(runs([60.0, 80.0, 100.0]), runs([45.0, 60.0, 75.0]));
+    let document = folder
+        .rdmalat("compare a b --max-regression 10% --json")
+        .json(1);
+    assert_eq!(
+        document["pairs"][0]["changes"][0]["verdict"],
+        "inconclusive"
+    );
+    folder.rdmalat("compare a b --max-regression 60%").output(0);
+}
+
+#[test]
+fn a_percentile_of_too_few_samples_cannot_pass() {
+    let short = |p50| repeats(&[p50]).replace("iters=1000", "iters=99");
+    let folder = two(repeats(&[10.0]), short(9.0));
+    let text = folder.rdmalat("compare a b --fail-on-regression").output(1);
+    assert!(text.contains("--iters 100"), "{text}");
+    folder
+        .rdmalat("compare a b --fail-on-regression --metric p50")
+        .output(0);
 }
 
 #[test]
@@ -149,5 +202,41 @@ fn a_different_setting_is_pointed_out() {
     assert!(
         text.contains("note: MTU differs: 1024 against 4096"),
         "{text}"
+    );
+}
+
+fn notes(a: String, b: String) -> Value {
+    two(a, b).rdmalat("compare a b --json").json(0)["notes"].take()
+}
+
+#[test]
+fn every_option_that_differs_is_pointed_out() {
+    let with = |options| data("version-1.json").replace("size=2,4k", options);
+    assert_eq!(
+        notes(
+            with("size=2,4k tos=32 novelty=1"),
+            with("size=2,4k tos=96 novelty=2 verify=1")
+        ),
+        json!([
+            "option novelty differs: 1 against 2",
+            "option tos differs: 32 against 96",
+            "option verify differs: the default against 1"
+        ])
+    );
+    assert_eq!(
+        notes(with("size=2,4k"), with("size=2,4096 op=write")),
+        json!([])
+    );
+    assert_eq!(
+        notes(
+            with("size=2,4k"),
+            with("size=2,4k") + &with("size=2,4k tos=8")
+        ),
+        json!(["option tos differs: the default against 8"])
+    );
+    let logged = |inline| repeats(&[1.0]).replace("dev=", &format!("inline={inline} dev="));
+    assert_eq!(
+        notes(logged(0), logged(220)),
+        json!(["option inline differs: 0 against 220"])
     );
 }

@@ -286,3 +286,22 @@ fn a_log_of_failures_shows_them_and_exits_1() {
         (1, "log: connect failed (ECONNREFUSED): nothing listens\n")
     );
 }
+
+#[test]
+fn a_maximum_is_the_largest_sample_everywhere() {
+    let repeats = ["100.000", "900.000", "200.000"]
+        .map(|max| latency_line("write", 2, 2.0).replace("100.000", max));
+    let folder = with_saved_run().with("log", repeats.concat());
+    let saved: Value = serde_json::from_str(&data("version-1.json")).unwrap();
+    let [first, second] = [0, 2].map(|index| saved["results"][index]["max_us"].as_f64().unwrap());
+    for (file, largest) in [("run.json", first.max(second)), ("log", 900.0)] {
+        folder
+            .rdmalat(&format!("report {file} --html page"))
+            .output(0);
+        let dot = format!("max {largest:.3} µs");
+        assert!(folder.read("page").contains(&dot), "{dot}");
+        let compared = folder.rdmalat(&format!("compare {file} {file} --metric max --json"));
+        assert_eq!(compared.json(0)["pairs"][0]["changes"][0]["a"], largest);
+    }
+    assert!(folder.read("page").contains("max at 2 B</dt><dd>900 µs"));
+}

@@ -91,6 +91,9 @@ fn wrong_flags_are_refused_with_the_fix() {
         ("run --user -n 5 -D 5", "give one"),
         ("run --user --max-p99 5", "such as 800ns, 5us"),
         ("run --user --test bw --max-p99 5us", "needs --test=lat"),
+        ("run --user -n 999 --max-p999 1s", "--iters=1000 or more"),
+        ("run --user -n 99 --max-p99 1s", "--iters=100 or more"),
+        ("run --user -n 1 --max-stdev 1s", "--iters=2 or more"),
         ("run --user --min-gbit 5", "needs --test=bw"),
         ("run --user --test bw --hdr log", "no histogram"),
         (

@@ -62,7 +62,7 @@ fn headline<'a>(series: &Series<'a>) -> Option<(u64, Repeats<'a>)> {
 }
 
 fn brief(metric: Metric, repeats: &Repeats) -> Option<String> {
-    let value = repeats.median(metric)?;
+    let value = repeats.figure(metric)?;
     Some(if metric.is_latency() {
         units::time(value)
     } else {
@@ -104,7 +104,7 @@ fn tiles(series: &Series) -> Markup {
                 }
             } }
             @let runs = repeats.results().len();
-            @if runs > 1 { p.faint { "Each is the median of " (runs) " runs." } }
+            @if runs > 1 { p.faint { "Over " (runs) " runs: a minimum or a maximum is that of all samples, and any other figure is the median." } }
         }
     }
 }

@@ -1,14 +1,18 @@
 //! The change from one set of results to another, for each size and figure.
 
+mod change;
 mod noise;
+mod notes;
 mod show;
 
 use rdmalat_model::Metric;
-use rdmalat_model::series::{Repeats, Series, traits};
+use rdmalat_model::series::{Series, traits};
 use rdmalat_term::units;
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
+pub use change::{Change, Verdict};
 use noise::MIN_RUNS;
+use notes::notes;
 
 /// The figures that a comparison shows unless it is told others.
 pub const USUAL_METRICS: [Metric; 7] = [
@@ -20,50 +24,6 @@ pub const USUAL_METRICS: [Metric; 7] = [
     Metric::Max,
     Metric::Gbit,
 ];
-
-/// What a change amounts to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Verdict {
-    /// Beyond the noise, and faster.
-    Better,
-    /// Beyond the noise, and slower.
-    Worse,
-    /// Repeated runs scatter by as much.
-    WithinNoise,
-    /// There are too few runs to know the noise.
-    Unknown,
-}
-
-/// One figure at one size, in A and in B.
-#[derive(Clone, Debug, Serialize)]
-pub struct Change {
-    /// Bytes in a message.
-    pub size: u64,
-    /// Which figure.
-    #[serde(serialize_with = "metric_key")]
-    pub metric: Metric,
-    /// The geometric mean over A's runs.
-    pub a: f64,
-    /// The geometric mean over B's runs.
-    pub b: f64,
-    /// How many runs A has.
-    pub runs_a: usize,
-    /// How many runs B has.
-    pub runs_b: usize,
-    /// From A to B.
-    pub change_percent: f64,
-    /// The largest change in that direction that would still be noise.
-    pub noise_percent: Option<f64>,
-    /// What the change amounts to.
-    pub verdict: Verdict,
-    /// It is worse by more than the allowed regression.
-    pub regression: bool,
-}
-
-fn metric_key<S: Serializer>(metric: &Metric, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(metric.key())
-}
 
 /// Two series and their changes.
 #[derive(Debug, Serialize)]
@@ -91,7 +51,7 @@ pub struct Comparison {
     pub only_in_a: Vec<String>,
     /// What B has and A lacks.
     pub only_in_b: Vec<String>,
-    /// Why the two may not be alike: settings that differ, runs that were cut short.
+    /// Why the two may not be alike: options and settings that differ, runs that were cut short.
     pub notes: Vec<String>,
 }
 
@@ -154,12 +114,11 @@ impl Comparison {
         self.pairs.iter().flat_map(|pair| &pair.changes)
     }
 
-    /// Marks the changes in `metrics` that are worse by more than `percent` and not known to be noise.
-    pub fn mark_regressions(&mut self, percent: f64, metrics: &[Metric]) {
-        for change in self.pairs.iter_mut().flat_map(|pair| &mut pair.changes) {
-            change.regression = metrics.contains(&change.metric)
-                && change.verdict != Verdict::WithinNoise
-                && change.loss_percent() > percent;
+    /// Holds the changes in `metrics` to a limit of `percent` for the worse.
+    pub fn judge(&mut self, percent: f64, metrics: &[Metric]) {
+        let changes = self.pairs.iter_mut().flat_map(|pair| &mut pair.changes);
+        for change in changes.filter(|change| metrics.contains(&change.metric)) {
+            change.judge(percent);
         }
     }
 }
@@ -204,74 +163,4 @@ fn unpaired(all: &[Series], paired: &[usize]) -> Vec<String> {
     left_over
         .map(|(_, series)| format!("{} ({})", series.title(), series.conditions()))
         .collect()
-}
-
-fn notes(a: &Series, b: &Series) -> Vec<String> {
-    let mut notes = Vec::new();
-    let settings = a
-        .source
-        .run
-        .setting
-        .items()
-        .into_iter()
-        .zip(b.source.run.setting.items());
-    for ((name, in_a), (_, in_b)) in settings {
-        if let Some((in_a, in_b)) = in_a.zip(in_b).filter(|(x, y)| x != y) {
-            notes.push(format!("{name} differs: {in_a} against {in_b}"));
-        }
-    }
-    let measures = a.first().detail("measure").zip(b.first().detail("measure"));
-    if measures.is_some_and(|(x, y)| x != y) {
-        notes.push("one side times half a round trip, the other a whole one".to_owned());
-    }
-    if a.results
-        .iter()
-        .chain(&b.results)
-        .any(|result| result.partial)
-    {
-        notes.push("some results come from runs that were stopped early".to_owned());
-    }
-    notes
-}
-
-impl Change {
-    fn new(size: u64, metric: Metric, in_a: &Repeats, in_b: &Repeats) -> Option<Self> {
-        let (values_a, values_b) = (in_a.values(metric), in_b.values(metric));
-        if values_a.is_empty() || values_b.is_empty() {
-            return None;
-        }
-        let (a, b) = (noise::centre(&values_a), noise::centre(&values_b));
-        let factor = noise::factor(&values_a, &values_b);
-        let verdict = match factor {
-            None => Verdict::Unknown,
-            // The margin keeps rounding in the logarithms from counting as a change.
-            Some(factor) if (b / a).max(a / b) <= factor + 1e-9 => Verdict::WithinNoise,
-            Some(_) if (b > a) == metric.is_latency() => Verdict::Worse,
-            Some(_) => Verdict::Better,
-        };
-        let round = |value: f64| (value * 1e6).round() / 1e6;
-        let percent = |ratio: f64| ((ratio - 1.0) * 1e4).round() / 100.0;
-        Some(Self {
-            size,
-            metric,
-            a: round(a),
-            b: round(b),
-            runs_a: values_a.len(),
-            runs_b: values_b.len(),
-            change_percent: percent(b / a),
-            noise_percent: factor
-                .map(|factor| percent(if b >= a { factor } else { 1.0 / factor }).abs()),
-            verdict,
-            regression: false,
-        })
-    }
-
-    /// By how much B is worse than A; negative if it is better.
-    fn loss_percent(&self) -> f64 {
-        if self.metric.is_latency() {
-            self.change_percent
-        } else {
-            -self.change_percent
-        }
-    }
 }

@@ -10,10 +10,11 @@ pub const MIN_RUNS: usize = 3;
 /// Stands in for a figure that was rounded to zero, which has no logarithm.
 const TINY: f64 = 1e-6;
 
-/// The mean and the squared standard error of some values' logarithms.
+/// The mean and the variance of some values' logarithms.
+#[derive(Clone, Copy, Debug)]
 struct Logarithms {
     mean: f64,
-    error: f64,
+    variance: f64,
     count: f64,
 }
 
@@ -25,7 +26,7 @@ impl Logarithms {
         let squares: f64 = logarithms.map(|value| (value - mean).powi(2)).sum();
         Self {
             mean,
-            error: squares / (count - 1.0) / count,
+            variance: squares / (count - 1.0),
             count,
         }
     }
@@ -36,16 +37,44 @@ pub(super) fn centre(values: &[f64]) -> f64 {
     Logarithms::of(values).mean.exp()
 }
 
-/// The factor, either way, that noise keeps the two centres within 95 times in 100.
-pub(super) fn factor(a: &[f64], b: &[f64]) -> Option<f64> {
-    if a.len().min(b.len()) < MIN_RUNS {
-        return None;
+/// `b` as a multiple of `a`.
+pub(super) fn ratio(a: f64, b: f64) -> f64 {
+    b.max(TINY) / a.max(TINY)
+}
+
+/// How the runs of the two sides scatter.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Scatter {
+    sides: [Logarithms; 2],
+    /// An extreme comes from one run, so its noise does not average out over many.
+    is_extreme: bool,
+}
+
+impl Scatter {
+    /// `None` if there are too few runs to know it.
+    pub(super) fn of(a: &[f64], b: &[f64], is_extreme: bool) -> Option<Self> {
+        let sides = [a, b].map(Logarithms::of);
+        (a.len().min(b.len()) >= MIN_RUNS).then_some(Self { sides, is_extreme })
     }
-    let (a, b) = (Logarithms::of(a), Logarithms::of(b));
-    let error = a.error + b.error;
-    let freedom =
-        error.powi(2) / (a.error.powi(2) / (a.count - 1.0) + b.error.powi(2) / (b.count - 1.0));
-    Some((critical_t(freedom) * error.sqrt()).exp())
+
+    /// The same scatter, had each side at least this many runs.
+    pub(super) fn with_runs(mut self, runs: usize) -> Self {
+        for side in &mut self.sides {
+            side.count = side.count.max(runs as f64);
+        }
+        self
+    }
+
+    /// The factor, either way, that noise keeps the two figures within 95 times in 100.
+    pub(super) fn factor(self) -> f64 {
+        let (mut error, mut doubt) = (0.0, 0.0);
+        for side in self.sides {
+            let share = side.variance / if self.is_extreme { 1.0 } else { side.count };
+            error += share;
+            doubt += share.powi(2) / (side.count - 1.0);
+        }
+        (critical_t(error.powi(2) / doubt) * error.sqrt()).exp()
+    }
 }
 
 /// Student's t for 95%, two-sided, by its expansion around the normal value in powers of
@@ -63,6 +92,10 @@ fn critical_t(freedom: f64) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn factor(a: &[f64], b: &[f64]) -> Option<f64> {
+        Scatter::of(a, b, false).map(Scatter::factor)
+    }
 
     #[test]
     fn critical_values_match_the_printed_tables() {

@@ -28,10 +28,7 @@ impl Comparison {
         for (name, alone) in [(&self.a, &self.only_in_a), (&self.b, &self.only_in_b)] {
             notes.extend(alone.iter().map(|what| format!("only in {name}: {what}")));
         }
-        if self
-            .changes()
-            .any(|change| change.verdict == Verdict::Unknown)
-        {
+        if self.changes().any(|change| change.noise_percent.is_none()) {
             notes.push(format!("the noise is unknown with fewer than {MIN_RUNS} runs a side; measure with --repeat 5"));
         }
         if !notes.is_empty() {
@@ -107,6 +104,7 @@ impl Change {
     fn in_words(&self) -> (&'static str, Tone) {
         match self.verdict {
             _ if self.regression => ("REGRESSION", Tone::Bad),
+            Verdict::Inconclusive => ("INCONCLUSIVE", Tone::Bad),
             Verdict::Worse => ("worse", Tone::Bad),
             Verdict::Better => ("better", Tone::Good),
             Verdict::WithinNoise => ("within noise", Tone::Faint),

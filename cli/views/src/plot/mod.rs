@@ -94,7 +94,7 @@ fn by_percentile(all: &[&Series]) -> Option<Chart> {
             let mut curve = if samples.is_empty() {
                 summary_curve(&repeats)
             } else {
-                full_curve(&samples)
+                full_curve(&samples, repeats.figure(Metric::Max))
             };
             curve.label = match series.label.as_str() {
                 "" => units::bytes(size),
@@ -125,7 +125,8 @@ fn spread<T>(items: Vec<T>, most: usize) -> Vec<T> {
 }
 
 /// Every sample: one with N-1 slower ones among T lies at "one in T/N".
-fn full_curve(samples: &Distribution) -> Curve {
+/// A histogram rounds its values, so the last dot is `max_us`.
+fn full_curve(samples: &Distribution, max_us: Option<f64>) -> Curve {
     let total = samples.total() as f64;
     let mut curve = Curve::default();
     let mut remaining = total;
@@ -148,7 +149,8 @@ fn full_curve(samples: &Distribution) -> Curve {
         .into_iter()
         .filter(|(_, quantile)| total * (1.0 - quantile) > 1.5);
     for (name, quantile) in marks.chain([("max", 1.0)]) {
-        let time = samples.at(quantile).unwrap_or(0) as f64 / 1e3;
+        let rounded = samples.at(quantile).unwrap_or(0) as f64 / 1e3;
+        let time = max_us.filter(|_| quantile == 1.0).unwrap_or(rounded);
         let one_in = total / (total * (1.0 - quantile) + 1.0 + 1e-6).floor();
         curve.dots.push((
             (one_in, time),
@@ -163,10 +165,9 @@ fn summary_curve(repeats: &Repeats) -> Curve {
     let rounds = repeats
         .results()
         .iter()
-        .map(|result| result.iters)
-        .max()
-        .unwrap_or(1)
-        .max(1) as f64;
+        .map(|result| result.samples() as f64)
+        .sum::<f64>()
+        .max(1.0);
     let places = [
         (Metric::Min, 1.0),
         (Metric::P50, 2.0),
@@ -176,7 +177,7 @@ fn summary_curve(repeats: &Repeats) -> Curve {
     ];
     let mut curve = Curve::default();
     for (metric, one_in) in places {
-        if let Some(time) = repeats.median(metric) {
+        if let Some(time) = repeats.figure(metric) {
             let point = (f64::min(one_in, rounds), time);
             curve.dashed.push(point);
             curve.dots.push((
@@ -220,7 +221,7 @@ fn bandwidth_by_size(all: &[&Series]) -> Option<Chart> {
 fn line(series: &Series, metric: Metric) -> Vec<Point> {
     let sizes = series.by_size().into_iter();
     sizes
-        .filter_map(|(size, repeats)| Some((size as f64, repeats.median(metric)?)))
+        .filter_map(|(size, repeats)| Some((size as f64, repeats.figure(metric)?)))
         .collect()
 }
 
@@ -306,7 +307,7 @@ mod tests {
 
     #[test]
     fn marks_lie_on_the_curve_and_the_tail_ends_at_the_maximum() {
-        let curve = full_curve(&(1..=1000).map(|us| (us * 1000, 1)).collect());
+        let curve = full_curve(&(1..=1000).map(|us| (us * 1000, 1)).collect(), None);
         assert_eq!(curve.solid.first(), Some(&(1.0, 1.0)));
         assert_eq!(curve.solid.last(), Some(&(1000.0, 1000.0)));
         let tips: Vec<_> = curve.dots.iter().map(|(_, tip)| tip.as_str()).collect();

@@ -1,0 +1,96 @@
+//! Why two series may not be alike.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use ib_rdma_lat::logic::options::Options;
+use rdmalat_model::Measurement;
+use rdmalat_model::series::Series;
+
+/// The options that a result shows itself. A log or perftest's output has no others.
+const SHOWN_BY_RESULTS: [&str; 10] = [
+    "bidir", "cpu", "cq", "depth", "dev", "ib_port", "inline", "mtu", "peer", "poll",
+];
+
+/// Options by key.
+type Given<'a> = BTreeMap<&'a str, &'a str>;
+
+/// One sentence for each difference; a sentence may come more than once.
+pub(super) fn notes(a: &Series, b: &Series) -> Vec<String> {
+    let [settings_a, settings_b] = [a, b].map(|series| series.source.run.setting.items());
+    let mut notes = Vec::new();
+    for ((name, in_a), (_, in_b)) in settings_a.into_iter().zip(settings_b) {
+        notes.extend(difference(name, in_a, in_b));
+    }
+    let (lines_a, lines_b) = (option_lines(a), option_lines(b));
+    for in_a in &lines_a {
+        notes.extend(lines_b.iter().flat_map(|in_b| given_options(in_a, in_b)));
+    }
+    if lines_a.is_empty() || lines_b.is_empty() {
+        notes.extend(shown_options(a.first(), b.first()));
+    }
+    let measures = a.first().detail("measure").zip(b.first().detail("measure"));
+    if measures.is_some_and(|(x, y)| x != y) {
+        notes.push("one side times half a round trip, the other a whole one".to_owned());
+    }
+    if a.results
+        .iter()
+        .chain(&b.results)
+        .any(|result| result.partial)
+    {
+        notes.push("some results come from runs that were stopped early".to_owned());
+    }
+    notes
+}
+
+/// What one side does not know is no difference.
+fn difference(name: &str, a: Option<String>, b: Option<String>) -> Option<String> {
+    let (a, b) = a.zip(b).filter(|(a, b)| a != b)?;
+    Some(format!("{name} differs: {a} against {b}"))
+}
+
+fn option_lines<'a>(series: &Series<'a>) -> BTreeSet<Given<'a>> {
+    let results = series.results.iter();
+    let lines = results.filter_map(|result| series.source.run.options_of(result));
+    let pair = |word: &'a str| word.split_once('=').unwrap_or((word, ""));
+    lines
+        .map(|line| line.split_whitespace().map(pair).collect())
+        .collect()
+}
+
+fn given_options(a: &Given, b: &Given) -> Vec<String> {
+    let parse = |given: Given| Options::from_pairs(given).ok();
+    let meaning = parse(a.clone());
+    // `4k` is `4096`, and a default may be spelt out.
+    let means_the_same = |key| {
+        let mut changed = a.clone();
+        changed.remove(key);
+        changed.extend(b.get_key_value(key));
+        meaning.is_some() && parse(changed) == meaning
+    };
+    let keys: BTreeSet<_> = a.keys().chain(b.keys()).copied().collect();
+    let note = |key: &str| {
+        let [a, b] = [a, b].map(|given| Some(given.get(key).unwrap_or(&"the default").to_string()));
+        difference(&format!("option {key}"), a, b)
+    };
+    keys.into_iter()
+        .filter(|key| !means_the_same(*key))
+        .filter_map(note)
+        .collect()
+}
+
+fn shown_options(a: &Measurement, b: &Measurement) -> Vec<String> {
+    let shown = |result: &Measurement| {
+        let own = [
+            ("op", result.op.to_string()),
+            ("qp", result.qp.to_string()),
+            ("iters", result.iters.to_string()),
+        ];
+        let own = own.map(|(key, value)| (key, Some(value).filter(|value| !value.is_empty())));
+        own.into_iter()
+            .chain(SHOWN_BY_RESULTS.map(|key| (key, result.detail(key))))
+    };
+    shown(a)
+        .zip(shown(b))
+        .filter_map(|((key, a), (_, b))| difference(&format!("option {key}"), a, b))
+        .collect()
+}
