@@ -60,10 +60,10 @@ log_agrees() {
 }
 
 limits() {
-	capture rdmalat run $SERVER -n 10 "${PATIENT[@]}" --max-p99 100s --csv
+	capture rdmalat run $SERVER -n 10 "${PATIENT[@]}" --max-p50 100s --csv
 	assert_status 0
 	assert_contains "$OUTPUT" ",kernel,lat,write,rc,2,10," PASS
-	capture rdmalat run $SERVER -n 10 "${PATIENT[@]}" --max-p50 100s --max-p99 1ns --out missed.json
+	capture rdmalat run $SERVER -n 100 "${PATIENT[@]}" --max-p50 100s --max-p99 1ns --out missed.json
 	assert_status 1
 	assert_contains "$OUTPUT" "FAIL: p99_us at 2 B"
 	assert_json missed.json '[.checks[].passed] == [true, false]'
@@ -120,10 +120,11 @@ both_sides() {
 }
 
 failures() {
-	echo precious >kept.json
+	cp run.json kept.json
 	rdmalat run $SERVER -p 18999 "${PATIENT[@]}" --json --out kept.json >failed.json && fail "a run without a server passed"
 	assert_json failed.json '.results == [] and (.errors[0] | .stage == "connect" and .errno == "ECONNREFUSED")'
-	assert_eq "$(<kept.json)" precious "the file that a failed run was to replace"
+	assert_eq "$(<kept.json)" "$(<run.json)" "the file that a failed run was to replace"
+	assert_json kept.failed.json '.errors[0].errno == "ECONNREFUSED"'
 	capture rdmalat run no-such-host.invalid
 	assert_status 1
 	assert_contains "$OUTPUT" "cannot find the host 'no-such-host.invalid'"
