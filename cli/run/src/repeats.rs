@@ -1,6 +1,8 @@
 //! `--repeat` and `--both`: which run is made next.
 
+use ib_rdma_lat::logic::errno::Errno;
 use rdmalat_measure::Measured;
+use rdmalat_model::{Failure, Stage};
 
 /// An engine whose first repeats all measure nothing is not unlucky, and more would only delay
 /// its error.
@@ -29,12 +31,19 @@ pub(crate) fn take_turns<Engine>(
             }
         }
     }
+    if repeats > FRUITLESS_REPEATS && has_measured.contains(&false) {
+        let why = format!(
+            "the first {FRUITLESS_REPEATS} repeats measured nothing, so the rest were not made"
+        );
+        all.errors
+            .push(Failure::new(Stage::Measure, Errno::ECANCELED, why));
+    }
     all
 }
 
 #[cfg(test)]
 mod tests {
-    use rdmalat_model::{Failure, Measurement};
+    use rdmalat_model::Measurement;
 
     use super::*;
 
@@ -59,7 +68,8 @@ mod tests {
 
     #[test]
     fn only_an_engine_that_never_measures_is_given_up() {
-        assert_eq!(counts(&[&[1, 2, 3, 4, 5, 6], &[]], false), (6, 3));
+        // Three failures, and one that says so.
+        assert_eq!(counts(&[&[1, 2, 3, 4, 5, 6], &[]], false), (6, 4));
     }
 
     #[test]
