@@ -69,15 +69,12 @@ fn a_change_over_the_limit_and_within_the_noise_is_inconclusive() {
 #[test]
 fn the_repeats_that_are_asked_for_settle_it() {
     let scattered = [7.0, 10.0, 13.0];
-    // The second is under the limit, but its noise could hide a regression.
-    for (factor, status) in [(1.3, 1), (0.95, 0)] {
-        let other = scattered.map(|time| time * factor);
-        let needed = median(&scattered, &other, 1)["repeats_needed"].as_u64();
-        let times = needed.unwrap().div_ceil(3) as usize;
-        let settled = median(&scattered.repeat(times), &other.repeat(times), status);
-        assert_ne!(settled["verdict"], "inconclusive");
-    }
-    assert_eq!(median(&scattered, &scattered, 0)["verdict"], "within_noise");
+    let [slower, similar] = [1.3, 1.04].map(|factor| scattered.map(|time| time * factor));
+    let needed = median(&scattered, &slower, 1)["repeats_needed"].as_u64();
+    let times = needed.unwrap().div_ceil(3) as usize;
+    let settled = median(&scattered.repeat(times), &slower.repeat(times), 1);
+    assert_eq!(settled["regression"], true);
+    assert_eq!(median(&scattered, &similar, 0)["verdict"], "within_noise");
 }
 
 #[test]

@@ -21,7 +21,7 @@ pub enum Verdict {
     WithinNoise,
     /// There are too few runs to know the noise.
     Unknown,
-    /// It is shown neither to be within the limit nor to be a regression.
+    /// Over the limit and within the noise, or from too few samples.
     Inconclusive,
 }
 
@@ -110,34 +110,28 @@ impl Change {
         // Where the noise is unknown, the percentage alone decides.
         let factor = self.scatter.map_or(1.0, Scatter::factor);
         self.regression = self.is_regression(limit, factor);
-        let is_within = self.is_within(limit, factor) && self.samples_needed.is_none();
+        let is_within = self.loss_percent() <= limit && self.samples_needed.is_none();
         if self.regression || is_within || self.is_against_itself {
             return;
         }
         self.verdict = Verdict::Inconclusive;
         if let (Some(scatter), None) = (self.scatter, self.samples_needed) {
             let mut more = self.runs_a.min(self.runs_b) + 1..=MAX_REPEATS;
-            self.repeats_needed = more.find(|&repeats| {
-                let factor = scatter.with_runs(repeats).factor();
-                self.is_regression(limit, factor) || self.is_within(limit, factor)
-            });
+            self.repeats_needed = more
+                .find(|&repeats| self.is_regression(limit, scatter.with_runs(repeats).factor()));
         }
     }
 
     fn is_regression(&self, limit: f64, noise: f64) -> bool {
-        self.loss_percent(1.0) > limit && !is_noise(self.ratio, noise)
+        self.loss_percent() > limit && !is_noise(self.ratio, noise)
     }
 
-    fn is_within(&self, limit: f64, noise: f64) -> bool {
-        self.loss_percent(noise) <= limit
-    }
-
-    /// By how much B is worse than A if the factor `noise` hides a further loss.
-    fn loss_percent(&self, noise: f64) -> f64 {
+    /// By how much B is worse than A.
+    fn loss_percent(&self) -> f64 {
         if self.metric.is_latency() {
-            percent(self.ratio * noise)
+            self.change_percent
         } else {
-            -percent(self.ratio / noise)
+            -self.change_percent
         }
     }
 }
