@@ -144,7 +144,7 @@ u32 shim_get_random_u32(void)
 }
 
 /* Addresses */
-typedef void (*shim_address_fn)(void *context, int family, const void *address, int interface);
+typedef void (*shim_address_fn)(void *context, int family, const void *address);
 
 void shim_for_each_address(shim_address_fn each, void *context)
 {
@@ -159,11 +159,11 @@ void shim_for_each_address(shim_address_fn each, void *context)
 
 		for (v4 = in4 ? rcu_dereference(in4->ifa_list) : NULL; v4;
 		     v4 = rcu_dereference(v4->ifa_next))
-			each(context, AF_INET, &v4->ifa_local, dev->ifindex);
+			each(context, AF_INET, &v4->ifa_local);
 		if (in6) {
 			read_lock_bh(&in6->lock);
 			list_for_each_entry(v6, &in6->addr_list, if_list)
-				each(context, AF_INET6, &v6->addr, dev->ifindex);
+				each(context, AF_INET6, &v6->addr);
 			read_unlock_bh(&in6->lock);
 		}
 	}

@@ -6,7 +6,7 @@ use core::net::{Ipv6Addr, SocketAddr};
 
 use crate::{
     logic::{
-        engine::platform::{self, ConnectionId, Gid, Reply},
+        engine::platform::{self, Carrier, ConnectionId, Gid, Reply},
         errno::Errno,
         fault::Fault,
         link::{PortFacts, Provider},
@@ -41,6 +41,16 @@ impl LeasedPort {
         };
         Ok(Self { device, facts })
     }
+}
+
+/// Describes the device and port that an id is `bound` to.
+pub(super) fn carrier(bound: Option<(Lease, u32)>) -> Result<Carrier, Fault> {
+    let (device, port) = bound.ok_or(Fault::NotCarried)?;
+    Ok(Carrier {
+        device: Name::new(&device.name()),
+        port,
+        is_siw: device.is_siw(),
+    })
 }
 
 impl platform::Port for LeasedPort {

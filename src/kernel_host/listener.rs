@@ -4,12 +4,14 @@
 
 use core::net::{IpAddr, SocketAddr};
 
-use super::{cm::LeasedPort, module::Module};
+use super::{
+    cm::{carrier, LeasedPort},
+    module::Module,
+};
 use crate::{
     logic::{
-        engine::platform::{ConnectRequest, Listener, LocalAddress},
+        engine::platform::{Carrier, ConnectRequest, Listener},
         fault::Fault,
-        link::PortFacts,
         name::Name,
     },
     os::sync::Doorbell,
@@ -17,7 +19,7 @@ use crate::{
 };
 
 pub(super) struct KernelListener<'a> {
-    ids: rdma::Listener<'a>,
+    ids: rdma::Listener<'a, (IpAddr, Carrier)>,
     module: &'a Module,
     bell: &'a Doorbell,
 }
@@ -36,27 +38,24 @@ impl<'a> KernelListener<'a> {
 impl Listener<CmId, LeasedPort> for KernelListener<'_> {
     fn listen(
         &mut self,
-        (ip, interface): LocalAddress,
-        port: u16,
+        address: SocketAddr,
         device: Option<Name>,
-        vet: impl Fn(&PortFacts) -> Result<(), Fault>,
+        vet: impl Fn(Carrier) -> Result<(), Fault>,
     ) -> Result<(), Fault> {
-        let (address, like) = (
-            SocketAddr::new(ip, port),
-            self.module.device_if_named(device)?,
-        );
-        self.ids.listen(address, interface, like.as_ref(), |bound| {
-            let (device, number) = bound.ok_or(Fault::NotCarried)?;
-            vet(&LeasedPort::new(device, number)?.facts)
+        let like = self.module.device_if_named(device)?;
+        self.ids.listen(address, like.as_ref(), |bound| {
+            let carrier = carrier(bound)?;
+            vet(carrier).map(|()| (address.ip(), carrier))
         })
     }
 
-    fn has(&self, address: IpAddr) -> bool {
-        self.ids.has(address)
+    fn addresses(&self) -> impl Iterator<Item = (IpAddr, Carrier)> {
+        self.ids.labels().copied()
     }
 
-    fn retain(&mut self, keep: impl Fn(&LocalAddress) -> bool) {
-        self.ids.retain(keep);
+    fn retain(&mut self, keep: impl Fn(IpAddr, Carrier) -> bool) {
+        self.ids
+            .retain(|&(address, carrier)| keep(address, carrier));
     }
 
     fn close_if_lost(&mut self) -> bool {

@@ -10,11 +10,17 @@ use core::{
     sync::atomic::{AtomicI32, AtomicU32, Ordering},
 };
 
-use super::{cm::LeasedPort, feed::Feed, listener::KernelListener, module::Module, qp::KernelQp};
+use super::{
+    cm::{carrier, LeasedPort},
+    feed::Feed,
+    listener::KernelListener,
+    module::Module,
+    qp::KernelQp,
+};
 use crate::{
     logic::{
         engine::{
-            platform::{Capabilities, Cpu, LocalAddress},
+            platform::{Capabilities, Carrier, Cpu},
             Platform, RunThread,
         },
         errno::Errno,
@@ -193,7 +199,7 @@ impl Platform for Kernel {
         net::is_local(address)
     }
 
-    fn addresses(&self) -> Result<impl Deref<Target = [LocalAddress]>, Fault> {
+    fn addresses(&self) -> Result<impl Deref<Target = [IpAddr]>, Fault> {
         Ok(net::addresses()?)
     }
 
@@ -215,6 +221,10 @@ impl Platform for Kernel {
 
     fn new_id(&self, device: Option<Name>) -> Result<CmId, Fault> {
         Ok(CmId::new(self.module.device_if_named(device)?.as_ref())?)
+    }
+
+    fn carrier_of(&self, id: &CmId) -> Result<Carrier, Fault> {
+        carrier(id.device(&self.module.client))
     }
 
     fn port_of(&self, id: &CmId) -> Result<LeasedPort, Fault> {

@@ -146,10 +146,7 @@ impl PortFacts {
 
     /// Whether `dev` and `ib_port` permit this port.
     pub fn matches(&self, options: &Options) -> bool {
-        options.dev.is_none_or(|name| name == self.device)
-            && options
-                .ib_port
-                .is_none_or(|port| u32::from(port) == self.port)
+        options.permit_port(self.device, self.port)
     }
 }
 

@@ -35,7 +35,15 @@ pub enum Length {
     Seconds(u32),
 }
 
+use crate::logic::name::Name;
+
 impl Options {
+    /// Whether `dev` and `ib_port` permit this port.
+    pub fn permit_port(&self, device: Name, port: u32) -> bool {
+        self.dev.is_none_or(|name| name == device)
+            && self.ib_port.is_none_or(|wanted| u32::from(wanted) == port)
+    }
+
     /// Reads `key=value` words. Of a key given twice, the last value counts.
     pub fn parse(line: &str) -> Result<Self, OptionError<'_>> {
         let words = line.split_ascii_whitespace();

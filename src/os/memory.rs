@@ -67,6 +67,12 @@ impl<T> Slots<T> {
         self.0.iter().flatten()
     }
 
+    pub(crate) fn retain(&mut self, keep: impl Fn(&T) -> bool) {
+        for slot in self.0.iter_mut() {
+            slot.take_if(|element| !keep(element));
+        }
+    }
+
     /// Removes an element that is `wanted`.
     pub(crate) fn take(&mut self, wanted: impl Fn(&T) -> bool) -> Option<T> {
         self.0

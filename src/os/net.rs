@@ -93,11 +93,11 @@ pub(crate) fn is_local(address: IpAddr) -> bool {
     }
 }
 
-/// Every address of this host, with the index of its interface.
-pub(crate) fn addresses() -> Result<LargeVec<(IpAddr, u32)>> {
+/// Every address of this host.
+pub(crate) fn addresses() -> Result<LargeVec<IpAddr>> {
     let mut room = 16;
     loop {
-        let mut found = filled(room, || (Ipv4Addr::UNSPECIFIED.into(), 0))?;
+        let mut found = filled(room, || Ipv4Addr::UNSPECIFIED.into())?;
         let mut census = Census {
             found: &mut found,
             count: 0,
@@ -114,19 +114,14 @@ pub(crate) fn addresses() -> Result<LargeVec<(IpAddr, u32)>> {
 
 /// The walk cannot sleep, and so cannot allocate. It counts on when `found` is full.
 struct Census<'a> {
-    found: &'a mut [(IpAddr, u32)],
+    found: &'a mut [IpAddr],
     count: usize,
 }
 
 /// # Safety
 ///
 /// `census` must be a [`Census`] with no other user, and `address` one of the family, in network order.
-unsafe extern "C" fn note_address(
-    census: *mut c_void,
-    family: c_int,
-    address: *const c_void,
-    interface: c_int,
-) {
+unsafe extern "C" fn note_address(census: *mut c_void, family: c_int, address: *const c_void) {
     // SAFETY: By this function's contract.
     let (census, address) = unsafe {
         let address = match family as u32 {
@@ -136,7 +131,7 @@ unsafe extern "C" fn note_address(
         (&mut *census.cast::<Census<'_>>(), address)
     };
     if let Some(slot) = census.found.get_mut(census.count) {
-        *slot = (address, interface as u32);
+        *slot = address;
     }
     census.count = census.count.saturating_add(1);
 }

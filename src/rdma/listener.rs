@@ -4,7 +4,7 @@
 
 use core::{
     ffi::c_int,
-    net::{IpAddr, SocketAddr},
+    net::SocketAddr,
     ptr::NonNull,
     sync::atomic::{AtomicBool, Ordering},
 };
@@ -46,8 +46,6 @@ struct Backlog {
 /// The id is ours. Its handler is `on_event`, and its context a `Backlog` that outlives it.
 struct ListeningId {
     raw: NonNull<sys::rdma_cm_id>,
-    /// With the index of its interface.
-    address: (IpAddr, u32),
 }
 
 impl ListeningId {
@@ -64,18 +62,18 @@ impl Drop for ListeningId {
     }
 }
 
-/// Listens on any number of addresses, until dropped.
-pub(crate) struct Listener<'client> {
+/// Listens on any number of addresses, until dropped. It keeps its owner's `Label` for each.
+pub(crate) struct Listener<'client, Label> {
     client: &'client Client,
     /// Before `backlog`, which their handler uses.
-    ids: Slots<ListeningId>,
+    ids: Slots<(ListeningId, Label)>,
     backlog: Box<Backlog>,
 }
 
 // SAFETY: An id belongs to no thread.
-unsafe impl Send for Listener<'_> {}
+unsafe impl<Label: Send> Send for Listener<'_, Label> {}
 
-impl<'client> Listener<'client> {
+impl<'client, Label> Listener<'client, Label> {
     /// Listens nowhere yet. Rings `bell` for news.
     pub(crate) fn new(client: &'client Client, bell: &Doorbell) -> Result<Self> {
         let backlog = Backlog {
@@ -96,19 +94,15 @@ impl<'client> Listener<'client> {
     pub(crate) fn listen<E: From<Error>>(
         &mut self,
         address: SocketAddr,
-        interface: u32,
         like: Option<&Lease>,
-        vet: impl FnOnce(Option<(Lease, u32)>) -> core::result::Result<(), E>,
+        vet: impl FnOnce(Option<(Lease, u32)>) -> core::result::Result<Label, E>,
     ) -> core::result::Result<(), E> {
         let slot = self.ids.vacancy()?;
         // SAFETY: The id is dropped here, or from `ids`, before the backlog.
         let raw = attempt_pointer("rdma_create_id", || unsafe {
             sys::shim_rdma_create_id(Some(on_event), context_of(&*self.backlog))
         })?;
-        let id = ListeningId {
-            raw,
-            address: (address.ip(), interface),
-        };
+        let id = ListeningId { raw };
         // SAFETY: The id is valid, the address is copied, and only the bind sets the port.
         let port = unsafe {
             restrict(raw.as_ptr(), like)?;
@@ -118,22 +112,22 @@ impl<'client> Listener<'client> {
             sys::shim_rdma_id_port(raw.as_ptr())
         };
         let device = self.client.find(|device| device.raw() == id.device());
-        vet(device.map(|device| (device, port)))?;
+        let label = vet(device.map(|device| (device, port)))?;
         // SAFETY: The id is valid.
         attempt("rdma_listen", || unsafe {
             sys::rdma_listen(raw.as_ptr(), BACKLOG as c_int)
         })?;
-        *slot = Some(id);
+        *slot = Some((id, label));
         Ok(())
     }
 
-    pub(crate) fn has(&self, address: IpAddr) -> bool {
-        self.ids.iter().any(|id| id.address.0 == address)
+    pub(crate) fn labels(&self) -> impl Iterator<Item = &Label> {
+        self.ids.iter().map(|(_, label)| label)
     }
 
     /// Stops listening on all but the addresses to `keep`.
-    pub(crate) fn retain(&mut self, keep: impl Fn(&(IpAddr, u32)) -> bool) {
-        while self.ids.take(|id| !keep(&id.address)).is_some() {}
+    pub(crate) fn retain(&mut self, keep: impl Fn(&Label) -> bool) {
+        self.ids.retain(|(_, label)| keep(label));
     }
 
     /// Turns down every request during `work` on `device`, and stops listening on other devices.
@@ -141,7 +135,7 @@ impl<'client> Listener<'client> {
     pub(crate) fn while_busy<T>(&mut self, device: &Lease, work: impl FnOnce() -> T) -> T {
         self.backlog.busy.store(true, Ordering::Relaxed);
         self.take_requests().for_each(drop);
-        while self.ids.take(|id| id.device() != device.raw()).is_some() {}
+        self.ids.retain(|(id, _)| id.device() == device.raw());
         let outcome = work();
         self.backlog.busy.store(false, Ordering::Relaxed);
         outcome
@@ -165,7 +159,7 @@ impl<'client> Listener<'client> {
     }
 }
 
-impl Drop for Listener<'_> {
+impl<Label> Drop for Listener<'_, Label> {
     /// Having a `drop` makes the borrow of the client last this long.
     fn drop(&mut self) {}
 }

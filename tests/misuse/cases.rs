@@ -65,7 +65,7 @@ fn reaching_the_c_objects(id: &CmId, device: &Lease) {
 }
 
 fn a_listener_that_outlives_the_client(client: Client, bell: &Doorbell) {
-    let listener = Listener::new(&client, None, 1, None, bell);
+    let listener = Listener::<()>::new(&client, bell);
     drop(client); //~ E0505
 }
 

@@ -186,6 +186,7 @@ impl TestArgs {
         Ok(Setup {
             address: choice.address.clone()?,
             port: self.port,
+            dev: self.dev.clone(),
             user: self.user,
             module: self.module.clone(),
             poll: self.poll.as_deref().unwrap_or(default_poll).into(),

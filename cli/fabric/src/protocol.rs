@@ -38,6 +38,8 @@ pub struct Setup {
     pub address: IpAddr,
     /// The port that every node serves on.
     pub port: u16,
+    /// The device that the user named. Only then does a server listen on siw.
+    pub dev: Option<String>,
     /// Do not try the module.
     pub user: bool,
     /// The module's file on the node.

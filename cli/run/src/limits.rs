@@ -68,7 +68,8 @@ impl LimitFlags {
                 "a limit on the {} needs --test={needed}",
                 metric.label()
             );
-            if let (Length::Iters(iters), samples @ 1..) = (options.length(), metric.samples_needed())
+            if let (Length::Iters(iters), samples @ 1..) =
+                (options.length(), metric.samples_needed())
             {
                 // With perftest as the peer, the first round is the warm-up.
                 let least = samples + u64::from(options.protocol != Protocol::Native);

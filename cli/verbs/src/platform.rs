@@ -9,7 +9,7 @@ use std::sync::atomic::AtomicU32;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use ib_rdma_lat::logic::engine::platform::{Capabilities, Cpu, Gid, LocalAddress, Platform, Port};
+use ib_rdma_lat::logic::engine::platform::{Capabilities, Carrier, Cpu, Gid, Platform, Port};
 use ib_rdma_lat::logic::errno::Errno;
 use ib_rdma_lat::logic::fault::Fault;
 use ib_rdma_lat::logic::link::{PortFacts, QpSpec};
@@ -175,11 +175,10 @@ impl Platform for UserSpace {
     }
 
     fn is_local(&self, address: IpAddr) -> bool {
-        self.addresses()
-            .is_ok_and(|all| all.iter().any(|&(own, _)| own == address))
+        self.addresses().is_ok_and(|all| all.contains(&address))
     }
 
-    fn addresses(&self) -> Result<impl Deref<Target = [LocalAddress]>, Fault> {
+    fn addresses(&self) -> Result<impl Deref<Target = [IpAddr]>, Fault> {
         os::interface_addresses()
     }
 
@@ -201,6 +200,10 @@ impl Platform for UserSpace {
 
     fn new_id(&self, _: Option<Name>) -> Result<CmId, Fault> {
         CmId::new(self.library)
+    }
+
+    fn carrier_of(&self, id: &CmId) -> Result<Carrier, Fault> {
+        id.carrier()
     }
 
     fn port_of(&self, id: &CmId) -> Result<Device, Fault> {

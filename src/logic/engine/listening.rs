@@ -9,13 +9,13 @@
 use core::net::{IpAddr, Ipv6Addr, SocketAddr};
 
 use super::{
-    platform::{ConnectRequest, Listener, LocalAddress},
+    platform::{Carrier, ConnectRequest, ConnectionId, Listener},
     Platform, Worker,
 };
 use crate::logic::{
     errno::Errno,
     fault::{During, Failure, Fault, Stage},
-    link::{Clock, PortFacts, Provider},
+    link::Clock,
     units::MILLISECOND,
 };
 
@@ -31,13 +31,13 @@ pub(super) struct Listening<'a, P: Platform> {
     worker: Worker<'a, P>,
     pub(super) listener: P::Listener<'a>,
     next_scan: u64,
-    has_noted_siw: bool,
+    /// What the last pass over the addresses left out, which the log has been told.
+    lack: Option<Fault>,
 }
 
 /// What a pass over the host's addresses came to.
 #[derive(Default)]
 struct Scan {
-    listens: bool,
     left_out_siw: bool,
     fault: Option<Fault>,
 }
@@ -49,7 +49,7 @@ impl<'a, P: Platform> Listening<'a, P> {
             worker,
             listener: worker.platform().new_listener()?,
             next_scan: 0,
-            has_noted_siw: false,
+            lack: None,
         })
     }
 
@@ -66,7 +66,7 @@ impl<'a, P: Platform> Listening<'a, P> {
         } else {
             let scan = self.scan()?;
             scan.fault.map_or(Ok(()), Err)?;
-            if scan.left_out_siw && !scan.listens {
+            if scan.left_out_siw && self.listener.addresses().next().is_none() {
                 return Err(Fault::UnnamedSiw);
             }
             self.note(&scan);
@@ -81,28 +81,28 @@ impl<'a, P: Platform> Listening<'a, P> {
     /// Listens on `address`, which must be on a port that `dev` and `ib_port` permit.
     pub(super) fn listen_on(&mut self, address: IpAddr) -> Result<(), Fault> {
         let options = self.worker.options();
-        self.listen((address, 0), |port| port.matches(options))
+        self.listen(address, |it| options.permit_port(it.device, it.port))
     }
 
     fn listen(
         &mut self,
-        address: LocalAddress,
-        is_permitted: impl Fn(&PortFacts) -> bool,
+        address: IpAddr,
+        is_permitted: impl Fn(Carrier) -> bool,
     ) -> Result<(), Fault> {
         let (worker, options) = (self.worker, self.worker.options());
-        let vet = |port: &PortFacts| match port.provider {
-            _ if !is_permitted(port) => Err(Fault::OtherDevice),
-            Provider::Siw if options.dev != Some(port.device) => Err(Fault::UnnamedSiw),
+        let vet = |carrier: Carrier| match carrier {
+            _ if !is_permitted(carrier) => Err(Fault::OtherDevice),
+            _ if carrier.is_siw && options.dev != Some(carrier.device) => Err(Fault::UnnamedSiw),
             _ => Ok(()),
         };
         let mut listen_like = |device| match self
             .listener
-            .listen(address, options.port, device, vet)
+            .listen(SocketAddr::new(address, options.port), device, vet)
             .map_err(Fault::of_bind)
         {
             // rdma_cm blames even a good address if another listener has the port on every address.
             Err(Fault::Bind(Errno::EADDRNOTAVAIL)) => worker
-                .new_id(Some(address.0))
+                .new_id(Some(address))
                 .and(Err(Fault::Bind(Errno::EADDRINUSE))),
             outcome => outcome,
         };
@@ -154,7 +154,7 @@ impl<'a, P: Platform> Listening<'a, P> {
                 let failure = Fault::DeviceRemoved.at(Stage::Listen);
                 self.worker.run.reporter().error(failure, Some(address));
             }
-            Some(address) if !self.listener.has(address) => {
+            Some(address) if !self.has(address) => {
                 let _tried_again_next_time = self.open();
             }
             None if was_lost || began >= self.next_scan => {
@@ -168,37 +168,66 @@ impl<'a, P: Platform> Listening<'a, P> {
         }
     }
 
+    fn has(&self, address: IpAddr) -> bool {
+        self.listener.addresses().any(|(own, _)| own == address)
+    }
+
     /// Ports that `dev` and `ib_port` rule out listen too, so that their clients are told why.
     fn scan(&mut self) -> Result<Scan, Fault> {
-        let addresses = self.worker.platform().addresses()?;
+        let platform = self.worker.platform();
+        let addresses = platform.addresses()?;
         let mut scan = Scan::default();
-        self.listener.retain(|address| addresses.contains(address));
-        for &address in addresses.iter().filter(|(ip, _)| can_be_served(*ip)) {
-            let outcome = if self.listener.has(address.0) {
-                Ok(())
-            } else {
-                self.listen(address, |_| true)
-            };
-            match outcome {
-                Ok(()) => scan.listens = true,
+        self.listener
+            .retain(|address, carrier| !has_moved(platform, address, carrier));
+        for &address in addresses.iter().filter(|&&ip| can_be_served(ip)) {
+            if self.has(address) {
+                continue;
+            }
+            match self.listen(address, |_| true) {
                 Err(Fault::UnnamedSiw) => scan.left_out_siw = true,
-                // The second is an address that has just gone, or that IPv6 still checks.
-                Err(Fault::NotCarried | Fault::Bind(Errno::EADDRNOTAVAIL)) => {}
+                // The last is an address that has just gone, or that IPv6 still checks.
+                Ok(()) | Err(Fault::NotCarried | Fault::Bind(Errno::EADDRNOTAVAIL)) => {}
                 Err(fault) => scan.fault = scan.fault.or(Some(fault)),
             }
         }
         Ok(scan)
     }
 
+    /// Logs what keeps clients out, when that changes.
     fn note(&mut self, scan: &Scan) {
-        if scan.left_out_siw && !core::mem::replace(&mut self.has_noted_siw, true) {
-            self.worker.run.reporter().note(Fault::UnnamedSiw);
+        let options = self.worker.options();
+        let is_ruled_out = |(_, it): (IpAddr, Carrier)| !options.permit_port(it.device, it.port);
+        let has_only_others = self.listener.addresses().next().is_some()
+            && self.listener.addresses().all(is_ruled_out);
+        let lack = scan
+            .fault
+            .or(has_only_others.then_some(Fault::OtherDevice))
+            .or(scan.left_out_siw.then_some(Fault::UnnamedSiw));
+        if let Some(fault) = lack.filter(|_| lack != self.lack) {
+            self.worker.run.reporter().note(fault);
         }
+        self.lack = lack;
+    }
+}
+
+/// Whether `address` is gone or on another port. No event tells of that after a bond's failover.
+fn has_moved<P: Platform>(platform: &P, address: IpAddr, from: Carrier) -> bool {
+    let carrier = platform.new_id(Some(from.device)).and_then(|mut id| {
+        id.bind(SocketAddr::new(address, 0))?;
+        platform.carrier_of(&id)
+    });
+    match carrier.map_err(Fault::of_bind) {
+        Ok(carrier) => carrier != from,
+        Err(fault) => matches!(
+            fault,
+            Fault::NotCarried | Fault::OtherDevice | Fault::Bind(Errno::EADDRNOTAVAIL)
+        ),
     }
 }
 
 /// rdma_cm takes a loopback address for its wildcard, and no client can name a link-local one.
 fn can_be_served(address: IpAddr) -> bool {
-    let is_link_local = matches!(address, IpAddr::V6(ip) if ip.segments().first() == Some(&0xfe80));
+    let is_link_local =
+        matches!(address, IpAddr::V6(ip) if matches!(ip.segments(), [0xfe80..=0xfebf, ..]));
     !address.is_loopback() && !is_link_local
 }

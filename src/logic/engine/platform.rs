@@ -18,7 +18,7 @@ use core::{
 
 pub use socket::Socket;
 pub use verbs::{
-    ConnectRequest, ConnectionId, Gid, Listener, LocalAddress, ManualPath, Port, QueuePair, Reply,
+    Carrier, ConnectRequest, ConnectionId, Gid, Listener, ManualPath, Port, QueuePair, Reply,
 };
 
 use crate::logic::{
@@ -158,7 +158,7 @@ pub trait Platform: Send + Sync + Sized + 'static {
     /// Whether this host owns `address`.
     fn is_local(&self, address: IpAddr) -> bool;
     /// Every address that this host has now.
-    fn addresses(&self) -> Result<impl Deref<Target = [LocalAddress]>, Fault>;
+    fn addresses(&self) -> Result<impl Deref<Target = [IpAddr]>, Fault>;
     /// A TCP socket of `address`'s family.
     fn socket_for(&self, address: IpAddr) -> Result<Self::Socket, Fault>;
 
@@ -174,6 +174,8 @@ pub trait Platform: Send + Sync + Sized + 'static {
     fn new_id(&self, device: Option<Name>) -> Result<Self::Id, Fault>;
     /// The port that `id` is bound to, or [`Fault::NotCarried`].
     fn port_of(&self, id: &Self::Id) -> Result<Self::Port, Fault>;
+    /// The same, without a query of the port.
+    fn carrier_of(&self, id: &Self::Id) -> Result<Carrier, Fault>;
     /// A listener that listens nowhere yet.
     fn new_listener(&self) -> Result<Self::Listener<'_>, Fault>;
     /// A device that is not siw, if naming one makes a listener prefer its kind.

@@ -91,9 +91,9 @@ impl<'a, P: Platform> Worker<'a, P> {
     pub(super) fn own_address(&self) -> Result<IpAddr, Fault> {
         let mut verdict = Fault::NotCarried;
         let addresses = self.platform().addresses()?;
-        for &(address, _) in addresses
+        for &address in addresses
             .iter()
-            .filter(|(ip, _)| ip.is_ipv4() && !ip.is_loopback())
+            .filter(|ip| ip.is_ipv4() && !ip.is_loopback())
         {
             match self.port_at(address) {
                 Ok(_) => return Ok(address),

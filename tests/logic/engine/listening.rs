@@ -44,7 +44,7 @@ fn of_two_devices_on_one_address_a_server_takes_the_one_that_is_not_siw() {
 
 #[test]
 fn a_server_on_every_address_follows_the_host_and_says_once_that_it_leaves_siw_out() {
-    let (world, host) = host_with(&[("mlx5_0", "127.0.0.1"), ("mlx5_1", "fe80::1")]);
+    let (world, host) = host_with(&[("mlx5_0", "127.0.0.1"), ("mlx5_1", "fe81::1")]);
     host.with(|host| host.plain_addresses.push([198, 51, 100, 1].into()));
     let _serving = host.serve("");
     assert_eq!(host.listens_on(), [""; 0]);
@@ -63,6 +63,24 @@ fn a_server_on_every_address_follows_the_host_and_says_once_that_it_leaves_siw_o
     assert_eq!(log.len(), 2, "{log:?}");
     assert_eq!(log[0], "listening run=1 addr=:: port=18515");
     assert!(log[1].starts_with("notice") && log[1].contains("port scan"));
+}
+
+#[test]
+fn a_server_on_every_address_says_what_keeps_clients_out() {
+    let (world, host) = host_with(&[("mlx5_0", "192.0.2.1"), ("mlx5_1", "fe80::1")]);
+    let notices = || {
+        world.pass(SECOND);
+        let log = host.with(|host| host.log.clone());
+        Vec::from_iter(log.into_iter().filter(|line| line.starts_with("notice")))
+    };
+    let _serving = host.serve("dev=mlx5_1");
+    assert!(matches!(&notices()[..], [line] if line.contains("device mlx5_1")));
+
+    // Between two of its passes over the addresses.
+    world.pass(SECOND / 10);
+    host.add_nic("mlx5_2", "192.0.2.2");
+    let _rival = host.serve("server_ip=192.0.2.2");
+    assert!(matches!(&notices()[..], [_, line] if line.contains("port 18515 is in use")));
 }
 
 #[test]

@@ -10,7 +10,7 @@ use std::{
 };
 
 use ib_rdma_lat::logic::{
-    engine::platform::{Capabilities, Cpu, LocalAddress, ManualPath},
+    engine::platform::{Capabilities, Cpu, ManualPath},
     errno::Errno,
     fault::Fault,
     link::{PortFacts, Provider},
@@ -195,19 +195,13 @@ impl Host {
 }
 
 impl Machine {
-    /// Each device has an interface of its own, and the plain addresses share one.
-    pub(super) fn local_addresses(&self) -> Vec<LocalAddress> {
-        let interfaces = [&self.plain_addresses]
-            .into_iter()
-            .chain(self.nics.iter().map(|nic| &nic.addresses));
-        interfaces
-            .zip(1..)
-            .flat_map(|(all, index)| all.iter().map(move |&ip| (ip, index)))
-            .collect()
-    }
-
     pub(super) fn addresses(&self) -> Vec<IpAddr> {
-        self.local_addresses().iter().map(|it| it.0).collect()
+        let carried = self.nics.iter().flat_map(|nic| &nic.addresses);
+        self.plain_addresses
+            .iter()
+            .chain(carried)
+            .copied()
+            .collect()
     }
 
     /// The first device that is there and `wanted`.

@@ -6,10 +6,10 @@ use std::{
 };
 
 use ib_rdma_lat::logic::{
-    engine::platform::{self, ConnectRequest, LocalAddress},
+    engine::platform::{self, Carrier, ConnectRequest},
     errno::Errno,
     fault::Fault,
-    link::{PortFacts, PrivateData},
+    link::{PortFacts, PrivateData, Provider},
     name::Name,
 };
 
@@ -21,10 +21,19 @@ use super::{
 };
 
 /// One listening id.
+#[derive(Clone, Copy)]
 struct Binding {
-    address: LocalAddress,
-    port: u16,
+    address: SocketAddr,
+    carrier: Carrier,
     nic: usize,
+}
+
+pub(super) fn carrier(facts: &PortFacts) -> Carrier {
+    Carrier {
+        device: facts.device,
+        port: facts.port,
+        is_siw: facts.provider == Provider::Siw,
+    }
 }
 
 pub(super) struct ListenerState {
@@ -37,8 +46,7 @@ pub(super) struct ListenerState {
 
 impl ListenerState {
     fn binding(&self, host: usize, to: SocketAddr) -> Option<&Binding> {
-        let is_at =
-            |it: &&Binding| self.host == host && SocketAddr::new(it.address.0, it.port) == to;
+        let is_at = |it: &&Binding| self.host == host && it.address == to;
         self.bindings.iter().find(is_at)
     }
 
@@ -53,7 +61,7 @@ impl Host {
         let state = self.world.state();
         let own = state.listeners.iter().filter(|it| it.host == self.index);
         let nics = &state.hosts[self.index].nics;
-        let show = |it: &Binding| format!("{}%{}", it.address.0, nics[it.nic].facts.device);
+        let show = |it: &Binding| format!("{}%{}", it.address.ip(), nics[it.nic].facts.device);
         own.flat_map(|listener| &listener.bindings)
             .map(show)
             .collect()
@@ -89,43 +97,44 @@ impl Listener {
 impl platform::Listener<Id, Port> for Listener {
     fn listen(
         &mut self,
-        address: LocalAddress,
-        port: u16,
+        address: SocketAddr,
         device: Option<Name>,
-        vet: impl Fn(&PortFacts) -> Result<(), Fault>,
+        vet: impl Fn(Carrier) -> Result<(), Fault>,
     ) -> Result<(), Fault> {
         self.host.call("listen")?;
         let mut state = self.host.world.state();
         let machine = &state.hosts[self.host.index];
-        let nic = machine.bind("listen", address.0, machine.kind_of(device)?)?;
-        let is_taken = |other: &ListenerState| {
-            other
-                .binding(self.host.index, (address.0, port).into())
-                .is_some()
-        };
+        let nic = machine.bind("listen", address.ip(), machine.kind_of(device)?)?;
+        let is_taken = |other: &ListenerState| other.binding(self.host.index, address).is_some();
         if state.listeners.iter().any(is_taken) {
             // As rdma_cm answers if the other listener is on every address.
             return Err(Fault::Call("listen", Errno::EADDRNOTAVAIL));
         }
-        vet(&machine.nics[nic].facts)?;
-        state.listeners[self.index]
-            .bindings
-            .push(Binding { address, port, nic });
+        let carrier = carrier(&machine.nics[nic].facts);
+        vet(carrier)?;
+        state.listeners[self.index].bindings.push(Binding {
+            address,
+            carrier,
+            nic,
+        });
         Ok(())
     }
 
-    fn has(&self, address: IpAddr) -> bool {
-        self.own(|own| own.bindings.iter().any(|it| it.address.0 == address))
+    fn addresses(&self) -> impl Iterator<Item = (IpAddr, Carrier)> {
+        let bindings = self.own(|own| own.bindings.clone());
+        bindings.into_iter().map(|it| (it.address.ip(), it.carrier))
     }
 
-    fn retain(&mut self, keep: impl Fn(&LocalAddress) -> bool) {
-        self.own(|own| own.bindings.retain(|it| keep(&it.address)));
+    fn retain(&mut self, keep: impl Fn(IpAddr, Carrier) -> bool) {
+        let mut bindings = self.own(|own| own.bindings.clone());
+        bindings.retain(|it| keep(it.address.ip(), it.carrier));
+        self.own(|own| own.bindings = bindings);
     }
 
     fn close_if_lost(&mut self) -> bool {
         let nics = self.host.with(|host| host.nics.clone());
         let is_lost = self.own(|own| own.bindings.iter().any(|it| !nics[it.nic].is_present));
-        self.retain(|_| !is_lost);
+        self.retain(|_, _| !is_lost);
         is_lost
     }
 

@@ -10,7 +10,7 @@ use std::{
 };
 
 use ib_rdma_lat::logic::{
-    engine::platform::{Capabilities, Cpu, LocalAddress, Platform},
+    engine::platform::{Capabilities, Carrier, Cpu, Platform, Port as _},
     errno::Errno,
     fault::Fault,
     link::{Provider, QpSpec},
@@ -182,9 +182,9 @@ impl Platform for Sim {
         self.host.with(|host| host.addresses().contains(&address))
     }
 
-    fn addresses(&self) -> Result<impl Deref<Target = [LocalAddress]>, Fault> {
+    fn addresses(&self) -> Result<impl Deref<Target = [IpAddr]>, Fault> {
         self.host.call("addresses")?;
-        Ok(self.host.with(|host| host.local_addresses()))
+        Ok(self.host.with(|host| host.addresses()))
     }
 
     fn socket_for(&self, _: IpAddr) -> Result<Tcp, Fault> {
@@ -219,6 +219,10 @@ impl Platform for Sim {
     fn new_id(&self, device: Option<Name>) -> Result<Id, Fault> {
         self.check_rdma_cm()?;
         Id::new(&self.host, device)
+    }
+
+    fn carrier_of(&self, id: &Id) -> Result<Carrier, Fault> {
+        id.port().map(|port| super::listener::carrier(port.facts()))
     }
 
     fn port_of(&self, id: &Id) -> Result<Port, Fault> {

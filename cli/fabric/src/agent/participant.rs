@@ -136,6 +136,10 @@ impl Participant {
             .with("port", self.setup.port)
             .with("poll", &self.setup.poll)
             .with("timeout", self.setup.timeout);
+        let line = match &self.setup.dev {
+            Some(dev) => line.with("dev", dev),
+            None => line,
+        };
         match self.setup.tos {
             Some(tos) => line.with("tos", tos),
             None => line,

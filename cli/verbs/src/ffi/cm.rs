@@ -7,13 +7,13 @@ use std::os::fd::BorrowedFd;
 use std::ptr::null_mut;
 use std::time::Duration;
 
-use ib_rdma_lat::logic::engine::platform::{ConnectionId, Reply};
+use ib_rdma_lat::logic::engine::platform::{Carrier, ConnectionId, Reply};
 use ib_rdma_lat::logic::errno::Errno;
 use ib_rdma_lat::logic::fault::Fault;
 use ib_rdma_lat::logic::link::{PrivateData, private_data};
 
 use super::os::{self, RawAddress};
-use super::{Device, Library, Owned, Result, check, invalid, sys};
+use super::{Device, Library, Owned, Result, check, device, invalid, sys};
 
 /// The first call of any run, and so the one that fails on a host that is not set up.
 pub(crate) const OPEN_CHANNEL: &str = "rdma_create_event_channel";
@@ -99,14 +99,18 @@ impl Owned<sys::rdma_cm_id> {
     }
 
     /// The device and port that the id is bound to.
-    pub(super) fn device(&self, library: &'static Library) -> Result<Device> {
-        // SAFETY: The id is valid, and keeps its context, if it has one, open.
-        unsafe {
-            match ((*self.raw()).verbs, (*self.raw()).port_num) {
-                (context, _) if context.is_null() => Err(Fault::NotCarried),
-                (context, port) => Device::query(library, context, port),
-            }
-        }
+    fn port(&self) -> Result<(*mut sys::ibv_context, u8)> {
+        // SAFETY: The id is valid.
+        let (context, port) = unsafe { ((*self.raw()).verbs, (*self.raw()).port_num) };
+        (!context.is_null())
+            .then_some((context, port))
+            .ok_or(Fault::NotCarried)
+    }
+
+    pub(super) fn carrier(&self, library: &Library) -> Result<Carrier> {
+        let (context, port) = self.port()?;
+        // SAFETY: The id keeps its context open.
+        unsafe { device::carrier(library, context, port) }
     }
 
     pub(super) fn bind(&self, library: &Library, address: SocketAddr) -> Result {
@@ -202,7 +206,13 @@ impl CmId {
 
     /// The device and port that the id is bound to, or [`Fault::NotCarried`].
     pub(crate) fn device(&self) -> Result<Device> {
-        self.id.device(self.library())
+        let (context, port) = self.id.port()?;
+        // SAFETY: The id keeps its context open.
+        unsafe { Device::query(self.library(), context, port) }
+    }
+
+    pub(crate) fn carrier(&self) -> Result<Carrier> {
+        self.id.carrier(self.library())
     }
 
     /// The peer's address, once resolved or if the id came with a request.

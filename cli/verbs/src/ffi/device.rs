@@ -4,6 +4,7 @@ use std::ffi::{CStr, OsStr};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
+use ib_rdma_lat::logic::engine::platform::Carrier;
 use ib_rdma_lat::logic::errno::Errno;
 use ib_rdma_lat::logic::fault::Fault;
 use ib_rdma_lat::logic::link::{PortFacts, Provider};
@@ -94,6 +95,33 @@ impl Device {
     pub(super) fn honours_iova(&self) -> bool {
         self.port.provider != Provider::Siw
     }
+}
+
+/// # Safety
+///
+/// `context` must be open.
+pub(super) unsafe fn carrier(
+    library: &Library,
+    context: *mut sys::ibv_context,
+    port: u8,
+) -> Result<Carrier> {
+    let mut limits = sys::ibv_device_attr::zeroed();
+    // SAFETY: The context is open, and keeps its device, whose name is a string.
+    let name = unsafe {
+        let device = &*(*context).device;
+        if device.transport_type == sys::IBV_TRANSPORT_IWARP {
+            check(
+                "ibv_query_device",
+                (library.ibv_query_device)(context, &mut limits),
+            )?;
+        }
+        CStr::from_ptr(device.name.as_ptr())
+    };
+    Ok(Carrier {
+        device: Name::new(name.to_bytes()),
+        port: port.into(),
+        is_siw: limits.vendor_id == SIW_VENDOR,
+    })
 }
 
 /// The devices that libibverbs can use; at least one.

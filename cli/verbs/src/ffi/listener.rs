@@ -3,8 +3,7 @@
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
-use ib_rdma_lat::logic::engine::platform::{self, ConnectRequest, LocalAddress};
-use ib_rdma_lat::logic::link::PortFacts;
+use ib_rdma_lat::logic::engine::platform::{self, Carrier, ConnectRequest};
 use ib_rdma_lat::logic::name::Name;
 
 use super::cm::EventChannel;
@@ -16,7 +15,7 @@ const BACKLOG: i32 = 128;
 /// Listens on any number of addresses, until dropped.
 pub(crate) struct Listener {
     /// Before `channel`, so that they go first.
-    ids: Vec<(LocalAddress, Owned<sys::rdma_cm_id>)>,
+    ids: Vec<(IpAddr, Carrier, Owned<sys::rdma_cm_id>)>,
     channel: EventChannel,
     lost: bool,
 }
@@ -35,30 +34,33 @@ impl Listener {
 impl platform::Listener<CmId, Device> for Listener {
     fn listen(
         &mut self,
-        address: LocalAddress,
-        port: u16,
+        address: SocketAddr,
         _: Option<Name>,
-        vet: impl Fn(&PortFacts) -> Result,
+        vet: impl Fn(Carrier) -> Result,
     ) -> Result {
         let library = self.channel.library;
         // SAFETY: The id is dropped here, or from `ids`, before the channel.
         let id = unsafe { self.channel.new_id() }?;
-        id.bind(library, SocketAddr::new(address.0, port))?;
-        vet(&id.device(library)?.port)?;
+        id.bind(library, address)?;
+        let carrier = id.carrier(library)?;
+        vet(carrier)?;
         // SAFETY: The id is valid.
         check("rdma_listen", unsafe {
             (library.rdma_listen)(id.raw(), BACKLOG)
         })?;
-        self.ids.push((address, id));
+        self.ids.push((address.ip(), carrier, id));
         Ok(())
     }
 
-    fn has(&self, address: IpAddr) -> bool {
-        self.ids.iter().any(|((own, _), _)| *own == address)
+    fn addresses(&self) -> impl Iterator<Item = (IpAddr, Carrier)> {
+        self.ids
+            .iter()
+            .map(|&(address, carrier, _)| (address, carrier))
     }
 
-    fn retain(&mut self, keep: impl Fn(&LocalAddress) -> bool) {
-        self.ids.retain(|(address, _)| keep(address));
+    fn retain(&mut self, keep: impl Fn(IpAddr, Carrier) -> bool) {
+        self.ids
+            .retain(|&(address, carrier, _)| keep(address, carrier));
     }
 
     fn close_if_lost(&mut self) -> bool {

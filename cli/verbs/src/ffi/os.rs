@@ -62,18 +62,14 @@ pub(super) unsafe fn ip_of(address: *const libc::sockaddr) -> Option<IpAddr> {
     }
 }
 
-/// Every address of this host, with the index of its interface.
-pub(crate) fn interface_addresses() -> Result<Vec<(IpAddr, u32)>> {
+/// Every address of this host.
+pub(crate) fn interface_addresses() -> Result<Vec<IpAddr>> {
     let mut list = null_mut();
     // SAFETY: The list is read only once the call has made it, and freed last.
     unsafe {
         check("getifaddrs", libc::getifaddrs(&mut list))?;
         let entries = std::iter::successors(list.as_ref(), |entry| entry.ifa_next.as_ref());
-        let addresses = entries
-            .filter_map(|entry| {
-                Some((ip_of(entry.ifa_addr)?, libc::if_nametoindex(entry.ifa_name)))
-            })
-            .collect();
+        let addresses = entries.filter_map(|entry| ip_of(entry.ifa_addr)).collect();
         libc::freeifaddrs(list);
         Ok(addresses)
     }

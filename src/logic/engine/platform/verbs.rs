@@ -79,8 +79,16 @@ pub struct ConnectRequest<Id> {
     pub private_data: PrivateData,
 }
 
-/// An address of this host, and the index of its interface.
-pub type LocalAddress = (IpAddr, u32);
+/// The port that carries an address. Unlike its [`PortFacts`], this is cheap to ask for again and again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Carrier {
+    /// The device's name.
+    pub device: Name,
+    /// The port's number.
+    pub port: u32,
+    /// Whether the driver is siw.
+    pub is_siw: bool,
+}
 
 /// Listens on any number of addresses, until dropped.
 pub trait Listener<Id, Port>: Send {
@@ -88,15 +96,14 @@ pub trait Listener<Id, Port>: Send {
     /// can, the id keeps to devices of the kind of `device`.
     fn listen(
         &mut self,
-        address: LocalAddress,
-        port: u16,
+        address: SocketAddr,
         device: Option<Name>,
-        vet: impl Fn(&PortFacts) -> Result<(), Fault>,
+        vet: impl Fn(Carrier) -> Result<(), Fault>,
     ) -> Result<(), Fault>;
-    /// Whether it listens on `address`.
-    fn has(&self, address: IpAddr) -> bool;
-    /// Stops listening on all but the addresses to `keep`.
-    fn retain(&mut self, keep: impl Fn(&LocalAddress) -> bool);
+    /// Each address that it listens on.
+    fn addresses(&self) -> impl Iterator<Item = (IpAddr, Carrier)>;
+    /// Stops listening on all but the addresses to `keep`. It asks once about each.
+    fn retain(&mut self, keep: impl Fn(IpAddr, Carrier) -> bool);
     /// Stops listening altogether if an address has lost its device, and tells whether.
     fn close_if_lost(&mut self) -> bool;
     /// Sleeps this long, or until there is news.
