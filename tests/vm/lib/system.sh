@@ -22,6 +22,11 @@ has_siw() {
 	has_option RDMA_SIW
 }
 
+# wants_rxe: for a scenario that runs on Debian's kernels too, and without --all leaves rxe to those.
+wants_rxe() {
+	[[ $ALL == 1 || $KERNEL != checked ]]
+}
+
 # rxe_counter NAME: leaves one of rxe0's counters, such as sent_pkts, in $REPLY.
 rxe_counter() {
 	local folder=/sys/class/infiniband/rxe0/ports/1/hw_counters

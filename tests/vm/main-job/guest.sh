@@ -1,6 +1,6 @@
 #!/bin/bash
 # The main job: insmod, a write ping-pong, and the result in the kernel log.
-# lab: guests=2 cpus=1 kernels=stock,stock-lts,stock-5.10 all=checked,lts,kasan,stock-6.1,vendor-lts,checked-own,kasan-own rdmalat=no
+# lab: guests=2 cpus=1 kernels=checked,stock,stock-lts,stock-5.10 all=lts,kasan,stock-6.1,vendor-lts,checked-own,kasan-own rdmalat=no
 . /repo/tests/vm/lib.sh
 
 # A busy host must not look like a silent peer.
@@ -185,11 +185,13 @@ if [[ $(modinfo -F rust_runtime "$KO") == own ]]; then
 fi
 check "the kernel can unwind the module's threads" a_thread_unwinds
 if ! has_option MODVERSIONS; then check "without MODVERSIONS, another ib_core is refused" another_ib_core_is_refused; fi
-check "the same line works on both hosts" the_same_line_works_on_both_hosts
-check_provider rxe
-check "rxe's packet counters match the rounds" packets_match_the_rounds
-check "a duration has percentiles" a_duration_has_percentiles
-check "a background run lets insmod return" a_background_run_lets_insmod_return
-check "modprobe takes the same options" modprobe_takes_the_same_options
+if wants_rxe; then
+	check "the same line works on both hosts" the_same_line_works_on_both_hosts
+	check_provider rxe
+	check "rxe's packet counters match the rounds" packets_match_the_rounds
+	check "a duration has percentiles" a_duration_has_percentiles
+	check "a background run lets insmod return" a_background_run_lets_insmod_return
+	check "modprobe takes the same options" modprobe_takes_the_same_options
+fi
 if has_siw; then check_provider siw; fi
 check_nothing_is_left

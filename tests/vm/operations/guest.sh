@@ -1,6 +1,6 @@
 #!/bin/bash
 # Each operation and mode between two guests, judged by its effect. Guest 2 serves.
-# lab: guests=2 cpus=1 kernels=stock-lts,stock-5.10 all=checked,stock,lts,kasan,stock-6.1,checked-own,kasan-own rdmalat=no
+# lab: guests=2 cpus=1 kernels=checked,stock-lts,stock-5.10 all=stock,lts,kasan,stock-6.1,checked-own,kasan-own rdmalat=no
 . /repo/tests/vm/lib.sh
 
 ROUNDS=20
@@ -194,17 +194,19 @@ check_provider() {
 }
 
 follow_guest_1
-check_provider rxe
-check "rxe: write_imm" moves_its_bytes half_rtt both 3000 op=write_imm
-check "rxe: write_imm bandwidth" streams out op=write_imm
-check "rxe: datagrams" moves_its_bytes half_rtt both 1000 op=send qp=ud
-check "rxe: size=all stops at a datagram's limit" measures_each_size all "2 4 8 16 32 64 128 256 512 1024" op=send qp=ud
-check "rxe: a datagram above the MTU is refused" is_refused EMSGSIZE "at most 1024 bytes" op=send qp=ud size=1025
-check "rxe: fetch_add" counts_up_the_servers_word fetch_add
-check "rxe: cmp_swap" counts_up_the_servers_word cmp_swap
-check "rxe: another device is refused" another_device_is_refused
-check "rxe: the slowest rounds are named" names_the_slowest_rounds
-check "rxe: lost packets show in the counters" counts_retransmits
+if wants_rxe; then
+	check_provider rxe
+	check "rxe: write_imm" moves_its_bytes half_rtt both 3000 op=write_imm
+	check "rxe: write_imm bandwidth" streams out op=write_imm
+	check "rxe: datagrams" moves_its_bytes half_rtt both 1000 op=send qp=ud
+	check "rxe: size=all stops at a datagram's limit" measures_each_size all "2 4 8 16 32 64 128 256 512 1024" op=send qp=ud
+	check "rxe: a datagram above the MTU is refused" is_refused EMSGSIZE "at most 1024 bytes" op=send qp=ud size=1025
+	check "rxe: fetch_add" counts_up_the_servers_word fetch_add
+	check "rxe: cmp_swap" counts_up_the_servers_word cmp_swap
+	check "rxe: another device is refused" another_device_is_refused
+	check "rxe: the slowest rounds are named" names_the_slowest_rounds
+	check "rxe: lost packets show in the counters" counts_retransmits
+fi
 if has_siw; then
 	check_provider siw
 	check "siw: fetch_add is refused" is_refused EOPNOTSUPP "no atomic" op=fetch_add
