@@ -103,7 +103,7 @@ impl ConnectionId for CmId {
     }
 
     fn await_reply(&mut self, nanoseconds: u64) -> Result<Option<Reply>, Fault> {
-        self.bell().wait(nanoseconds);
+        self.wakeup().wait(nanoseconds);
         // Read first: a failure leaves its reply before it hangs up.
         let has_hung_up = self.hangup().is_some();
         match self.take_reply() {

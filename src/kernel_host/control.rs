@@ -17,7 +17,7 @@ use crate::{
         self, log,
         memory::Arc,
         misc::Stream,
-        sync::{Doorbell, Mutex},
+        sync::{Mutex, Wakeup},
     },
 };
 
@@ -94,7 +94,7 @@ impl Stream for ControlFile {
         self.feed.is_readable()
     }
 
-    fn bell(&self) -> &Doorbell {
-        &self.feed.bell
+    fn wakeup(&self) -> &Wakeup {
+        &self.feed.wakeup
     }
 }

@@ -6,15 +6,15 @@ use core::fmt::{self, Arguments, Write};
 
 use crate::os::{
     self,
-    memory::{append, shared, Arc, LargeVec},
-    sync::{Doorbell, Mutex},
+    memory::{append, shared, Arc, Vec},
+    sync::{Mutex, Wakeup},
 };
 
 /// A reader this far behind gets no more of the lines that can go on without end.
 const BACKLOG: usize = 256 << 10;
 
 struct Pending {
-    bytes: LargeVec<u8>,
+    bytes: Vec<u8>,
     /// How many of them make whole lines. Half a result line could pass for other figures.
     whole: usize,
     /// How many of those have been read.
@@ -26,7 +26,7 @@ struct Pending {
 
 pub(super) struct Feed {
     pending: Mutex<Pending>,
-    pub(super) bell: Doorbell,
+    pub(super) wakeup: Wakeup,
 }
 
 impl Write for Pending {
@@ -39,7 +39,7 @@ impl Write for Pending {
 impl Feed {
     pub(super) fn new() -> os::Result<Arc<Self>> {
         let pending = Pending {
-            bytes: LargeVec::new(),
+            bytes: Vec::new(),
             whole: 0,
             read: 0,
             closed: false,
@@ -47,7 +47,7 @@ impl Feed {
         };
         shared(Self {
             pending: Mutex::new(pending)?,
-            bell: Doorbell::new()?,
+            wakeup: Wakeup::new()?,
         })
     }
 
@@ -59,13 +59,13 @@ impl Feed {
                 pending.whole = pending.bytes.len();
             }
         });
-        self.bell.ring();
+        self.wakeup.raise();
     }
 
     /// No more lines will come.
     pub(super) fn close(&self) {
         self.pending.with(|pending| pending.closed = true);
-        self.bell.ring();
+        self.wakeup.raise();
     }
 
     pub(super) fn is_readable(&self) -> bool {
@@ -90,7 +90,7 @@ impl Feed {
                 .count();
             pending.read = pending.read.saturating_add(len);
             if pending.read >= pending.whole {
-                (pending.bytes, pending.whole, pending.read) = (LargeVec::new(), 0, 0);
+                (pending.bytes, pending.whole, pending.read) = (Vec::new(), 0, 0);
             }
             Ok(Some(len))
         })

@@ -14,23 +14,23 @@ use crate::{
         fault::Fault,
         name::Name,
     },
-    os::sync::Doorbell,
+    os::sync::Wakeup,
     rdma::{self, CmId},
 };
 
 pub(super) struct KernelListener<'a> {
     ids: rdma::Listener<'a, (IpAddr, Carrier)>,
     module: &'a Module,
-    bell: &'a Doorbell,
+    wakeup: &'a Wakeup,
 }
 
 impl<'a> KernelListener<'a> {
-    /// Its news rings `bell`.
-    pub(super) fn new(module: &'a Module, bell: &'a Doorbell) -> Result<Self, Fault> {
+    /// Its news raises `wakeup`.
+    pub(super) fn new(module: &'a Module, wakeup: &'a Wakeup) -> Result<Self, Fault> {
         Ok(Self {
-            ids: rdma::Listener::new(&module.client, bell)?,
+            ids: rdma::Listener::new(&module.client, wakeup)?,
             module,
-            bell,
+            wakeup,
         })
     }
 }
@@ -63,7 +63,7 @@ impl Listener<CmId, LeasedPort> for KernelListener<'_> {
     }
 
     fn await_news(&mut self, nanoseconds: u64) {
-        self.bell.wait(nanoseconds);
+        self.wakeup.wait(nanoseconds);
     }
 
     fn take_requests(&mut self, mut each: impl FnMut(ConnectRequest<CmId>)) -> Result<(), Fault> {

@@ -9,14 +9,14 @@ use crate::{
     logic::{fault::Fault, name::Name, report::Throttle},
     os::{
         self, cpu, log,
-        memory::{filled, shared, Arc, LargeVec},
+        memory::{filled, shared, Arc, Vec},
     },
     rdma::{Client, Lease, Port},
 };
 
 pub(super) struct Module {
     pub(super) client: Client,
-    pub(super) cpu_loads: LargeVec<AtomicU32>,
+    pub(super) cpu_loads: Vec<AtomicU32>,
     /// One for all servers, so that more of them cannot log more.
     pub(super) throttle: Throttle,
     next_run: AtomicU64,

@@ -32,9 +32,9 @@ use crate::{
     },
     os::{
         cpu, log,
-        memory::{filled, shared, Arc, LargeVec},
+        memory::{filled, shared, Arc, Vec},
         net,
-        sync::{Doorbell, Event},
+        sync::{Event, Wakeup},
         tcp::Socket,
         thread::{self, Thread},
         time,
@@ -45,7 +45,7 @@ use crate::{
 pub(super) struct Kernel {
     module: Arc<Module>,
     /// Wakes the run's own thread, for a stop or a listener's news.
-    bell: Doorbell,
+    wakeup: Wakeup,
     /// The run listens, or is over.
     settled: Event,
     /// Zero unless the run has failed.
@@ -62,7 +62,7 @@ impl Kernel {
     ) -> Result<RunThread<Self>, Fault> {
         let platform = Self {
             module: module.clone(),
-            bell: Doorbell::new()?,
+            wakeup: Wakeup::new()?,
             settled: Event::new()?,
             errno: AtomicI32::new(0),
             watcher,
@@ -84,7 +84,7 @@ impl Kernel {
 
 impl Platform for Kernel {
     type Shared<T: Send + Sync + 'static> = Arc<T>;
-    type Array<T> = LargeVec<T>;
+    type Array<T> = Vec<T>;
     type Thread = Thread;
     type Port = LeasedPort;
     type Id = CmId;
@@ -136,11 +136,11 @@ impl Platform for Kernel {
     }
 
     fn sleep(&self, nanoseconds: u64) {
-        self.bell.wait(nanoseconds);
+        self.wakeup.wait(nanoseconds);
     }
 
     fn wake(&self) {
-        self.bell.ring();
+        self.wakeup.raise();
     }
 
     fn offer_cpu(&self) {
@@ -151,7 +151,7 @@ impl Platform for Kernel {
         Ok(shared(value)?)
     }
 
-    fn array<T: Default>(&self, len: usize) -> Result<LargeVec<T>, Fault> {
+    fn array<T: Default>(&self, len: usize) -> Result<Vec<T>, Fault> {
         Ok(filled(len, T::default)?)
     }
 
@@ -233,7 +233,7 @@ impl Platform for Kernel {
     }
 
     fn new_listener(&self) -> Result<KernelListener<'_>, Fault> {
-        KernelListener::new(&self.module, &self.bell)
+        KernelListener::new(&self.module, &self.wakeup)
     }
 
     fn device_other_than_siw(&self) -> Option<Name> {

@@ -110,7 +110,7 @@ impl Clock for KernelQp<'_> {
     }
 
     fn sleep(&self, nanoseconds: u64) {
-        self.qp.id().bell().wait(nanoseconds);
+        self.qp.id().wakeup().wait(nanoseconds);
     }
 
     fn check(&self) -> Result<(), Fault> {

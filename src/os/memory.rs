@@ -4,7 +4,7 @@
 
 use super::{base, Error, Result};
 
-pub(crate) use super::base::{Arc, Box, Opaque, Vec as LargeVec};
+pub(crate) use super::base::{Arc, Box, Opaque, Vec};
 
 pub(super) const NO_MEMORY: Error = Error::no_memory("kmalloc");
 
@@ -17,39 +17,39 @@ pub(crate) fn shared<T>(value: T) -> Result<Arc<T>> {
 }
 
 /// Makes sure that the next `more` pushes succeed.
-pub(crate) fn reserve<T>(vector: &mut LargeVec<T>, more: usize) -> Result {
+pub(crate) fn reserve<T>(vector: &mut Vec<T>, more: usize) -> Result {
     base::reserve(vector, more).ok_or(NO_MEMORY)
 }
 
-pub(crate) fn push<T>(vector: &mut LargeVec<T>, element: T) -> Result {
+pub(crate) fn push<T>(vector: &mut Vec<T>, element: T) -> Result {
     base::push(vector, element).ok_or(NO_MEMORY)
 }
 
 /// `len` elements made by `element`, in memory that need not be physically contiguous.
-pub(crate) fn filled<T>(len: usize, element: impl FnMut() -> T) -> Result<LargeVec<T>> {
+pub(crate) fn filled<T>(len: usize, element: impl FnMut() -> T) -> Result<Vec<T>> {
     collect(core::iter::repeat_with(element).take(len))
 }
 
-pub(super) fn collect<T>(elements: impl Iterator<Item = T>) -> Result<LargeVec<T>> {
-    let mut vector = LargeVec::new();
+pub(super) fn collect<T>(elements: impl Iterator<Item = T>) -> Result<Vec<T>> {
+    let mut vector = Vec::new();
     extend(&mut vector, elements).map(|()| vector)
 }
 
-pub(crate) fn append(vector: &mut LargeVec<u8>, bytes: &[u8]) -> Result {
+pub(crate) fn append(vector: &mut Vec<u8>, bytes: &[u8]) -> Result {
     extend(vector, bytes.iter().copied())
 }
 
-fn extend<T>(vector: &mut LargeVec<T>, mut elements: impl Iterator<Item = T>) -> Result {
+fn extend<T>(vector: &mut Vec<T>, mut elements: impl Iterator<Item = T>) -> Result {
     reserve(vector, elements.size_hint().0)?;
     elements.try_for_each(|element| push(vector, element))
 }
 
 /// A collection in no order, from which any element can be taken.
-pub(crate) struct Slots<T>(LargeVec<Option<T>>);
+pub(crate) struct Slots<T>(Vec<Option<T>>);
 
 impl<T> Slots<T> {
     pub(crate) const fn new() -> Self {
-        Self(LargeVec::new())
+        Self(Vec::new())
     }
 
     /// An empty slot, so that a caller can be sure of room before it makes the element.

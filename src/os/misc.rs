@@ -8,7 +8,7 @@ use super::{
     attempt,
     memory::{boxed, filled, Box, Opaque},
     negated,
-    sync::Doorbell,
+    sync::Wakeup,
     Result,
 };
 use crate::sys::{self, ffi::c_char};
@@ -30,8 +30,8 @@ pub(crate) trait Stream: Send + Sync + Sized + 'static {
     fn read(&self, buffer: &mut [u8]) -> Result<Option<usize>>;
     /// Whether `read` would give anything but `None`.
     fn is_readable(&self) -> bool;
-    /// Rung when that becomes so. It must be the same bell on every call.
-    fn bell(&self) -> &Doorbell;
+    /// Raised when that becomes so. It must be the same wakeup on every call.
+    fn wakeup(&self) -> &Wakeup;
 }
 
 /// `device` comes first: the kernel hands `open` its address.
@@ -166,7 +166,7 @@ unsafe extern "C" fn read<S: Stream>(
             Ok(None) if nonblocking => break negated(sys::EAGAIN),
             // SAFETY: This only looks at the calling task.
             Ok(None) if unsafe { sys::shim_signal_pending() } => break negated(sys::ERESTARTSYS),
-            Ok(None) => stream.bell().wait(READ_RECHECK_NS),
+            Ok(None) => stream.wakeup().wait(READ_RECHECK_NS),
         }
     };
     errno as isize
@@ -207,7 +207,7 @@ unsafe extern "C" fn poll<S: Stream>(
 ) -> c_uint {
     // SAFETY: The VFS keeps the file open during the call.
     let stream = unsafe { stream_of::<S>(file) };
-    // SAFETY: The stream keeps its bell until `release`, and every poller has left the queue by then.
-    unsafe { sys::shim_poll_wait(file, stream.bell().queue(), table) };
+    // SAFETY: The stream keeps its wakeup until `release`, and every poller has left the queue by then.
+    unsafe { sys::shim_poll_wait(file, stream.wakeup().queue(), table) };
     sys::POLLOUT | if stream.is_readable() { sys::POLLIN } else { 0 }
 }

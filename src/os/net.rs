@@ -8,7 +8,7 @@ use core::{
 };
 
 use super::{
-    memory::{self, filled, LargeVec},
+    memory::{self, filled, Vec},
     Result,
 };
 use crate::sys;
@@ -94,7 +94,7 @@ pub(crate) fn is_local(address: IpAddr) -> bool {
 }
 
 /// Every address of this host.
-pub(crate) fn addresses() -> Result<LargeVec<IpAddr>> {
+pub(crate) fn addresses() -> Result<Vec<IpAddr>> {
     let mut room = 16;
     loop {
         let mut found = filled(room, || Ipv4Addr::UNSPECIFIED.into())?;

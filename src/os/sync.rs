@@ -28,47 +28,47 @@ impl<T: Unpin> Mutex<T> {
     }
 }
 
-/// Wakes a thread so that it looks again at whatever it waits for. Clones ring the same bell.
+/// Wakes a thread so that it looks again at whatever it waits for. Clones are the same one.
 #[derive(Clone)]
-pub(crate) struct Doorbell(Arc<Bell>);
+pub(crate) struct Wakeup(Arc<Waiters>);
 
 /// # Invariants
 ///
 /// `queue` is initialised, and never moves.
-struct Bell {
+struct Waiters {
     queue: Opaque<sys::wait_queue_head>,
-    rung: AtomicBool,
+    raised: AtomicBool,
 }
 
 // SAFETY: A wait queue has its own lock, and belongs to no thread.
-unsafe impl Send for Bell {}
+unsafe impl Send for Waiters {}
 // SAFETY: As above.
-unsafe impl Sync for Bell {}
+unsafe impl Sync for Waiters {}
 
-impl Doorbell {
+impl Wakeup {
     pub(crate) fn new() -> Result<Self> {
-        let bell = shared(Bell {
+        let wakeup = shared(Waiters {
             queue: Opaque::uninit(),
-            rung: AtomicBool::new(false),
+            raised: AtomicBool::new(false),
         })?;
         // SAFETY: The queue is at its final address, and nobody else has it yet.
-        unsafe { sys::shim_init_waitqueue_head(bell.queue.get()) };
-        Ok(Self(bell))
+        unsafe { sys::shim_init_waitqueue_head(wakeup.queue.get()) };
+        Ok(Self(wakeup))
     }
 
     /// May be called in any context.
-    pub(crate) fn ring(&self) {
-        self.0.rung.store(true, Ordering::Release);
+    pub(crate) fn raise(&self) {
+        self.0.raised.store(true, Ordering::Release);
         // SAFETY: The queue is initialised, by the invariant.
         unsafe { sys::shim_wake_up(self.queue()) };
     }
 
-    /// Sleeps until a ring since the last wait, a signal, or the end of `nanoseconds`.
+    /// Sleeps for `nanoseconds`, or until a signal or a `raise`, also one since the last wait.
     pub(crate) fn wait(&self, nanoseconds: u64) {
         // SAFETY: The queue is initialised, and C reads the flag only with `READ_ONCE`.
-        unsafe { sys::shim_wait_flag(self.queue(), self.0.rung.as_ptr(), nanoseconds) };
-        // A swap, so that what was written before a ring that this erases is visible afterwards.
-        self.0.rung.swap(false, Ordering::AcqRel);
+        unsafe { sys::shim_wait_flag(self.queue(), self.0.raised.as_ptr(), nanoseconds) };
+        // A swap, so that what was written before a `raise` that this erases is visible afterwards.
+        self.0.raised.swap(false, Ordering::AcqRel);
     }
 
     pub(super) fn queue(&self) -> *mut sys::wait_queue_head {

@@ -11,7 +11,7 @@ use super::Lease;
 use crate::{
     os::{
         check, may_fail,
-        memory::{push, reserve, LargeVec},
+        memory::{push, reserve, Vec},
         Error, Result,
     },
     sys,
@@ -68,7 +68,7 @@ pub(super) struct Chunk {
 /// Each chunk is an allocation of `1 << shift` bytes, mapped for `device` in `direction`. All but
 /// the last are full, there is at least one, and `marker` is in one.
 pub(super) struct Buffer<D> {
-    chunks: LargeVec<Chunk>,
+    chunks: Vec<Chunk>,
     shift: u32,
     len: u32,
     marker: Place,
@@ -102,7 +102,7 @@ impl<D> Buffer<D> {
             dma: DmaAddress(0),
         };
         let mut buffer = Self {
-            chunks: LargeVec::new(),
+            chunks: Vec::new(),
             shift,
             len,
             marker: nowhere,

@@ -2,7 +2,7 @@
 
 //! Connection ids.
 //!
-//! The event handler only leaves a note and rings a bell. It runs under the id's own mutex on a
+//! The event handler only leaves a note and wakes the owner. It runs under the id's own mutex on a
 //! shared workqueue, where waiting or destroying anything would deadlock.
 
 use core::{
@@ -18,7 +18,7 @@ use crate::{
         attempt, attempt_pointer,
         memory::{boxed, Box},
         net::RawAddress,
-        sync::{Doorbell, Mutex},
+        sync::{Mutex, Wakeup},
         Error, Result,
     },
     sys,
@@ -50,7 +50,7 @@ pub(super) struct Inbox {
     reply: Mutex<Option<Reply>>,
     disconnected: AtomicBool,
     device_removed: AtomicBool,
-    bell: Doorbell,
+    wakeup: Wakeup,
 }
 
 impl Inbox {
@@ -59,7 +59,7 @@ impl Inbox {
             reply: Mutex::new(None)?,
             disconnected: AtomicBool::new(false),
             device_removed: AtomicBool::new(false),
-            bell: Doorbell::new()?,
+            wakeup: Wakeup::new()?,
         };
         boxed(inbox)
     }
@@ -126,10 +126,10 @@ impl CmId {
         self.raw.as_ptr()
     }
 
-    /// Rung for each of the id's events.
+    /// Raised for each of the id's events.
     #[inline(always)]
-    pub(crate) fn bell(&self) -> &Doorbell {
-        &self.inbox.bell
+    pub(crate) fn wakeup(&self) -> &Wakeup {
+        &self.inbox.wakeup
     }
 
     /// The outcome of the last step, once.
@@ -304,6 +304,6 @@ unsafe extern "C" fn on_event(id: *mut sys::rdma_cm_id, event: *mut sys::rdma_cm
     if let Some(flag) = flag {
         flag.store(true, Ordering::Release);
     }
-    inbox.bell.ring();
+    inbox.wakeup.raise();
     0
 }

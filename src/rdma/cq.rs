@@ -14,8 +14,8 @@ use super::Lease;
 use crate::{
     os::{
         attempt_pointer,
-        memory::{boxed, filled, Box, LargeVec, Opaque},
-        sync::Doorbell,
+        memory::{boxed, filled, Box, Opaque, Vec},
+        sync::Wakeup,
         Error, Result,
     },
     sys,
@@ -54,9 +54,9 @@ struct Tallies {
     /// That of the first failure.
     status: AtomicU32,
     /// The length of receive number n is at n modulo this ring's size, a power of two.
-    lengths: LargeVec<AtomicU32>,
+    lengths: Vec<AtomicU32>,
     /// Nobody sleeps on a queue that its owner polls.
-    bell: Option<Doorbell>,
+    wakeup: Option<Wakeup>,
 }
 
 impl Tallies {
@@ -94,8 +94,8 @@ impl Tallies {
                 increment(&self.receives);
             }
         }
-        if let Some(bell) = &self.bell {
-            bell.ring();
+        if let Some(wakeup) = &self.wakeup {
+            wakeup.raise();
         }
     }
 }
@@ -113,13 +113,13 @@ pub(super) struct Cq {
 }
 
 impl Cq {
-    /// Has room for both queues of a QP, full. Unless its owner polls it, completions ring `bell`.
+    /// Has room for both queues of a QP, full. Unless its owner polls it, completions raise `wakeup`.
     pub(super) fn new(
         device: &Lease,
         sends: u32,
         receives: u32,
         poller: Poller,
-        bell: &Doorbell,
+        wakeup: &Wakeup,
     ) -> Result<Self> {
         let entries = sends
             .checked_add(receives)
@@ -137,7 +137,7 @@ impl Cq {
             failures: AtomicU32::new(0),
             status: AtomicU32::new(sys::IB_WC_SUCCESS),
             lengths: filled(receives.next_power_of_two() as usize, AtomicU32::default)?,
-            bell: (poller != Poller::Direct).then(|| bell.clone()),
+            wakeup: (poller != Poller::Direct).then(|| wakeup.clone()),
         };
         let tallies = boxed(tallies)?;
         let context = core::ptr::from_ref::<Tallies>(&tallies).cast_mut().cast();

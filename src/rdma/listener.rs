@@ -16,10 +16,10 @@ use super::{
 use crate::{
     os::{
         attempt, attempt_pointer,
-        memory::{boxed, push, reserve, Box, LargeVec, Slots},
+        memory::{boxed, push, reserve, Box, Slots, Vec},
         negated,
         net::RawAddress,
-        sync::{Doorbell, Mutex},
+        sync::{Mutex, Wakeup},
         Error, Result,
     },
     sys,
@@ -35,10 +35,10 @@ pub(crate) struct Request {
 }
 
 struct Backlog {
-    requests: Mutex<LargeVec<Request>>,
+    requests: Mutex<Vec<Request>>,
     lost: AtomicBool,
     busy: AtomicBool,
-    bell: Doorbell,
+    wakeup: Wakeup,
 }
 
 /// # Invariants
@@ -74,13 +74,13 @@ pub(crate) struct Listener<'client, Label> {
 unsafe impl<Label: Send> Send for Listener<'_, Label> {}
 
 impl<'client, Label> Listener<'client, Label> {
-    /// Listens nowhere yet. Rings `bell` for news.
-    pub(crate) fn new(client: &'client Client, bell: &Doorbell) -> Result<Self> {
+    /// Listens nowhere yet. Raises `wakeup` for news.
+    pub(crate) fn new(client: &'client Client, wakeup: &Wakeup) -> Result<Self> {
         let backlog = Backlog {
-            requests: Mutex::new(LargeVec::new())?,
+            requests: Mutex::new(Vec::new())?,
             lost: AtomicBool::new(false),
             busy: AtomicBool::new(false),
-            bell: bell.clone(),
+            wakeup: wakeup.clone(),
         };
         Ok(Self {
             client,
@@ -145,7 +145,7 @@ impl<'client, Label> Listener<'client, Label> {
     pub(crate) fn take_requests(&mut self) -> impl Iterator<Item = Request> {
         self.backlog
             .requests
-            .with(|requests| core::mem::replace(requests, LargeVec::new()))
+            .with(|requests| core::mem::replace(requests, Vec::new()))
             .into_iter()
     }
 
@@ -200,6 +200,6 @@ unsafe extern "C" fn on_event(id: *mut sys::rdma_cm_id, event: *mut sys::rdma_cm
         }
         _ => return 0,
     }
-    backlog.bell.ring();
+    backlog.wakeup.raise();
     0
 }

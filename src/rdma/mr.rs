@@ -11,7 +11,7 @@ use super::{
 use crate::{
     os::{
         attempt_pointer, check, may_fail,
-        memory::{filled, Arc, LargeVec},
+        memory::{filled, Arc, Vec},
         Error, Result,
     },
     sys,
@@ -46,7 +46,7 @@ pub(super) struct Mr<D> {
     page_size: u32,
     /// Where the region starts for our own requests.
     local_address: u64,
-    list: LargeVec<sys::scatterlist>,
+    list: Vec<sys::scatterlist>,
     buffer: Buffer<D>,
     pd: Arc<Pd>,
 }

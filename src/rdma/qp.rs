@@ -146,7 +146,7 @@ impl<'id> Qp<'id> {
             config.sends,
             config.receives,
             config.poller,
-            id.bell(),
+            id.wakeup(),
         )?;
         let plain_inbound =
             Buffer::inbound(device, config.plain_len.saturating_add(header), 1, false)?;

@@ -6,7 +6,7 @@
 #![allow(unused)]
 
 use crate::{
-    os::{sync::Doorbell, thread::Thread, Result},
+    os::{sync::Wakeup, thread::Thread, Result},
     rdma::{Client, CmId, Lease, Listener, Qp, QpConfig, Slot},
 };
 
@@ -64,8 +64,8 @@ fn reaching_the_c_objects(id: &CmId, device: &Lease) {
     device.raw(); //~ E0624
 }
 
-fn a_listener_that_outlives_the_client(client: Client, bell: &Doorbell) {
-    let listener = Listener::<()>::new(&client, bell);
+fn a_listener_that_outlives_the_client(client: Client, wakeup: &Wakeup) {
+    let listener = Listener::<()>::new(&client, wakeup);
     drop(client); //~ E0505
 }
 

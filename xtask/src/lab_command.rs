@@ -1,7 +1,7 @@
 //! `cargo xtask lab`: guests and sandboxes by hand.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -23,6 +23,9 @@ pub enum Command {
         /// Fail if the scripts have not ended by then
         #[arg(long, value_name = "SECONDS", default_value_t = 900)]
         deadline: u32,
+        /// Copy what the guests leave in $SHARED into this folder, also after a failure
+        #[arg(long, value_name = "DIR")]
+        keep: Option<PathBuf>,
         #[arg(value_name = "SCRIPT", required = true)]
         scripts: Vec<PathBuf>,
     },
@@ -103,8 +106,9 @@ pub fn run(command: &Command) -> Result<bool> {
         Command::Run {
             machine,
             deadline,
+            keep,
             scripts,
-        } => run_scripts(machine, *deadline, scripts),
+        } => run_scripts(machine, *deadline, keep.as_deref(), scripts),
         Command::Shell { machine } => {
             let lab = Lab::set_up()?;
             let system = machine.software.install(&lab)?;
@@ -127,7 +131,12 @@ pub fn run(command: &Command) -> Result<bool> {
     }
 }
 
-fn run_scripts(machine: &Machine, deadline: u32, scripts: &[PathBuf]) -> Result<bool> {
+fn run_scripts(
+    machine: &Machine,
+    deadline: u32,
+    keep: Option<&Path>,
+    scripts: &[PathBuf],
+) -> Result<bool> {
     let scripts = scripts
         .iter()
         .map(|path| files::read_bytes(path))
@@ -143,7 +152,7 @@ fn run_scripts(machine: &Machine, deadline: u32, scripts: &[PathBuf]) -> Result<
         deadline: Duration::from_secs(deadline.into()),
     };
     let mut cases_passed = true;
-    lab.run(&plan, |number, event| {
+    let ended = lab.run(&plan, |number, event| {
         let prefix = if plan.guests.len() > 1 {
             format!("[{number}] ")
         } else {
@@ -157,7 +166,23 @@ fn run_scripts(machine: &Machine, deadline: u32, scripts: &[PathBuf]) -> Result<
                 cases_passed &= verdict != Verdict::Failed;
             }
         }
+    });
+    let session = lab.session_dir(&plan.name);
+    keep.map_or(Ok(()), |folder| {
+        copy_shared(&session.join("shared"), folder)
     })?;
-    files::remove_dir(&lab.session_dir(&plan.name))?;
+    ended?;
+    files::remove_dir(&session)?;
     Ok(cases_passed)
+}
+
+/// All but the lab's own orders and messages.
+fn copy_shared(shared: &Path, folder: &Path) -> Result<()> {
+    for file in files::walk(shared)? {
+        let name = file.strip_prefix(shared)?;
+        if !name.starts_with(".lab") && !name.to_string_lossy().starts_with(".mail-") {
+            files::update(&file, &folder.join(name))?;
+        }
+    }
+    Ok(())
 }

@@ -20,11 +20,22 @@ confine_to() {
 	configure fail_page_alloc min-order=0 ignore-gfp-highmem=N
 }
 
+# find_code MODULE: sets $START and $END to where its code is loaded.
+find_code() {
+	local length
+	START=$(awk -v name="$1" '$1 == name { print $6 }' /proc/modules)
+	length=$(size -A "$(modinfo -n "$1")" | awk '$1 ~ /^\.text/ { sum += $2 } END { print sum }')
+	printf -v END 0x%x $((START + length))
+}
+
+# siw's own allocations are spared: a client that fails as it connects is a port scan to the listener.
 confine_to_the_module() {
-	local start length
-	start=$(awk '$1 == "ib_rdma_lat" { print $6 }' /proc/modules)
-	length=$(size -A "$KO" | awk '$1 ~ /^\.text/ { sum += $2 } END { print sum }')
-	confine_to "$start" "$(printf 0x%x $((start + length)))"
+	local kind
+	find_code ib_rdma_lat
+	confine_to "$START" "$END"
+	[[ $PROVIDER == siw ]] || return 0
+	find_code siw
+	for kind in failslab fail_page_alloc; do configure "$kind" "reject-start=$START" "reject-end=$END"; done
 }
 
 has_struck() {

@@ -28,5 +28,4 @@ check "rxe: own allocations fail in turn, with perftest over TCP" own_allocation
 check "calls fail in turn while loading" loading_calls_fail
 check "allocations fail in turn while loading" loading_fails
 if ((ALL)) && [[ -z ${CASE_FILTER:-} ]]; then check "every call has failed" every_call_has_failed; fi
-# siw_alloc_mr forgets its page list when a later allocation of its own fails.
-KNOWN_LEAK=siw_pbl_alloc CASE_FILTER='' check_nothing_is_left
+CASE_FILTER='' check_nothing_is_left

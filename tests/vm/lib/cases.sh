@@ -96,9 +96,3 @@ eventually() {
 		nap 0.1
 	done
 }
-
-# now_ms: leaves the milliseconds since boot in $REPLY.
-now_ms() {
-	read -r REPLY _ </proc/uptime
-	REPLY=$((10#${REPLY/./} * 10))
-}

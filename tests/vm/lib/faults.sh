@@ -86,23 +86,3 @@ assert_measures() {
 	read_run
 	[[ $LOG == "result "*" samples=3 "* ]] || fail "the run gave: $LOG"
 }
-
-# stalled REASON: ends a try that `patiently` makes.
-stalled() {
-	echo "$*"
-	exit 75
-}
-
-# patiently COMMAND...: for a case with a time limit, which a busy host can break by stalling the guest.
-# A try that ends with `stalled` is repeated; any other failure counts at once.
-patiently() {
-	local try status
-	for try in 1 2 3 4 5; do
-		# In a condition, `set -e` would be off inside the command.
-		"$@" &
-		status=0
-		wait $! || status=$?
-		((status == 75)) || return "$status"
-	done
-	fail "too slow $try times in a row"
-}

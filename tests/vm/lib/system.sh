@@ -40,7 +40,7 @@ has_kmemleak() {
 	[[ -e /sys/kernel/debug/kmemleak ]]
 }
 
-# assert_no_leak: kmemleak finds nothing but what the function $KNOWN_LEAK allocated.
+# assert_no_leak: kmemleak finds nothing.
 # Needs the `checked` or `vendor` kernel.
 assert_no_leak() {
 	local report
@@ -49,11 +49,7 @@ assert_no_leak() {
 	echo scan >/sys/kernel/debug/kmemleak
 	nap 5
 	echo scan >/sys/kernel/debug/kmemleak
-	report=$(awk -v known=" ${KNOWN_LEAK:-}+0x" '
-		function flush() { if (!index(object, known)) printf "%s", object; object = "" }
-		/^unreferenced object/ { flush() }
-		{ object = object $0 "\n" }
-		END { flush() }' /sys/kernel/debug/kmemleak)
+	report=$(</sys/kernel/debug/kmemleak)
 	[[ -z $report ]] || fail "kmemleak reports: $report"
 }
 

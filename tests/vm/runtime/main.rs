@@ -22,7 +22,7 @@ struct Pages([u8; 8192]);
 
 /// How many of some allocations that live at the same time are not aligned.
 fn misaligned<T>() -> os::Result<usize> {
-    let mut kept = memory::filled(40, memory::LargeVec::<T>::new)?;
+    let mut kept = memory::filled(40, memory::Vec::<T>::new)?;
     for (index, vector) in kept.iter_mut().enumerate() {
         memory::reserve(vector, 1 + index % 5)?;
     }
