@@ -46,7 +46,7 @@ impl Client {
     /// Calls `on_add` for each device, now and later. That holds up the core, so keep it short.
     pub(crate) fn register(name: &'static CStr, on_add: fn(&Lease)) -> Result<Self> {
         let client = Opaque::new(sys::ib_client {
-            name: name.as_ptr() as _,
+            name: name.to_bytes_with_nul().as_ptr().cast(),
             add: Some(add),
             remove: Some(remove),
             ..Default::default()

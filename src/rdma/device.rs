@@ -56,6 +56,11 @@ pub(crate) struct Port {
     pub(crate) lid: u16,
 }
 
+/// A port's number for a C structure, where older stacks have only a byte. No port has the number 0.
+pub(super) fn port_field<T: TryFrom<u32> + Default>(number: u32) -> T {
+    number.try_into().unwrap_or_default()
+}
+
 impl Lease {
     /// # Safety
     ///

@@ -143,10 +143,10 @@ impl<'client, Label> Listener<'client, Label> {
 
     /// The requests so far, oldest first.
     pub(crate) fn take_requests(&mut self) -> impl Iterator<Item = Request> {
-        self.backlog
-            .requests
-            .with(|requests| core::mem::replace(requests, Vec::new()))
-            .into_iter()
+        let mut taken = Vec::new();
+        let requests = &self.backlog.requests;
+        requests.with(|requests| core::mem::swap(requests, &mut taken));
+        taken.into_iter()
     }
 
     /// Stops listening if an address has lost its device, and tells whether. A removal waits for this.

@@ -18,6 +18,7 @@ use super::{
     ah::Ah,
     buffer::{Buffer, Inbound, Outbound},
     cq::Cq,
+    device::port_field,
     mr::Mr,
     pd::Pd,
     CmId, Lease, PeerAccess, Poller,
@@ -283,7 +284,7 @@ unsafe fn create(
             max_inline_data: inline,
             ..Default::default()
         },
-        port_num: port as _,
+        port_num: port_field(port),
         sq_sig_type: sys::IB_SIGNAL_REQ_WR,
         qp_type: if config.service == Service::Datagram {
             sys::IB_QPT_UD

@@ -5,7 +5,7 @@
 use super::{Qp, Service};
 use crate::{
     os::{Error, Result},
-    rdma::CmId,
+    rdma::{device::port_field, CmId},
     sys,
 };
 
@@ -55,7 +55,7 @@ impl Qp<'_> {
             return Err(Error::invalid("ib_modify_qp"));
         };
         let mut attr = sys::ib_qp_attr {
-            port_num: port as _,
+            port_num: port_field(port),
             qp_access_flags: (self.outbound.peer_rights() | self.inbound.peer_rights()) as i32,
             path_mtu: route.mtu.clamp(256, 4096).ilog2() - 7,
             dest_qp_num: route.qpn,
@@ -72,7 +72,7 @@ impl Qp<'_> {
         let path = &mut attr.ah_attr;
         // SAFETY: The lease keeps the device usable, and `new` has checked the port.
         path.type_ = unsafe { sys::shim_rdma_ah_find_type(self.pd.device().raw(), port) };
-        (path.port_num, path.sl) = (port as _, route.service_level);
+        (path.port_num, path.sl) = (port_field(port), route.service_level);
         // SAFETY: The shims write the member of the union that the type just set calls for.
         unsafe {
             sys::shim_rdma_ah_set_dlid(path, route.lid.into());
