@@ -46,7 +46,7 @@ pub struct Channel<L> {
 }
 
 impl<L: Link> Channel<L> {
-    /// Wraps a link of this spec. Waits fail after `timeout` nanoseconds without progress.
+    /// Wraps a link that was made for `spec`. Waits fail after `timeout` nanoseconds without progress.
     pub fn new(link: L, spec: &QpSpec, poll: Poll, timeout: u64) -> Self {
         Self {
             link,

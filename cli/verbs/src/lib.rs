@@ -14,7 +14,6 @@ mod feed;
 mod ffi;
 mod gids;
 mod platform;
-mod qp;
 mod run;
 mod socket;
 

@@ -18,8 +18,7 @@ use ib_rdma_lat::logic::options::Options;
 use ib_rdma_lat::logic::report::{Audience, Throttle};
 
 use crate::feed::{Feed, Lines, feed};
-use crate::ffi::{CmId, Device, DeviceList, Library, Listener, fault_of, os};
-use crate::qp::UserQp;
+use crate::ffi::{CmId, Device, DeviceList, Library, Listener, Qp, fault_of, os};
 use crate::socket::Tcp;
 use crate::{advice, clock, cpus, gids};
 
@@ -76,7 +75,7 @@ impl Platform for UserSpace {
     type Port = Device;
     type Id = CmId;
     type ManualId = ();
-    type Qp<'a> = UserQp<'a>;
+    type Qp<'a> = Qp<'a>;
     type Listener<'a> = Listener;
     type Socket = Tcp;
 
@@ -219,8 +218,8 @@ impl Platform for UserSpace {
         port: &'a Device,
         spec: &QpSpec,
         options: &Options,
-    ) -> Result<UserQp<'a>, Fault> {
-        UserQp::new(Some(id), port, spec, options)
+    ) -> Result<Qp<'a>, Fault> {
+        Qp::new(Some(id), port, spec, options)
     }
 
     fn new_manual_id(&self) -> Result<(), Fault> {
@@ -232,7 +231,7 @@ impl Platform for UserSpace {
         port: &'a Device,
         spec: &QpSpec,
         options: &Options,
-    ) -> Result<UserQp<'a>, Fault> {
-        UserQp::new(None, port, spec, options)
+    ) -> Result<Qp<'a>, Fault> {
+        Qp::new(None, port, spec, options)
     }
 }

@@ -3,9 +3,10 @@
 //! A datagram QP is not the id's own. It names its number in the connection manager's exchange,
 //! learns its peer's path and number from that, and is moved through its states here.
 
-use ib_rdma_lat::logic::engine::platform::{ConnectionId, Reply};
+use ib_rdma_lat::logic::engine::platform::{ConnectionId, ManualPath, QueuePair, Reply};
 use ib_rdma_lat::logic::errno::Errno;
 use ib_rdma_lat::logic::fault::Fault;
+use ib_rdma_lat::logic::link::Remote;
 
 use super::Qp;
 use crate::ffi::{CmId, Owned, Result, Zeroed, check, invalid, os, sys};
@@ -14,15 +15,22 @@ use crate::ffi::{CmId, Owned, Result, Zeroed, check, invalid, os, sys};
 pub(super) const RETRIES: u8 = 7;
 const NO_ID: Fault = Fault::Call("using rdma_cm without an id", Errno::EINVAL);
 
-impl Qp<'_> {
-    /// Asks the peer to connect. Its answer comes from [`Qp::await_answer`].
-    ///
+impl QueuePair for Qp<'_> {
+    fn number(&self) -> u32 {
+        // SAFETY: The QP is valid.
+        unsafe { (*self.raw).qp_num }
+    }
+
+    fn inline_limit(&self) -> u32 {
+        self.inline
+    }
+
+    fn exposed(&self) -> Option<Remote> {
+        self.outbound.data.remote().or(self.inbound.data.remote())
+    }
+
     /// siw blocks here in a TCP connect, so on iWARP the call fails once `give_up` says so.
-    pub(crate) fn connect(
-        &mut self,
-        private_data: &[u8],
-        give_up: impl Fn() -> bool + Send,
-    ) -> Result {
+    fn connect(&mut self, private_data: &[u8], give_up: impl Fn() -> bool + Send) -> Result {
         let mut parameters = self.parameters(private_data)?;
         let mut call = || {
             // SAFETY: The id is valid and has a device, and the private data outlives the call.
@@ -37,8 +45,7 @@ impl Qp<'_> {
         }
     }
 
-    /// Waits at most this long for the answer to [`Qp::connect`].
-    pub(crate) fn await_answer(&mut self, nanoseconds: u64) -> Result<Option<Reply>> {
+    fn await_answer(&mut self, nanoseconds: u64) -> Result<Option<Reply>> {
         let reply = self.id.as_mut().ok_or(NO_ID)?.await_reply(nanoseconds)?;
         if let Some(Reply::Accepted(_)) = reply {
             self.establish()?;
@@ -46,6 +53,26 @@ impl Qp<'_> {
         Ok(reply)
     }
 
+    fn accept(&mut self, private_data: &[u8]) -> Result {
+        if self.datagram {
+            self.address_peer()?;
+        }
+        let mut parameters = self.parameters(private_data)?;
+        // SAFETY: The id is valid and has a device, and the private data outlives the call.
+        check("rdma_accept", unsafe {
+            (self.device.library.rdma_accept)(self.raw_id()?, &mut parameters)
+        })
+        .inspect_err(|_| self.events_due.set(0))?;
+        self.connected = true;
+        Ok(())
+    }
+
+    fn connect_by_hand(&mut self, path: &ManualPath) -> Result {
+        self.ready_for(path)
+    }
+}
+
+impl Qp<'_> {
     fn raw_id(&self) -> Result<*mut sys::rdma_cm_id> {
         self.id().map(CmId::raw).ok_or(NO_ID)
     }
@@ -58,20 +85,6 @@ impl Qp<'_> {
                 (self.device.library.rdma_establish)(self.raw_id()?)
             })?;
         }
-        self.connected = true;
-        Ok(())
-    }
-
-    /// Accepts the request that the id came with.
-    pub(crate) fn accept(&mut self, private_data: &[u8]) -> Result {
-        if self.datagram {
-            self.address_peer()?;
-        }
-        let mut parameters = self.parameters(private_data)?;
-        // SAFETY: The id is valid and has a device, and the private data outlives the call.
-        check("rdma_accept", unsafe {
-            (self.device.library.rdma_accept)(self.raw_id()?, &mut parameters)
-        })?;
         self.connected = true;
         Ok(())
     }

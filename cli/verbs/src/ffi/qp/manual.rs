@@ -13,7 +13,7 @@ const RNR_TIMER: u8 = 12;
 
 impl Qp<'_> {
     /// Takes a QP that has no id to RTS, with no more rights than its regions have.
-    pub(crate) fn connect_by_hand(&mut self, path: &ManualPath) -> Result {
+    pub(super) fn ready_for(&mut self, path: &ManualPath) -> Result {
         let port_num = self.device.port.port as u8;
         let mut attr = sys::ibv_qp_attr {
             port_num,

@@ -4,11 +4,15 @@ mod connect;
 mod manual;
 mod post;
 
-use ib_rdma_lat::logic::link::{CONTROL_CAPACITY, QpSpec, Remote, RemoteAccess};
+use std::cell::Cell;
+
+use ib_rdma_lat::logic::link::{CONTROL_CAPACITY, QpSpec, RemoteAccess, inline_attempts};
+use ib_rdma_lat::logic::options::{Options, Poll};
 
 use super::buffer::Buffer;
 use super::cq::Cq;
 use super::{CmId, Device, Library, Owned, Result, Zeroed, check, invalid, sys};
+use crate::counters::Mark;
 
 /// The global routing header, which leads every received datagram.
 const GRH_LEN: u32 = 40;
@@ -21,10 +25,9 @@ struct Buffers {
 
 /// # Invariants
 ///
-/// `raw` is a QP in `pd` that completes to `cq`, and ours. If there is an `id`, it is that
-/// one's own QP unless `datagram`.
-/// `drop` destroys it, and then the fields go in the order that the verbs require. The markers
-/// point into the two data buffers.
+/// `raw` is a QP in `pd` that completes to `cq`, and ours. If there is an `id`, it is that one's own QP
+/// unless `datagram`. `drop` destroys it, and then the fields go in the order that the verbs require.
+/// The markers point into the two data buffers.
 pub(crate) struct Qp<'id> {
     raw: *mut sys::ibv_qp,
     datagram: bool,
@@ -34,6 +37,9 @@ pub(crate) struct Qp<'id> {
     own_reads: u8,
     peer_reads: u8,
     connected: bool,
+    /// When to read the id's events next. A failed call makes that at once: they may tell its cause.
+    events_due: Cell<u64>,
+    mark: Option<Mark>,
     outbound_marker: *mut u8,
     inbound_marker: *mut u8,
     /// A datagram's path, and the number of the peer's QP.
@@ -48,16 +54,14 @@ pub(crate) struct Qp<'id> {
 }
 
 impl<'id> Qp<'id> {
-    /// Builds a QP on `id`'s device, or without one on a `device` that we opened, with the first of
-    /// `inline_limits` that it takes. If it `wakes`, a completion ends [`Qp::sleep`].
+    /// Builds a QP on `id`'s device, or without one on a `device` that we opened.
     pub(crate) fn new(
         id: Option<&'id mut CmId>,
         device: &'id Device,
         spec: &QpSpec,
-        wakes: bool,
-        inline_limits: impl Iterator<Item = u32>,
+        options: &Options,
     ) -> Result<Self> {
-        let library = device.library;
+        let (library, wakes) = (device.library, options.poll == Poll::Event);
         let context = match &id {
             Some(id) => id.context().map(|(context, _)| context),
             None => device.context.as_ref().map(Owned::raw),
@@ -93,7 +97,7 @@ impl<'id> Qp<'id> {
             (outbound.data.span(0, 1)?, inbound.data.span(0, 1)?);
 
         let mut created = Err(invalid("ibv_create_qp"));
-        for inline in inline_limits {
+        for inline in inline_attempts(options.inline) {
             // SAFETY: All three are on one device, and go into `Self` with the QP.
             created = unsafe { create(library, id.as_deref(), pd.raw(), &cq, spec, inline) };
             if created.is_ok() {
@@ -110,6 +114,8 @@ impl<'id> Qp<'id> {
             own_reads,
             peer_reads,
             connected: false,
+            events_due: Cell::new(0),
+            mark: None,
             outbound_marker,
             inbound_marker,
             destination: None,
@@ -126,18 +132,8 @@ impl<'id> Qp<'id> {
         Ok(qp)
     }
 
-    /// The longest payload that is sent inline.
-    pub(crate) fn inline_limit(&self) -> u32 {
-        self.inline
-    }
-
-    pub(crate) fn id(&self) -> Option<&CmId> {
+    fn id(&self) -> Option<&CmId> {
         self.id.as_deref()
-    }
-
-    pub(crate) fn number(&self) -> u32 {
-        // SAFETY: The QP is valid.
-        unsafe { (*self.raw).qp_num }
     }
 
     fn move_to(
@@ -152,11 +148,6 @@ impl<'id> Qp<'id> {
         check("ibv_modify_qp", unsafe {
             (self.device.library.ibv_modify_qp)(self.raw, attr, mask)
         })
-    }
-
-    /// The test buffer that the peer may use, if there is one.
-    pub(crate) fn exposed(&self) -> Option<Remote> {
-        self.outbound.data.remote().or(self.inbound.data.remote())
     }
 }
 

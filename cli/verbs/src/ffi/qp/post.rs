@@ -4,12 +4,19 @@ use std::ptr::null_mut;
 use std::time::Duration;
 
 use ib_rdma_lat::logic::fault::Fault;
-use ib_rdma_lat::logic::link::{BufferKind, Remote, WorkRequest};
+use ib_rdma_lat::logic::link::{BufferKind, Clock, Link, Remote, WorkRequest};
+use ib_rdma_lat::logic::name::Name;
 use ib_rdma_lat::logic::options::ATOMIC_SIZE;
+use ib_rdma_lat::logic::units::MILLISECOND;
 
 use super::{Buffer, Buffers, Qp, header_len};
+use crate::clock::now;
+use crate::counters::Mark;
 use crate::ffi::cq::{RECEIVE_ID, SEND_ID};
 use crate::ffi::{Result, Zeroed, check, invalid, os, sys};
+
+/// Reading the id's events is a system call inside some sample, so a busy link seldom does it.
+const EVENT_INTERVAL: u64 = 100 * MILLISECOND;
 
 impl Buffers {
     #[inline(always)]
@@ -49,10 +56,77 @@ fn atomic(opcode: sys::ibv_wr_opcode, word: Remote, operand: u64) -> sys::ibv_se
 }
 
 impl Qp<'_> {
+    #[inline(always)]
+    fn send_work(&self) -> Result<sys::ibv_send_wr> {
+        let mut work = work(sys::IBV_WR_SEND);
+        if self.datagram {
+            let (handle, number) = self.destination.as_ref().ok_or(invalid("ibv_post_send"))?;
+            work.wr.ud.ah = handle.raw();
+            work.wr.ud.remote_qpn = *number;
+            work.wr.ud.remote_qkey = sys::RDMA_UDP_QKEY;
+        }
+        Ok(work)
+    }
+
+    /// What to send, and whether inline.
+    #[inline(always)]
+    fn source(&self, kind: BufferKind, len: u32) -> Result<(sys::ibv_sge, bool)> {
+        let inline = (1..=self.inline).contains(&len);
+        Ok((self.outbound.of(kind).segment(len, inline)?, inline))
+    }
+
+    /// Where to land a receive, a read or an atomic.
+    ///
+    /// mlx5 delivers small payloads in the completion, and its provider copies them to the segment's
+    /// address. That of a buffer open to the peer is not the process's, so only iWARP, which reads
+    /// into no other kind, may land there.
+    #[inline(always)]
+    fn sink(&self, kind: BufferKind, len: u32) -> Result<sys::ibv_sge> {
+        let buffer = self.inbound.of(kind);
+        if buffer.remote().is_some() && !self.device.port.iwarp {
+            return Err(invalid("landing data in a buffer that is open to the peer"));
+        }
+        buffer.segment(len, false)
+    }
+}
+
+impl Clock for Qp<'_> {
+    #[inline(always)]
+    fn now(&self) -> u64 {
+        now()
+    }
+
+    /// Sleeps this long, until the id has an event, or until a completion if the QP wakes for those.
+    fn sleep(&self, nanoseconds: u64) {
+        let files = [self.id().map(|id| id.channel.file()), self.cq.file()];
+        let mut files = Vec::from_iter(files.into_iter().flatten().map(os::for_reading));
+        os::await_readable(&mut files, Duration::from_nanos(nanoseconds));
+        let mut has_news = files.iter().map(|file| !file.revents().is_empty());
+        if let Some(id) = self.id().filter(|_| has_news.next() == Some(true)) {
+            id.read_events();
+        }
+        if has_news.next() == Some(true) {
+            let _only_a_removed_device_fails = self.cq.take_event();
+        }
+    }
+
+    fn check(&self) -> Result {
+        let (Some(id), now) = (self.id(), now()) else {
+            return Ok(());
+        };
+        if now >= self.events_due.get() {
+            self.events_due.set(now + EVENT_INTERVAL);
+            id.read_events();
+        }
+        id.hangup().map_or(Ok(()), Err)
+    }
+}
+
+impl Link for Qp<'_> {
     /// Posts to the send queue. The buffers are registered from the start, so a request to register
     /// one is complete at once. One to invalidate is [`Fault::Unsupported`].
     #[inline(always)]
-    pub(crate) fn post(&mut self, request: WorkRequest, signalled: bool) -> Result {
+    fn post(&mut self, request: WorkRequest, signalled: bool) -> Result {
         let (mut work, (mut segment, inline)) = match request {
             WorkRequest::Send(kind, len) => (self.send_work()?, self.source(kind, len)?),
             WorkRequest::Write(len, to) => (
@@ -99,10 +173,11 @@ impl Qp<'_> {
                 post(self.raw, &mut work, &mut null_mut())
             })
         })
+        .inspect_err(|_| self.events_due.set(0))
     }
 
     #[inline(always)]
-    pub(crate) fn post_receive(&mut self, kind: BufferKind) -> Result {
+    fn post_receive(&mut self, kind: BufferKind) -> Result {
         let mut segment = self.sink(kind, self.inbound.of(kind).len())?;
         let mut work = sys::ibv_recv_wr {
             wr_id: RECEIVE_ID,
@@ -117,102 +192,65 @@ impl Qp<'_> {
                 post(self.raw, &mut work, &mut null_mut())
             })
         })
+        .inspect_err(|_| self.events_due.set(0))
     }
 
     #[inline(always)]
-    fn send_work(&self) -> Result<sys::ibv_send_wr> {
-        let mut work = work(sys::IBV_WR_SEND);
-        if self.datagram {
-            let (handle, number) = self.destination.as_ref().ok_or(invalid("ibv_post_send"))?;
-            work.wr.ud.ah = handle.raw();
-            work.wr.ud.remote_qpn = *number;
-            work.wr.ud.remote_qkey = sys::RDMA_UDP_QKEY;
-        }
-        Ok(work)
-    }
-
-    /// What to send, and whether inline.
-    #[inline(always)]
-    fn source(&self, kind: BufferKind, len: u32) -> Result<(sys::ibv_sge, bool)> {
-        let inline = (1..=self.inline).contains(&len);
-        Ok((self.outbound.of(kind).segment(len, inline)?, inline))
-    }
-
-    /// Where to land a receive, a read or an atomic.
-    ///
-    /// mlx5 delivers small payloads in the completion, and its provider copies them to the segment's
-    /// address. That of a buffer open to the peer is not the process's, so only iWARP, which reads
-    /// into no other kind, may land there.
-    #[inline(always)]
-    fn sink(&self, kind: BufferKind, len: u32) -> Result<sys::ibv_sge> {
-        let buffer = self.inbound.of(kind);
-        if buffer.remote().is_some() && !self.device.port.iwarp {
-            return Err(invalid("landing data in a buffer that is open to the peer"));
-        }
-        buffer.segment(len, false)
-    }
-
-    /// Fails with [`Fault::Completion`] from the first failed completion on.
-    #[inline(always)]
-    pub(crate) fn poll(&mut self) -> Result {
+    fn poll(&mut self) -> Result {
         self.cq.poll()
     }
 
     #[inline(always)]
-    pub(crate) fn take_completed(&mut self) -> u32 {
+    fn take_completed(&mut self) -> u32 {
         std::mem::take(&mut self.cq.completed)
     }
 
-    /// The payload length of the oldest receive not yet taken.
     #[inline(always)]
-    pub(crate) fn take_received(&mut self) -> Option<u32> {
+    fn take_received(&mut self) -> Option<u32> {
         let len = self.cq.received.pop_front()?;
         Some(len.saturating_sub(header_len(self.datagram)))
     }
 
-    /// Sleeps for `wait`, until the id has an event, or until a completion if the QP wakes for those.
-    pub(crate) fn sleep(&self, wait: Duration) {
-        let files = [self.id().map(|id| id.channel.file()), self.cq.file()];
-        let mut files = Vec::from_iter(files.into_iter().flatten().map(os::for_reading));
-        os::await_readable(&mut files, wait);
-        let mut has_news = files.iter().map(|file| !file.revents().is_empty());
-        if let Some(id) = self.id().filter(|_| has_news.next() == Some(true)) {
-            id.read_events();
-        }
-        if has_news.next() == Some(true) {
-            let _only_a_removed_device_fails = self.cq.take_event();
-        }
-    }
-
-    pub(crate) fn store(&mut self, kind: BufferKind, offset: u32, bytes: &[u8]) -> Result {
+    fn store(&mut self, kind: BufferKind, offset: u32, bytes: &[u8]) -> Result {
         match kind {
             BufferKind::Control => self.outbound.control.store(offset, bytes),
             BufferKind::Data => self.outbound.data.store(offset, bytes),
         }
     }
 
-    /// Offsets skip a datagram's routing header.
-    pub(crate) fn load(&self, kind: BufferKind, offset: u32, bytes: &mut [u8]) -> Result {
+    fn load(&self, kind: BufferKind, offset: u32, bytes: &mut [u8]) -> Result {
         let offset = offset.saturating_add(header_len(self.datagram));
         self.inbound.of(kind).load(offset, bytes)
     }
 
-    /// Chooses the byte of both test buffers that is the marker.
-    pub(crate) fn place_marker(&mut self, offset: u32) -> Result {
+    fn place_marker(&mut self, offset: u32) -> Result {
         self.outbound_marker = self.outbound.data.span(offset, 1)?;
         self.inbound_marker = self.inbound.data.span(offset, 1)?;
         Ok(())
     }
 
     #[inline(always)]
-    pub(crate) fn set_marker(&mut self, value: u8) {
+    fn set_marker(&mut self, value: u8) {
         // SAFETY: It points into a buffer, by the invariant. Posting orders it before the device's read.
         unsafe { self.outbound_marker.write_volatile(value) }
     }
 
     #[inline(always)]
-    pub(crate) fn marker(&self) -> u8 {
+    fn marker(&self) -> u8 {
         // SAFETY: It points into a buffer, by the invariant.
         unsafe { self.inbound_marker.read_volatile() }
+    }
+
+    #[inline(always)]
+    fn yield_cpu(&self) {
+        std::thread::yield_now();
+    }
+
+    fn mark_counters(&mut self) {
+        self.mark = Mark::take(&self.device.sysfs, self.device.port.port);
+    }
+
+    fn counter_rises(&mut self, each: &mut dyn FnMut(Name, u64)) -> bool {
+        self.mark.as_ref().is_some_and(|mark| mark.rises(each))
     }
 }
