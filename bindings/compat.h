@@ -29,22 +29,22 @@
 
 #include "features.h"
 
-#ifdef HAVE_CPUS_PTR
+#ifdef PROBED_CPUS_PTR
 #define allowed_cpus_of(task) ((task)->cpus_ptr)
 #else
 #define allowed_cpus_of(task) (&(task)->cpus_allowed)
 #endif
 
-#ifndef HAVE_DMA_NEED_SYNC
+#ifndef PROBED_DMA_NEED_SYNC
 #define dma_need_sync(dev, addr) true
 #endif
 
-#ifndef HAVE_FSLEEP
+#ifndef PROBED_FSLEEP
 #define fsleep(us) usleep_range(us, 2 * (us))
 #endif
 
 /* The helpers replaced it. RHEL 8 has both, but not every helper. */
-#ifdef HAVE_KERNEL_SETSOCKOPT
+#ifdef PROBED_KERNEL_SETSOCKOPT
 #define set_socket_option(sk, level, name, value) \
 	kernel_setsockopt((sk)->sk_socket, level, name, (char *)&(int){ value }, sizeof(int))
 #undef sock_set_reuseaddr
@@ -55,65 +55,65 @@
 #define tcp_sock_set_keepintvl(sk, seconds) set_socket_option(sk, SOL_TCP, TCP_KEEPINTVL, seconds)
 #endif
 
-#ifndef HAVE_SPRINT_SYMBOL_BUILD_ID
+#ifndef PROBED_SPRINT_SYMBOL_BUILD_ID
 #define sprint_symbol_build_id(buffer, address) 0
 #endif
 
-#ifndef HAVE_STREAM_OPEN
+#ifndef PROBED_STREAM_OPEN
 #define stream_open nonseekable_open
 #endif
 
-#ifndef HAVE_ALLOC_HW_PORT_STATS
+#ifndef PROBED_ALLOC_HW_PORT_STATS
 #define alloc_hw_port_stats alloc_hw_stats
 #endif
 
-#ifdef HAVE_DRIVER_ID_IN_OPS
+#ifdef PROBED_DRIVER_ID_IN_OPS
 #define driver_id_of(dev) ((dev)->ops.driver_id)
 #else
 #define driver_id_of(dev) ((dev)->driver_id)
 #endif
 
-#ifdef HAVE_HW_STATS_DESCS
+#ifdef PROBED_HW_STATS_DESCS
 #define hw_stat_name(stats, index) ((stats)->descs[index].name)
 #else
 #define hw_stat_name(stats, index) ((stats)->names[index])
 #endif
 
-#ifndef HAVE_IB_ALLOC_CQ_ANY
+#ifndef PROBED_IB_ALLOC_CQ_ANY
 #define ib_alloc_cq_any(dev, context, entries, poller) ib_alloc_cq(dev, context, entries, 0, poller)
 #endif
 
 /* Before that, software drivers had a DMA device whose operations did nothing. */
-#if !defined(HAVE_IB_USES_VIRT_DMA) && defined(CONFIG_DMA_VIRT_OPS)
+#if !defined(PROBED_IB_USES_VIRT_DMA) && defined(CONFIG_DMA_VIRT_OPS)
 #define ib_uses_virt_dma(ibdev) ((ibdev)->dev.dma_ops == &dma_virt_ops)
-#elif !defined(HAVE_IB_USES_VIRT_DMA)
+#elif !defined(PROBED_IB_USES_VIRT_DMA)
 #define ib_uses_virt_dma(ibdev) false
 #endif
 
-#ifndef HAVE_IBDEV_TO_NODE
+#ifndef PROBED_IBDEV_TO_NODE
 #define ibdev_to_node(ibdev) ((ibdev)->dev.parent ? dev_to_node((ibdev)->dev.parent) : NUMA_NO_NODE)
 #endif
 
-#ifdef HAVE_RDMA_DRIVER_SIW
+#ifdef PROBED_RDMA_DRIVER_SIW
 #define ib_device_is_siw(dev) (driver_id_of(dev) == RDMA_DRIVER_SIW)
 #else
 #define ib_device_is_siw(dev) false
 #endif
 
-#ifndef HAVE_RDMA_FREE_HW_STATS_STRUCT
+#ifndef PROBED_RDMA_FREE_HW_STATS_STRUCT
 #define rdma_free_hw_stats_struct kfree
 #endif
 
 /* Where there is no such lock to take, rdma_accept needs none. */
-#ifndef HAVE_RDMA_LOCK_HANDLER
+#ifndef PROBED_RDMA_LOCK_HANDLER
 #define rdma_lock_handler(id) do { } while (0)
 #define rdma_unlock_handler(id) do { } while (0)
 #endif
 
-#ifndef HAVE_RDMA_REJECT_REASON
+#ifndef PROBED_RDMA_REJECT_REASON
 #define rdma_reject(id, data, len, reason) rdma_reject(id, data, len)
 #endif
 
-#ifndef HAVE_RDMA_RESTRICT_NODE_TYPE
+#ifndef PROBED_RDMA_RESTRICT_NODE_TYPE
 #define rdma_restrict_node_type(id, node_type) 0
 #endif

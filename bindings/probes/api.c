@@ -3,7 +3,7 @@
 /*
  * What kernels and RDMA stacks differ in. Version numbers cannot tell, since RHEL, SLES and OFED
  * carry an RDMA core that is years newer than theirs. Each probe takes one line: if the compiler has
- * no error in it, features.h defines HAVE_ and its name for compat.h.
+ * no error in it, features.h defines PROBED_ and its name for compat.h. OFED has taken HAVE_.
  */
 
 #include <linux/delay.h>

@@ -43,8 +43,3 @@ void shim_pr_info(const char *line, int len)
 {
 	printk(KERN_INFO KBUILD_MODNAME ": %.*s\n", len, line);
 }
-
-void shim_bug(void)
-{
-	BUG();
-}

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-# Reads the compiler's errors and then bindings/probes/api.c, and defines HAVE_NAME for each probe
+# Reads the compiler's errors and then bindings/probes/api.c, and defines PROBED_NAME for each probe
 # whose line no error names.
 
 FILENAME !~ /api\.c$/ {
@@ -12,5 +12,5 @@ FILENAME !~ /api\.c$/ {
 
 /^PROBE\(/ && !(FNR in failed) {
 	split($0, words, /[(,]/)
-	print "#define HAVE_" words[2]
+	print "#define PROBED_" words[2]
 }

@@ -158,11 +158,8 @@ pub(super) fn log(level: Level, text: Arguments<'_>) {
 #[panic_handler]
 fn panic(info: &PanicInfo<'_>) -> ! {
     log(Level::Error, format_args!("{info}"));
-    // objtool does not know that the shim never returns, but it sees that a loop does not.
-    loop {
-        // SAFETY: It has no preconditions.
-        unsafe { sys::shim_bug() }
-    }
+    // SAFETY: It traps, as `BUG()` does. An older objtool would not know that a shim never returns.
+    unsafe { core::arch::asm!("ud2", options(noreturn, nostack)) }
 }
 
 /// What lives from the module's `init` to its `exit`.
