@@ -271,3 +271,22 @@ fn a_request_that_siw_could_not_send_means_a_lost_connection() {
         run.fails("measure", errno, "192.0.2.1");
     }
 }
+
+#[test]
+fn a_whole_run_is_served_though_its_last_message_is_lost() {
+    let calls = {
+        let (_, [server, client]) = World::of();
+        let _serving = server.serve("server_ip=192.0.2.1");
+        client.measure("size=64,2").succeeds();
+        client.with(|host| host.calls.clone())
+    };
+    let (world, [server, client]) = World::of();
+    let serving = server.serve("server_ip=192.0.2.1");
+    let close = calls.iter().rposition(|call| *call == "post");
+    client.with(|host| host.breakpoint = close.unwrap() + 1);
+    let run = client.measure("size=64,2");
+    world.await_state(|| client.with(|host| host.calls.len() == host.breakpoint));
+    client.with(|host| host.failure = Some(Errno::ENOMEM));
+    run.succeeds();
+    serving.await_lines("served", 1);
+}

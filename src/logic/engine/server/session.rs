@@ -82,8 +82,15 @@ fn serve_sizes<L: Link>(
     plan: &Plan,
     remote: Remote,
 ) -> Result<(), Fault> {
+    let mut next = channel.receive();
+    let mut has_served_largest = false;
     loop {
-        let (size, peers_marker, messages) = match channel.receive()? {
+        let message = match next {
+            // A client hangs up right after `Close`, and the news of that can overtake the message.
+            Err(Fault::Disconnected | Fault::FLUSHED) if has_served_largest => Message::Close,
+            next => next?,
+        };
+        let (size, peers_marker, messages) = match message {
             Message::Begin {
                 size,
                 marker,
@@ -123,7 +130,10 @@ fn serve_sizes<L: Link>(
             channel.link.load(BufferKind::Data, 0, &mut word)?;
             tally.atomic = u64::from_ne_bytes(word);
         }
-        channel.send(Message::Ended(tally))?;
+        has_served_largest |= size == plan.largest;
+        next = channel
+            .send(Message::Ended(tally))
+            .and_then(|()| channel.receive());
     }
 }
 
