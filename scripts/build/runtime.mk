@@ -6,11 +6,11 @@
 ib_rdma_lat-y += bindings/entry.o
 ccflags-y += -DOWN_RUNTIME
 
-own_features := allocator_api,vec_push_within_capacity
+own_features := allocator_api,core_intrinsics,vec_push_within_capacity
 own_options := CONFIG_FAULT_INJECTION CONFIG_INFINIBAND CONFIG_MODVERSIONS
 own_flags = @$(RUNTIME_DIR)/flags -L$(RUNTIME_DIR) --edition=2021 --crate-type=staticlib -Clto=fat \
-	-Zcrate-attr=no_std '-Zcrate-attr=feature($(own_features))' -Astable-features --cfg=own_runtime \
-	$(foreach name,$(own_options),$(if $($(name)),--cfg=$(name) '--cfg=$(name)="$($(name))"')) $(KRUSTFLAGS)
+	-Zcrate-attr=no_std '-Zcrate-attr=feature($(own_features))' -Astable-features -Ainternal-features \
+	--cfg=own_runtime $(foreach name,$(own_options),$(if $($(name)),--cfg=$(name) '--cfg=$(name)="$($(name))"')) $(KRUSTFLAGS)
 
 # ld takes the object out of the archive, and adds section symbols, which the objtool of RHEL 8 needs.
 # An older objtool would take Rust's nameless constants in .rodata for jump tables, of which we have none.

@@ -158,8 +158,8 @@ pub(super) fn log(level: Level, text: Arguments<'_>) {
 #[panic_handler]
 fn panic(info: &PanicInfo<'_>) -> ! {
     log(Level::Error, format_args!("{info}"));
-    // SAFETY: It traps, as `BUG()` does. An older objtool would not know that a shim never returns.
-    unsafe { core::arch::asm!("ud2", options(noreturn, nostack)) }
+    // It traps, as `BUG()` does. An older objtool would not know that a shim never returns.
+    core::intrinsics::abort()
 }
 
 /// What lives from the module's `init` to its `exit`.

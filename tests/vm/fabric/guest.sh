@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# lab: guests=4 cpus=1 append=kmemleak=off kernel.3=stock deadline=1500
+# lab: guests=4 cpus=1 kernels=stock-lts append=kmemleak=off kernel.3=stock deadline=1500
 # `rdmalat fabric` over real sshd.
 . /repo/tests/vm/lib.sh
 . /repo/tests/vm/fabric/cluster.sh
