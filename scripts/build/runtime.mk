@@ -14,13 +14,14 @@ own_flags = @$(RUNTIME_DIR)/flags -L$(RUNTIME_DIR) --edition=2021 --crate-type=s
 
 # ld takes the object out of the archive, and adds section symbols, which the objtool of RHEL 8 needs.
 # An older objtool would take Rust's nameless constants in .rodata for jump tables, of which we have none.
+# Nothing reads the list of padded functions, and ld refuses to join LLVM's with an older gcc's.
 # cmd_objtool has a `;` before it, after it or not at all, and is empty where objtool waits for the
 # linked module.
 quiet_cmd_own_rustc = RUSTC [M] $@
       cmd_own_rustc = RUSTC_BOOTSTRAP=1 $(if $(filter 1,$(CLIPPY)),$(CLIPPY_DRIVER),$(RUSTC)) $(own_flags) \
 		-o $(generated)/libcrate.a $(src)/src/ib_rdma_lat_main.rs; \
 	$(LD) $(KBUILD_LDFLAGS) -r -u ib_rdma_lat_load -o $@ $(generated)/libcrate.a; \
-	$(OBJCOPY) --rename-section .rodata=.rust_rodata $@; \
+	$(OBJCOPY) --rename-section .rodata=.rust_rodata --remove-section '*__patchable_function_entries' $@; \
 	$(or $(strip $(subst ;,,$(cmd_objtool))),:)
 
 $(obj)/src/ib_rdma_lat_main.o: objtool_o = $@
