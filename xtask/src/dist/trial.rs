@@ -16,6 +16,7 @@ const ONLY_RDMA_MODULES: &str = "\
 path-exclude=/usr/lib/modules/*/kernel/*.ko*
 path-include=/usr/lib/modules/*/kernel/drivers/infiniband/core/*
 path-include=/usr/lib/modules/*/kernel/drivers/infiniband/sw/rxe/*
+path-include=/usr/lib/modules/*/kernel/crypto/crc32*
 path-include=/usr/lib/modules/*/kernel/fs/configfs/*
 path-include=/usr/lib/modules/*/kernel/net/*udp_tunnel*
 ";
