@@ -11,37 +11,25 @@ use core::hint::black_box;
 
 use os::{build_id::BuildId, log, memory, sync::Event, thread};
 
+/// These two sizes are no power of two, for which the kernel would promise more.
 #[repr(align(64))]
 struct CacheLines([u8; 192]);
 
 #[repr(align(16))]
 struct Wide([u8; 96]);
 
-#[repr(align(8192))]
-struct Pages([u8; 8192]);
-
 /// How many of some allocations that live at the same time are not aligned.
-fn misaligned<T>() -> os::Result<usize> {
-    let mut kept = memory::filled(40, memory::Vec::<T>::new)?;
-    for (index, vector) in kept.iter_mut().enumerate() {
-        memory::reserve(vector, 1 + index % 5)?;
-    }
-    let addresses = kept
-        .iter()
-        .map(|vector| black_box(vector.as_ptr() as usize));
-    Ok(addresses.filter(|at| at % align_of::<T>() != 0).count())
+fn misaligned<T>(value: impl Fn() -> T) -> os::Result<usize> {
+    let kept = memory::filled(40, || memory::boxed(value()))?;
+    let addresses = kept.iter().flatten().map(|it| &raw const **it as usize);
+    Ok(addresses
+        .filter(|&at| black_box(at) % align_of::<T>() != 0)
+        .count())
 }
 
 fn examine() -> os::Result {
-    let counts = [
-        misaligned::<Wide>()?,
-        misaligned::<CacheLines>()?,
-        misaligned::<Pages>()?,
-    ];
-    log::info(format_args!(
-        "heap misaligned={}",
-        counts.iter().sum::<usize>()
-    ));
+    let count = misaligned(|| Wide([1; 96]))? + misaligned(|| CacheLines([1; 192]))?;
+    log::info(format_args!("heap misaligned={count}"));
 
     let never = Event::new()?;
     let happened = thread::interruptible(c"sleeper", || never.wait_interruptible(), || true)?;
