@@ -71,6 +71,7 @@ pub(super) struct PinnedCpu<'a> {
 
 impl<'a> PinnedCpu<'a> {
     /// Pins this thread. Left to choose, it passes over the `skip` best CPUs.
+    #[allow(deprecated, reason = "Rust 1.85 lacks the new name of `fetch_update`")]
     pub(super) fn take(
         platform: &'a impl Platform,
         placement: Placement,

@@ -18,6 +18,7 @@ pub struct Throttle {
 
 impl Throttle {
     /// If a line may be logged `now`, gives how many were held back before it.
+    #[allow(deprecated, reason = "Rust 1.85 lacks the new name of `fetch_update`")]
     pub fn admit(&self, now: u64) -> Option<u64> {
         let pay = |paid_until: u64| {
             Some(paid_until.max(now).saturating_add(SECOND))

@@ -208,6 +208,10 @@ impl Lab {
                 let is_silent = !lines
                     .iter()
                     .any(|line| line.contains("warning:") || line.contains("objtool"));
+                if !is_silent {
+                    // Or the next build would have nothing to compile, and be silent.
+                    files::remove_dir(&tree)?;
+                }
                 ensure!(
                     success && is_silent,
                     "{title} failed, or warned:\n{}",
