@@ -2,6 +2,8 @@
 use libc::{
     pthread_cond_t, pthread_mutex_t, sockaddr, sockaddr_in, sockaddr_in6, sockaddr_storage,
 };
+// These are only pointed to, from fields that are never read.
+use libc::{c_void as ibv_mw, c_void as ibv_mw_bind, c_void as ibv_sa_path_rec, c_void as ibv_srq};
 
 pub const RDMA_UDP_QKEY: u32 = 19088743;
 pub type __u16 = libc::c_ushort;
@@ -22,25 +24,10 @@ pub struct ibv_gid__bindgen_ty_1 {
     pub subnet_prefix: __be64,
     pub interface_id: __be64,
 }
-pub const IBV_NODE_UNKNOWN: ibv_node_type = -1;
-pub const IBV_NODE_CA: ibv_node_type = 1;
-pub const IBV_NODE_SWITCH: ibv_node_type = 2;
-pub const IBV_NODE_ROUTER: ibv_node_type = 3;
-pub const IBV_NODE_RNIC: ibv_node_type = 4;
-pub const IBV_NODE_USNIC: ibv_node_type = 5;
-pub const IBV_NODE_USNIC_UDP: ibv_node_type = 6;
-pub const IBV_NODE_UNSPECIFIED: ibv_node_type = 7;
 pub type ibv_node_type = libc::c_int;
-pub const IBV_TRANSPORT_UNKNOWN: ibv_transport_type = -1;
-pub const IBV_TRANSPORT_IB: ibv_transport_type = 0;
 pub const IBV_TRANSPORT_IWARP: ibv_transport_type = 1;
-pub const IBV_TRANSPORT_USNIC: ibv_transport_type = 2;
-pub const IBV_TRANSPORT_USNIC_UDP: ibv_transport_type = 3;
-pub const IBV_TRANSPORT_UNSPECIFIED: ibv_transport_type = 4;
 pub type ibv_transport_type = libc::c_int;
 pub const IBV_ATOMIC_NONE: ibv_atomic_cap = 0;
-pub const IBV_ATOMIC_HCA: ibv_atomic_cap = 1;
-pub const IBV_ATOMIC_GLOB: ibv_atomic_cap = 2;
 pub type ibv_atomic_cap = libc::c_uint;
 #[repr(C)]
 #[derive(Copy, Clone)]
@@ -86,18 +73,8 @@ pub struct ibv_device_attr {
     pub local_ca_ack_delay: u8,
     pub phys_port_cnt: u8,
 }
-pub const IBV_MTU_256: ibv_mtu = 1;
-pub const IBV_MTU_512: ibv_mtu = 2;
-pub const IBV_MTU_1024: ibv_mtu = 3;
-pub const IBV_MTU_2048: ibv_mtu = 4;
 pub const IBV_MTU_4096: ibv_mtu = 5;
 pub type ibv_mtu = libc::c_uint;
-pub const IBV_PORT_NOP: ibv_port_state = 0;
-pub const IBV_PORT_DOWN: ibv_port_state = 1;
-pub const IBV_PORT_INIT: ibv_port_state = 2;
-pub const IBV_PORT_ARMED: ibv_port_state = 3;
-pub const IBV_PORT_ACTIVE: ibv_port_state = 4;
-pub const IBV_PORT_ACTIVE_DEFER: ibv_port_state = 5;
 pub type ibv_port_state = libc::c_uint;
 #[repr(C)]
 #[derive(Copy, Clone)]
@@ -127,50 +104,7 @@ pub struct ibv_port_attr {
     pub active_speed_ex: u32,
 }
 pub const IBV_WC_SUCCESS: ibv_wc_status = 0;
-pub const IBV_WC_LOC_LEN_ERR: ibv_wc_status = 1;
-pub const IBV_WC_LOC_QP_OP_ERR: ibv_wc_status = 2;
-pub const IBV_WC_LOC_EEC_OP_ERR: ibv_wc_status = 3;
-pub const IBV_WC_LOC_PROT_ERR: ibv_wc_status = 4;
-pub const IBV_WC_WR_FLUSH_ERR: ibv_wc_status = 5;
-pub const IBV_WC_MW_BIND_ERR: ibv_wc_status = 6;
-pub const IBV_WC_BAD_RESP_ERR: ibv_wc_status = 7;
-pub const IBV_WC_LOC_ACCESS_ERR: ibv_wc_status = 8;
-pub const IBV_WC_REM_INV_REQ_ERR: ibv_wc_status = 9;
-pub const IBV_WC_REM_ACCESS_ERR: ibv_wc_status = 10;
-pub const IBV_WC_REM_OP_ERR: ibv_wc_status = 11;
-pub const IBV_WC_RETRY_EXC_ERR: ibv_wc_status = 12;
-pub const IBV_WC_RNR_RETRY_EXC_ERR: ibv_wc_status = 13;
-pub const IBV_WC_LOC_RDD_VIOL_ERR: ibv_wc_status = 14;
-pub const IBV_WC_REM_INV_RD_REQ_ERR: ibv_wc_status = 15;
-pub const IBV_WC_REM_ABORT_ERR: ibv_wc_status = 16;
-pub const IBV_WC_INV_EECN_ERR: ibv_wc_status = 17;
-pub const IBV_WC_INV_EEC_STATE_ERR: ibv_wc_status = 18;
-pub const IBV_WC_FATAL_ERR: ibv_wc_status = 19;
-pub const IBV_WC_RESP_TIMEOUT_ERR: ibv_wc_status = 20;
-pub const IBV_WC_GENERAL_ERR: ibv_wc_status = 21;
-pub const IBV_WC_TM_ERR: ibv_wc_status = 22;
-pub const IBV_WC_TM_RNDV_INCOMPLETE: ibv_wc_status = 23;
 pub type ibv_wc_status = libc::c_uint;
-pub const IBV_WC_SEND: ibv_wc_opcode = 0;
-pub const IBV_WC_RDMA_WRITE: ibv_wc_opcode = 1;
-pub const IBV_WC_RDMA_READ: ibv_wc_opcode = 2;
-pub const IBV_WC_COMP_SWAP: ibv_wc_opcode = 3;
-pub const IBV_WC_FETCH_ADD: ibv_wc_opcode = 4;
-pub const IBV_WC_BIND_MW: ibv_wc_opcode = 5;
-pub const IBV_WC_LOCAL_INV: ibv_wc_opcode = 6;
-pub const IBV_WC_TSO: ibv_wc_opcode = 7;
-pub const IBV_WC_FLUSH: ibv_wc_opcode = 8;
-pub const IBV_WC_ATOMIC_WRITE: ibv_wc_opcode = 9;
-pub const IBV_WC_RECV: ibv_wc_opcode = 128;
-pub const IBV_WC_RECV_RDMA_WITH_IMM: ibv_wc_opcode = 129;
-pub const IBV_WC_TM_ADD: ibv_wc_opcode = 130;
-pub const IBV_WC_TM_DEL: ibv_wc_opcode = 131;
-pub const IBV_WC_TM_SYNC: ibv_wc_opcode = 132;
-pub const IBV_WC_TM_RECV: ibv_wc_opcode = 133;
-pub const IBV_WC_TM_NO_TAG: ibv_wc_opcode = 134;
-pub const IBV_WC_DRIVER1: ibv_wc_opcode = 135;
-pub const IBV_WC_DRIVER2: ibv_wc_opcode = 136;
-pub const IBV_WC_DRIVER3: ibv_wc_opcode = 137;
 pub type ibv_wc_opcode = libc::c_uint;
 #[repr(C)]
 #[derive(Copy, Clone)]
@@ -199,13 +133,6 @@ pub const IBV_ACCESS_LOCAL_WRITE: ibv_access_flags = 1;
 pub const IBV_ACCESS_REMOTE_WRITE: ibv_access_flags = 2;
 pub const IBV_ACCESS_REMOTE_READ: ibv_access_flags = 4;
 pub const IBV_ACCESS_REMOTE_ATOMIC: ibv_access_flags = 8;
-pub const IBV_ACCESS_MW_BIND: ibv_access_flags = 16;
-pub const IBV_ACCESS_ZERO_BASED: ibv_access_flags = 32;
-pub const IBV_ACCESS_ON_DEMAND: ibv_access_flags = 64;
-pub const IBV_ACCESS_HUGETLB: ibv_access_flags = 128;
-pub const IBV_ACCESS_FLUSH_GLOBAL: ibv_access_flags = 256;
-pub const IBV_ACCESS_FLUSH_PERSISTENT: ibv_access_flags = 512;
-pub const IBV_ACCESS_RELAXED_ORDERING: ibv_access_flags = 1048576;
 pub type ibv_access_flags = libc::c_uint;
 #[repr(C)]
 #[derive(Copy, Clone)]
@@ -232,18 +159,7 @@ pub struct ibv_mr {
     pub lkey: u32,
     pub rkey: u32,
 }
-pub const IBV_MW_TYPE_1: ibv_mw_type = 1;
-pub const IBV_MW_TYPE_2: ibv_mw_type = 2;
 pub type ibv_mw_type = libc::c_uint;
-#[repr(C)]
-#[derive(Copy, Clone)]
-pub struct ibv_mw {
-    pub context: *mut ibv_context,
-    pub pd: *mut ibv_pd,
-    pub rkey: u32,
-    pub handle: u32,
-    pub type_: ibv_mw_type,
-}
 #[repr(C)]
 #[derive(Copy, Clone)]
 pub struct ibv_global_route {
@@ -265,12 +181,7 @@ pub struct ibv_ah_attr {
     pub port_num: u8,
 }
 pub const IBV_QPT_RC: ibv_qp_type = 2;
-pub const IBV_QPT_UC: ibv_qp_type = 3;
 pub const IBV_QPT_UD: ibv_qp_type = 4;
-pub const IBV_QPT_RAW_PACKET: ibv_qp_type = 8;
-pub const IBV_QPT_XRC_SEND: ibv_qp_type = 9;
-pub const IBV_QPT_XRC_RECV: ibv_qp_type = 10;
-pub const IBV_QPT_DRIVER: ibv_qp_type = 255;
 pub type ibv_qp_type = libc::c_uint;
 #[repr(C)]
 #[derive(Copy, Clone)]
@@ -293,8 +204,6 @@ pub struct ibv_qp_init_attr {
     pub sq_sig_all: libc::c_int,
 }
 pub const IBV_QP_STATE: ibv_qp_attr_mask = 1;
-pub const IBV_QP_CUR_STATE: ibv_qp_attr_mask = 2;
-pub const IBV_QP_EN_SQD_ASYNC_NOTIFY: ibv_qp_attr_mask = 4;
 pub const IBV_QP_ACCESS_FLAGS: ibv_qp_attr_mask = 8;
 pub const IBV_QP_PKEY_INDEX: ibv_qp_attr_mask = 16;
 pub const IBV_QP_PORT: ibv_qp_attr_mask = 32;
@@ -306,27 +215,15 @@ pub const IBV_QP_RETRY_CNT: ibv_qp_attr_mask = 1024;
 pub const IBV_QP_RNR_RETRY: ibv_qp_attr_mask = 2048;
 pub const IBV_QP_RQ_PSN: ibv_qp_attr_mask = 4096;
 pub const IBV_QP_MAX_QP_RD_ATOMIC: ibv_qp_attr_mask = 8192;
-pub const IBV_QP_ALT_PATH: ibv_qp_attr_mask = 16384;
 pub const IBV_QP_MIN_RNR_TIMER: ibv_qp_attr_mask = 32768;
 pub const IBV_QP_SQ_PSN: ibv_qp_attr_mask = 65536;
 pub const IBV_QP_MAX_DEST_RD_ATOMIC: ibv_qp_attr_mask = 131072;
-pub const IBV_QP_PATH_MIG_STATE: ibv_qp_attr_mask = 262144;
-pub const IBV_QP_CAP: ibv_qp_attr_mask = 524288;
 pub const IBV_QP_DEST_QPN: ibv_qp_attr_mask = 1048576;
-pub const IBV_QP_RATE_LIMIT: ibv_qp_attr_mask = 33554432;
 pub type ibv_qp_attr_mask = libc::c_uint;
-pub const IBV_QPS_RESET: ibv_qp_state = 0;
 pub const IBV_QPS_INIT: ibv_qp_state = 1;
 pub const IBV_QPS_RTR: ibv_qp_state = 2;
 pub const IBV_QPS_RTS: ibv_qp_state = 3;
-pub const IBV_QPS_SQD: ibv_qp_state = 4;
-pub const IBV_QPS_SQE: ibv_qp_state = 5;
-pub const IBV_QPS_ERR: ibv_qp_state = 6;
-pub const IBV_QPS_UNKNOWN: ibv_qp_state = 7;
 pub type ibv_qp_state = libc::c_uint;
-pub const IBV_MIG_MIGRATED: ibv_mig_state = 0;
-pub const IBV_MIG_REARM: ibv_mig_state = 1;
-pub const IBV_MIG_ARMED: ibv_mig_state = 2;
 pub type ibv_mig_state = libc::c_uint;
 #[repr(C)]
 #[derive(Copy, Clone)]
@@ -361,23 +258,12 @@ pub struct ibv_qp_attr {
 pub const IBV_WR_RDMA_WRITE: ibv_wr_opcode = 0;
 pub const IBV_WR_RDMA_WRITE_WITH_IMM: ibv_wr_opcode = 1;
 pub const IBV_WR_SEND: ibv_wr_opcode = 2;
-pub const IBV_WR_SEND_WITH_IMM: ibv_wr_opcode = 3;
 pub const IBV_WR_RDMA_READ: ibv_wr_opcode = 4;
 pub const IBV_WR_ATOMIC_CMP_AND_SWP: ibv_wr_opcode = 5;
 pub const IBV_WR_ATOMIC_FETCH_AND_ADD: ibv_wr_opcode = 6;
-pub const IBV_WR_LOCAL_INV: ibv_wr_opcode = 7;
-pub const IBV_WR_BIND_MW: ibv_wr_opcode = 8;
-pub const IBV_WR_SEND_WITH_INV: ibv_wr_opcode = 9;
-pub const IBV_WR_TSO: ibv_wr_opcode = 10;
-pub const IBV_WR_DRIVER1: ibv_wr_opcode = 11;
-pub const IBV_WR_FLUSH: ibv_wr_opcode = 14;
-pub const IBV_WR_ATOMIC_WRITE: ibv_wr_opcode = 15;
 pub type ibv_wr_opcode = libc::c_uint;
-pub const IBV_SEND_FENCE: ibv_send_flags = 1;
 pub const IBV_SEND_SIGNALED: ibv_send_flags = 2;
-pub const IBV_SEND_SOLICITED: ibv_send_flags = 4;
 pub const IBV_SEND_INLINE: ibv_send_flags = 8;
-pub const IBV_SEND_IP_CSUM: ibv_send_flags = 16;
 pub type ibv_send_flags = libc::c_uint;
 #[repr(C)]
 #[derive(Copy, Clone)]
@@ -471,23 +357,6 @@ pub struct ibv_recv_wr {
     pub next: *mut ibv_recv_wr,
     pub sg_list: *mut ibv_sge,
     pub num_sge: libc::c_int,
-}
-#[repr(C)]
-#[derive(Copy, Clone)]
-pub struct ibv_mw_bind {
-    pub wr_id: u64,
-    pub send_flags: libc::c_uint,
-    pub bind_info: ibv_mw_bind_info,
-}
-#[repr(C)]
-pub struct ibv_srq {
-    pub context: *mut ibv_context,
-    pub srq_context: *mut libc::c_void,
-    pub pd: *mut ibv_pd,
-    pub handle: u32,
-    pub mutex: pthread_mutex_t,
-    pub cond: pthread_cond_t,
-    pub events_completed: u32,
 }
 #[repr(C)]
 pub struct ibv_qp {
@@ -646,29 +515,6 @@ pub struct ibv_context {
     pub mutex: pthread_mutex_t,
     pub abi_compat: *mut libc::c_void,
 }
-#[repr(C)]
-#[derive(Copy, Clone)]
-pub struct ibv_sa_path_rec {
-    pub dgid: ibv_gid,
-    pub sgid: ibv_gid,
-    pub dlid: __be16,
-    pub slid: __be16,
-    pub raw_traffic: libc::c_int,
-    pub flow_label: __be32,
-    pub hop_limit: u8,
-    pub traffic_class: u8,
-    pub reversible: libc::c_int,
-    pub numb_path: u8,
-    pub pkey: __be16,
-    pub sl: u8,
-    pub mtu_selector: u8,
-    pub mtu: u8,
-    pub rate_selector: u8,
-    pub rate: u8,
-    pub packet_life_time_selector: u8,
-    pub packet_life_time: u8,
-    pub preference: u8,
-}
 pub const RDMA_CM_EVENT_ADDR_RESOLVED: rdma_cm_event_type = 0;
 pub const RDMA_CM_EVENT_ADDR_ERROR: rdma_cm_event_type = 1;
 pub const RDMA_CM_EVENT_ROUTE_RESOLVED: rdma_cm_event_type = 2;
@@ -681,15 +527,9 @@ pub const RDMA_CM_EVENT_REJECTED: rdma_cm_event_type = 8;
 pub const RDMA_CM_EVENT_ESTABLISHED: rdma_cm_event_type = 9;
 pub const RDMA_CM_EVENT_DISCONNECTED: rdma_cm_event_type = 10;
 pub const RDMA_CM_EVENT_DEVICE_REMOVAL: rdma_cm_event_type = 11;
-pub const RDMA_CM_EVENT_MULTICAST_JOIN: rdma_cm_event_type = 12;
-pub const RDMA_CM_EVENT_MULTICAST_ERROR: rdma_cm_event_type = 13;
 pub const RDMA_CM_EVENT_ADDR_CHANGE: rdma_cm_event_type = 14;
-pub const RDMA_CM_EVENT_TIMEWAIT_EXIT: rdma_cm_event_type = 15;
 pub type rdma_cm_event_type = libc::c_uint;
-pub const RDMA_PS_IPOIB: rdma_port_space = 2;
 pub const RDMA_PS_TCP: rdma_port_space = 262;
-pub const RDMA_PS_UDP: rdma_port_space = 273;
-pub const RDMA_PS_IB: rdma_port_space = 319;
 pub type rdma_port_space = libc::c_uint;
 #[repr(C)]
 #[derive(Copy, Clone)]
@@ -790,12 +630,8 @@ pub union rdma_cm_event__bindgen_ty_1 {
     pub ud: rdma_ud_param,
 }
 pub const RDMA_OPTION_ID: _bindgen_ty_25 = 0;
-pub const RDMA_OPTION_IB: _bindgen_ty_25 = 1;
 pub type _bindgen_ty_25 = libc::c_uint;
 pub const RDMA_OPTION_ID_TOS: _bindgen_ty_26 = 0;
-pub const RDMA_OPTION_ID_REUSEADDR: _bindgen_ty_26 = 1;
-pub const RDMA_OPTION_ID_AFONLY: _bindgen_ty_26 = 2;
-pub const RDMA_OPTION_ID_ACK_TIMEOUT: _bindgen_ty_26 = 3;
 pub type _bindgen_ty_26 = libc::c_uint;
 pub type ibv_ack_cq_events_fn =
     ::core::option::Option<unsafe extern "C" fn(arg1: *mut ibv_cq, arg2: libc::c_uint)>;
