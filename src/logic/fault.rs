@@ -4,50 +4,38 @@
 
 use core::fmt;
 
-use crate::logic::errno::Errno;
+use crate::logic::{
+    errno::Errno,
+    options::{choices, Choice},
+};
 
-/// The step of a run that failed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stage {
-    /// Reading the options.
-    Options,
-    /// Checking that `ib_core` is the one built for.
-    Stack,
-    /// Finding a device that can run the test.
-    Device,
-    /// Listening.
-    Listen,
-    /// Finding the route to the peer.
-    Resolve,
-    /// The connection manager's exchange.
-    Connect,
-    /// Allocating threads, memory and verbs objects.
-    Setup,
-    /// The first messages on the new connection.
-    Handshake,
-    /// The test itself.
-    Measure,
-    /// Checking a payload.
-    Verify,
-    /// Freeing what the run took.
-    Teardown,
-}
-
-impl fmt::Display for Stage {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Options => "options",
-            Self::Stack => "stack",
-            Self::Device => "device",
-            Self::Listen => "listen",
-            Self::Resolve => "resolve",
-            Self::Connect => "connect",
-            Self::Setup => "setup",
-            Self::Handshake => "handshake",
-            Self::Measure => "measure",
-            Self::Verify => "verify",
-            Self::Teardown => "teardown",
-        })
+choices! {
+    /// The step of a run that failed.
+    Stage {
+        /// Loading the module or the libraries. Only `rdmalat` reports it.
+        Load = "load",
+        /// Reading the options.
+        Options = "options",
+        /// Checking that `ib_core` is the one built for.
+        Stack = "stack",
+        /// Finding a device that can run the test.
+        Device = "device",
+        /// Listening.
+        Listen = "listen",
+        /// Finding the route to the peer.
+        Resolve = "resolve",
+        /// The connection manager's exchange.
+        Connect = "connect",
+        /// Allocating threads, memory and verbs objects.
+        Setup = "setup",
+        /// The first messages on the new connection.
+        Handshake = "handshake",
+        /// The test itself.
+        Measure = "measure",
+        /// Checking a payload.
+        Verify = "verify",
+        /// Freeing what the run took.
+        Teardown = "teardown",
     }
 }
 

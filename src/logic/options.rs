@@ -14,6 +14,7 @@ mod values;
 use core::net::IpAddr;
 
 pub use allow::AllowList;
+pub(crate) use choices::choices;
 pub use choices::{Choice, CqMode, Op, Poll, Protocol, QpKind, Role, Test};
 pub use declaration::{Declaration, Fallback, Group};
 pub use error::{Expected, OptionError};

@@ -3,50 +3,17 @@
 use std::{fmt, io};
 
 use ib_rdma_lat::logic::errno::Errno;
+use ib_rdma_lat::logic::fault::Stage;
 use serde::{Deserialize, Serialize};
 
 use crate::Word;
-
-/// The step that failed: one of [the engine's](ib_rdma_lat::logic::fault::Stage), or its start.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Stage {
-    /// The engine could not be started.
-    Load,
-    Options,
-    Stack,
-    Device,
-    Listen,
-    Resolve,
-    Connect,
-    Setup,
-    Handshake,
-    Measure,
-    Verify,
-    Teardown,
-    /// One of another release; empty if the source gave none.
-    #[serde(untagged)]
-    Other(String),
-}
-
-impl Default for Stage {
-    fn default() -> Self {
-        Self::Other(String::new())
-    }
-}
-
-impl From<&str> for Stage {
-    fn from(word: &str) -> Self {
-        serde_json::from_value(word.into()).unwrap_or_default()
-    }
-}
 
 /// Why a run failed.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Failure {
     /// Where.
-    pub stage: Stage,
+    pub stage: Word<Stage>,
     /// The kind of cause.
     pub errno: Word<Errno>,
     /// The cause and, where known, the fix. It may have several lines.
@@ -56,7 +23,7 @@ pub struct Failure {
 impl Failure {
     /// A failure that `rdmalat` itself found.
     pub fn new(stage: Stage, errno: Errno, msg: impl Into<String>) -> Self {
-        let (errno, msg) = (Word::Known(errno), msg.into());
+        let (stage, errno, msg) = (Word::Known(stage), Word::Known(errno), msg.into());
         Self { stage, errno, msg }
     }
 
@@ -69,7 +36,6 @@ impl Failure {
 
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.stage.serialize(&mut *f)?;
-        write!(f, " failed ({}): {}", self.errno, self.msg)
+        write!(f, "{} failed ({}): {}", self.stage, self.errno, self.msg)
     }
 }

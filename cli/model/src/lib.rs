@@ -16,7 +16,8 @@ mod word;
 
 pub use distribution::Distribution;
 pub use event::{Event, Fields, Progress};
-pub use failure::{Failure, Stage};
+pub use failure::Failure;
+pub use ib_rdma_lat::logic::fault::Stage;
 pub use measurement::{Measurement, SlowRound, Tester, plain_text};
 pub use metric::Metric;
 pub use saved::{Check, SavedRun, Setting};

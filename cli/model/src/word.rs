@@ -3,6 +3,7 @@
 use std::fmt::{self, Display};
 
 use ib_rdma_lat::logic::errno::Errno;
+use ib_rdma_lat::logic::fault::Stage;
 use ib_rdma_lat::logic::options::{Choice, Op, QpKind, Test};
 use serde::{Deserialize, Serialize, Serializer};
 
@@ -26,6 +27,7 @@ vocabularies! {
     Errno = (1..=Errno::ENOTSUPP.0).map(Errno),
     Op = Op::ALL.iter().copied(),
     QpKind = QpKind::ALL.iter().copied(),
+    Stage = Stage::ALL.iter().copied(),
     Test = Test::ALL.iter().copied(),
     crate::Metric = crate::Metric::all(),
 }
@@ -50,6 +52,13 @@ impl<T: Vocabulary> From<String> for Word<T> {
     fn from(word: String) -> Self {
         let known = T::all().find(|value| value.to_string() == word);
         known.map_or(Self::Other(word), Self::Known)
+    }
+}
+
+impl<T: PartialEq> Word<T> {
+    /// Whether it is one of `values`.
+    pub fn is_among(&self, values: &[T]) -> bool {
+        values.iter().any(|value| self == value)
     }
 }
 

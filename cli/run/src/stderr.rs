@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use rdmalat_measure::option_line::in_flags;
-use rdmalat_model::{Failure, Stage};
+use rdmalat_model::{Failure, Stage, Word};
 use rdmalat_term::Terminal;
 
 /// Prints `text` after the program's name, with further lines indented.
@@ -17,7 +17,7 @@ pub(crate) fn say(text: &str) {
 pub(crate) fn complain(failure: &Failure) {
     match failure.stage {
         // Its text says what failed, and may hold commands, which must stay as they are.
-        Stage::Load => say(&failure.msg),
+        Word::Known(Stage::Load) => say(&failure.msg),
         _ => say(&in_flags(&failure.to_string())),
     }
 }

@@ -4,8 +4,8 @@
 
 use core::fmt;
 
-/// A setting with a fixed list of words. Its place in that list is its number on the wire, so new
-/// words go last.
+/// A type with a fixed list of words. An option's place in that list is its number on the wire, so
+/// new words go last.
 pub trait Choice: Copy + PartialEq + 'static {
     /// Every value.
     const ALL: &'static [Self];
@@ -42,6 +42,7 @@ macro_rules! choices {
         }
     )*};
 }
+pub(crate) use choices;
 
 choices! {
     /// Which end this is.

@@ -242,13 +242,12 @@ const NO_BURSTS: &[&str] = &[
 
 /// The peer answered, and its answer was no.
 pub(super) fn is_refusal(failure: &Failure) -> bool {
-    let refusals = [
+    failure.errno.is_among(&[
         Errno::ECONNREFUSED,
         Errno::EACCES,
         Errno::EPERM,
         Errno::EBUSY,
         Errno::EPROTO,
         Errno::EPROTONOSUPPORT,
-    ];
-    refusals.iter().any(|errno| failure.errno == *errno)
+    ])
 }

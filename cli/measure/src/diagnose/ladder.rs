@@ -89,7 +89,7 @@ impl<P: FnMut(Traffic, &[u32]) -> Option<Probed>> Climber<P> {
             self.diagnosis.judge(Rung::Datagram, datagram);
         }
 
-        let unconnected = |f: &Failure| matches!(f.stage, Stage::Connect | Stage::Setup);
+        let unconnected = |f: &Failure| f.stage.is_among(&[Stage::Connect, Stage::Setup]);
         if refused || small.failure.as_ref().is_some_and(unconnected) {
             self.diagnosis.judge(Rung::Connect, small.failure);
             return Ok(());
@@ -149,9 +149,10 @@ impl<P: FnMut(Traffic, &[u32]) -> Option<Probed>> Climber<P> {
 
 fn is_local(failure: &Failure, traffic: Traffic) -> bool {
     let lacks_datagrams = traffic == Traffic::Datagram && failure.errno == Errno::EOPNOTSUPP;
-    matches!(failure.stage, Stage::Options | Stage::Load | Stage::Stack) && !lacks_datagrams
+    let local = [Stage::Options, Stage::Load, Stage::Stack];
+    failure.stage.is_among(&local) && !lacks_datagrams
 }
 
 fn is_unresolved(failure: &Failure) -> bool {
-    matches!(failure.stage, Stage::Resolve | Stage::Device)
+    failure.stage.is_among(&[Stage::Resolve, Stage::Device])
 }

@@ -7,9 +7,9 @@ use rdmalat_model::{Failure, Stage};
 use super::ladder::{Probed, Traffic, climb};
 use super::{Diagnosis, Rung, Status};
 
-type Fault = Option<(&'static str, Errno)>;
+type Fault = Option<(Stage, Errno)>;
 
-const LOST: Fault = Some(("measure", Errno::ETIMEDOUT));
+const LOST: Fault = Some((Stage::Measure, Errno::ETIMEDOUT));
 
 /// One run over a path with an MTU of 1,024 on which `fault` decides each size's fate.
 fn run(traffic: Traffic, sizes: &[u32], fault: impl Fn(Traffic, u32) -> Fault) -> Probed {
@@ -22,7 +22,7 @@ fn run(traffic: Traffic, sizes: &[u32], fault: impl Fn(Traffic, u32) -> Fault) -
         failure: faults
             .flatten()
             .next()
-            .map(|(stage, errno)| Failure::new(stage.into(), errno, "simulated")),
+            .map(|(stage, errno)| Failure::new(stage, errno, "simulated")),
     }
 }
 
@@ -49,11 +49,11 @@ fn a_healthy_path_passes_every_rung() {
 
 #[test]
 fn each_fault_names_its_rung() {
-    let no_route = Some(("resolve", Errno::EHOSTUNREACH));
-    let silent = Some(("connect", Errno::ETIMEDOUT));
-    let refused = Some(("connect", Errno::ECONNREFUSED));
-    let mute = Some(("handshake", Errno::ETIMEDOUT));
-    let iwarp = Some(("setup", Errno::EOPNOTSUPP));
+    let no_route = Some((Stage::Resolve, Errno::EHOSTUNREACH));
+    let silent = Some((Stage::Connect, Errno::ETIMEDOUT));
+    let refused = Some((Stage::Connect, Errno::ECONNREFUSED));
+    let mute = Some((Stage::Handshake, Errno::ETIMEDOUT));
+    let iwarp = Some((Stage::Setup, Errno::EOPNOTSUPP));
     for (datagram, connected, rung, words) in [
         (no_route, no_route, "resolve", "No RDMA route"),
         (iwarp, no_route, "resolve", "No RDMA route"),
@@ -80,7 +80,7 @@ fn each_fault_names_its_rung() {
 
 #[test]
 fn a_device_without_datagrams_skips_that_rung() {
-    let diagnosis = by_traffic(Some(("options", Errno::EOPNOTSUPP)), None);
+    let diagnosis = by_traffic(Some((Stage::Options, Errno::EOPNOTSUPP)), None);
     assert_eq!(diagnosis.failed_rung, None);
     assert_eq!(diagnosis.rungs[1].status, Status::Skipped);
 }
@@ -106,7 +106,7 @@ fn size_limits_are_put_in_words() {
 
 #[test]
 fn a_local_failure_is_no_verdict_on_the_path() {
-    let unloadable = |_, _| Some(("load", Errno::ENOENT));
+    let unloadable = |_, _| Some((Stage::Load, Errno::ENOENT));
     let error = climb(|traffic, sizes| Some(run(traffic, sizes, unloadable))).unwrap_err();
     assert_eq!(error.stage, Stage::Load);
 }

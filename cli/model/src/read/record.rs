@@ -36,7 +36,7 @@ impl Assembler {
                 Event::Result(Box::new(result(record, samples)?))
             }
             "error" => Event::Error(Failure {
-                stage: text("stage").into(),
+                stage: text("stage").to_owned().into(),
                 errno: text("errno").to_owned().into(),
                 msg: text("msg").to_owned(),
             }),
