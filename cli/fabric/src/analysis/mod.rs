@@ -5,5 +5,5 @@ mod leads;
 mod norm;
 
 pub use blame::{Blame, Scope, Symptom, blame};
-pub use leads::{Difference, Setting, Variant, differences, fold_equal, leads};
+pub use leads::{Difference, Lead, Setting, Variant, differences, fold_equal, leads};
 pub use norm::{Grade, Norm, Norms, Tolerance, lower_median};

@@ -64,15 +64,15 @@ fn entry<'a>(group: &[&'a Finding]) -> Entry<'a> {
     };
     let mut lines = vec![("seen", seen.lines().collect::<Vec<_>>().join(" "))];
     for lead in first.leads.iter().take(MOST_NAMED) {
-        let nodes = fold(lead.nodes.iter().copied());
+        let nodes = fold(lead.affected.iter().copied());
         let mut text = format!(
             "{} is {} on {nodes}; most others have {}",
             lead.key, lead.value, lead.usual
         );
-        if !lead.also_on.is_empty() {
+        if !lead.unaffected.is_empty() {
             text += &format!(
                 " (but also on {}, without this fault)",
-                fold(lead.also_on.iter().copied())
+                fold(lead.unaffected.iter().copied())
             );
         }
         lines.push(("lead", text));

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use rdmalat_measure::diagnose::Diagnosis;
+use serde::Serialize;
 
 use super::Fleet;
 use crate::analysis::Symptom;
@@ -13,7 +14,7 @@ use crate::results::{Attempt, Mode};
 use crate::survey::{Cluster, Phase};
 
 /// How a node takes part.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Node {
     /// Its name in the host list.
     pub name: String,

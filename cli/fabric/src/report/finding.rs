@@ -7,7 +7,7 @@ use rdmalat_term::units;
 use serde::Serialize;
 
 use super::Evidence;
-use crate::analysis::{self, Blame, Difference, Scope, Symptom, lower_median};
+use crate::analysis::{self, Blame, Difference, Lead, Scope, Symptom, lower_median};
 use crate::plan::NodeId;
 use crate::remote::Mishap;
 use crate::survey::Survey;
@@ -29,21 +29,9 @@ pub struct Finding<'a> {
     pub tested_pairs: usize,
     pub failed_rung: Option<Rung>,
     pub diagnosis: Option<&'a Diagnosis>,
-    pub leads: Vec<LeadEntry<'a>>,
+    pub leads: Vec<Lead<'a, &'a str>>,
     #[serde(skip)]
     ids: Vec<NodeId>,
-}
-
-/// A setting that lines up with a fault. That does not make it the cause.
-#[derive(Clone, PartialEq, Serialize)]
-pub struct LeadEntry<'a> {
-    pub key: &'a str,
-    pub value: &'a str,
-    pub usual: &'a str,
-    /// The nodes with this kind of fault that have the value.
-    pub nodes: Vec<&'a str>,
-    /// The nodes without it that have the value too.
-    pub also_on: Vec<&'a str>,
 }
 
 /// All findings, worst first.
@@ -91,12 +79,12 @@ fn add_leads<'a>(
     for mut findings in alike.into_values() {
         let affected = BTreeSet::from_iter(findings.iter().flat_map(|f| f.ids.iter().copied()));
         for lead in analysis::leads(differences, &affected) {
-            let entry = LeadEntry {
+            let entry = Lead {
                 key: lead.key,
                 value: lead.value,
                 usual: lead.usual,
-                nodes: evidence.names(&lead.affected),
-                also_on: evidence.names(&lead.unaffected),
+                affected: evidence.names(&lead.affected),
+                unaffected: evidence.names(&lead.unaffected),
             };
             for finding in &mut findings {
                 if finding.ids.iter().any(|node| lead.affected.contains(node)) {

@@ -3,15 +3,13 @@
 mod finding;
 mod summary;
 
-use std::net::IpAddr;
-
 use rdmalat_model::Failure;
 use serde::Serialize;
 
-use crate::analysis::{self, Grade, Norm, Setting, Variant};
+use crate::analysis::{self, Difference, Grade, Norm, Setting, Variant};
 use crate::plan::{Ends, NodeId};
 use crate::remote::{Mishap, Node};
-use crate::results::{Latency, Mode};
+use crate::results::Latency;
 use crate::survey::Survey;
 
 pub use finding::Finding;
@@ -61,35 +59,11 @@ pub struct Report<'a> {
     pub rounds: usize,
     pub sampled: bool,
     pub norms: Vec<Norm>,
-    pub nodes: Vec<NodeEntry<'a>>,
+    pub nodes: &'a [Node],
     /// Nodes with equal settings, commonest first.
-    pub settings: Vec<Shared<'a, &'a Setting>>,
-    pub differences: Vec<DifferenceEntry<'a>>,
+    pub settings: Vec<Variant<&'a Setting, &'a str>>,
+    pub differences: Vec<Difference<'a, &'a str>>,
     pub pairs: Vec<PairEntry<'a>>,
-}
-
-/// One host of the list.
-#[derive(Serialize)]
-pub struct NodeEntry<'a> {
-    pub name: &'a str,
-    pub address: Option<IpAddr>,
-    pub mode: Option<Mode>,
-    pub module_error: Option<&'a str>,
-}
-
-/// A value and the nodes that have it.
-#[derive(Serialize)]
-pub struct Shared<'a, T> {
-    pub nodes: Vec<&'a str>,
-    pub value: T,
-}
-
-/// A key on which the nodes disagree.
-#[derive(Serialize)]
-pub struct DifferenceEntry<'a> {
-    pub key: &'a str,
-    /// Commonest first.
-    pub variants: Vec<Shared<'a, &'a str>>,
 }
 
 /// One tested pair.
@@ -115,12 +89,6 @@ impl<'a> Report<'a> {
     pub fn of(evidence: &'a Evidence) -> Self {
         let survey = evidence.survey.as_ref();
         let differences = analysis::differences(&evidence.settings);
-        let node = |node: &'a Node| NodeEntry {
-            name: &node.name,
-            address: node.address,
-            mode: node.mode,
-            module_error: node.module_error.as_deref(),
-        };
         let mut report = Self {
             format: "rdmalat-fabric",
             version: 1,
@@ -134,10 +102,10 @@ impl<'a> Report<'a> {
                 .iter()
                 .flat_map(|survey| survey.norms.all())
                 .collect(),
-            nodes: evidence.nodes.iter().map(node).collect(),
+            nodes: &evidence.nodes,
             settings: named(evidence, analysis::fold_equal(&evidence.settings)),
             differences: (differences.into_iter())
-                .map(|difference| DifferenceEntry {
+                .map(|difference| Difference {
                     key: difference.key,
                     variants: named(evidence, difference.variants),
                 })
@@ -155,8 +123,8 @@ impl<'a> Report<'a> {
     }
 }
 
-fn named<T>(evidence: &Evidence, variants: Vec<Variant<T>>) -> Vec<Shared<'_, T>> {
-    let name = |Variant { value, nodes }| Shared {
+fn named<T>(evidence: &Evidence, variants: Vec<Variant<T>>) -> Vec<Variant<T, &str>> {
+    let name = |Variant { value, nodes }| Variant {
         nodes: evidence.names(&nodes),
         value,
     };

@@ -7,6 +7,7 @@ use rdmalat_term::units::{count, time};
 use super::{Finding, Report};
 use crate::analysis::{Grade, Norm, Scope, Symptom};
 use crate::hostlist::fold;
+use crate::remote::Node;
 use crate::results::Mode;
 use crate::survey::STRIKES;
 
@@ -73,21 +74,21 @@ pub fn notes(report: &Report) -> Vec<String> {
     }
     notes.extend(report.norms.iter().map(describe_norm));
 
-    let mut in_user_space: BTreeMap<Option<&str>, Vec<&str>> = BTreeMap::new();
-    for node in report
-        .nodes
-        .iter()
-        .filter(|node| node.mode == Some(Mode::User))
-    {
-        let reason = node.module_error.and_then(|error| error.lines().next());
-        in_user_space.entry(reason).or_default().push(node.name);
+    let is_in_user_space = |node: &&Node| node.mode == Some(Mode::User);
+    let users = Vec::from_iter(report.nodes.iter().filter(is_in_user_space));
+    let mut by_reason: BTreeMap<Option<&str>, Vec<&str>> = BTreeMap::new();
+    for node in &users {
+        let reason = node
+            .module_error
+            .as_ref()
+            .and_then(|why| why.lines().next());
+        by_reason.entry(reason).or_default().push(&node.name);
     }
-    for (reason, names) in in_user_space {
+    for (reason, names) in by_reason {
         let reason = reason.map_or(String::new(), |reason| format!(" ({reason})"));
         notes.push(format!("{} took part in user space{reason}.", fold(names)));
     }
-    if let [alone] = Vec::from_iter(report.nodes.iter().filter(|n| n.mode == Some(Mode::User)))[..]
-    {
+    if let [alone] = users[..] {
         notes.push(format!(
             "{} has no like to compare its latency with; --user puts all nodes on a par.",
             alone.name
