@@ -24,6 +24,14 @@ impl OptionLine {
         self
     }
 
+    /// Sets `key` if there is a `value`.
+    pub fn with_some(self, key: &str, value: Option<impl fmt::Display>) -> Self {
+        match value {
+            Some(value) => self.with(key, value),
+            None => self,
+        }
+    }
+
     /// Removes `key` and gives its value.
     pub fn take(&mut self, key: &str) -> Option<String> {
         let index = self.0.iter().position(|(known, _)| known == key)?;

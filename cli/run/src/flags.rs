@@ -122,11 +122,7 @@ impl TestFlags {
     pub(crate) fn add_to(&self, line: OptionLine) -> OptionLine {
         let line = self.declared.add_to(line);
         // As in perftest, -a outranks -s.
-        if self.all {
-            line.with("size", "all")
-        } else {
-            line
-        }
+        line.with_some("size", self.all.then_some("all"))
     }
 }
 
@@ -147,11 +143,8 @@ pub(crate) struct EndFlags {
 impl EndFlags {
     pub(crate) fn add_to(&self, line: OptionLine) -> OptionLine {
         let line = self.declared.add_to(line);
-        if self.rdma_cm && line.get("protocol") == Some("perftest") {
-            line.with("protocol", Protocol::PerftestCm)
-        } else {
-            line
-        }
+        let over_cm = self.rdma_cm && line.get("protocol") == Some("perftest");
+        line.with_some("protocol", over_cm.then_some(Protocol::PerftestCm))
     }
 }
 

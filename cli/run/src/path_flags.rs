@@ -31,9 +31,7 @@ pub(crate) fn adapt(
     }
     let mut by_hand = OptionLine::new().with("protocol", Protocol::Perftest);
     for key in ["gid_index", "mtu", "sl"] {
-        if let Some(value) = line.take(key) {
-            by_hand = by_hand.with(key, value);
-        }
+        by_hand = by_hand.with_some(key, line.take(key));
     }
     let (asked, options) = (checked(&by_hand)?, checked(&line)?);
     wishes.mtu = asked.mtu;

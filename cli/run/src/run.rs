@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 
 use anyhow::{bail, ensure};
-use ib_rdma_lat::logic::options::{Options, Role, Test};
+use ib_rdma_lat::logic::options::{Options, Test};
 use rdmalat_host::{Root, devices};
 use rdmalat_measure::option_line::checked;
 use rdmalat_measure::resolve::resolve_host;
@@ -134,20 +134,12 @@ impl RunArgs {
 
     /// Adds the role and the server's address.
     fn aim(&self, line: OptionLine) -> Result<OptionLine, Failure> {
-        let by_server = if self.server().is_some() {
-            Role::Client
-        } else {
-            Role::Loopback
-        };
-        let line = line.with(
-            "role",
-            self.role.clone().unwrap_or_else(|| by_server.to_string()),
-        );
+        let role = |by_server| self.role.as_deref().unwrap_or(by_server);
         let Some(server) = self.server() else {
-            return Ok(line);
+            return Ok(line.with("role", role("loopback")));
         };
         let address = resolve_host(server, line.get("src_ip"))?;
-        Ok(line.with("server_ip", address))
+        Ok(line.with("role", role("client")).with("server_ip", address))
     }
 
     fn measure(&self, engine: Engine, line: OptionLine, run: &mut SavedRun) -> anyhow::Result<()> {

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::sync::atomic::Ordering;
 
-use anyhow::bail;
+use anyhow::anyhow;
 use ib_rdma_lat::logic::errno::Errno;
 use ib_rdma_lat::logic::options::Role;
 use rdmalat_host::{Root, devices};
@@ -69,17 +69,10 @@ impl ServeArgs {
     pub fn execute(self) -> anyhow::Result<Outcome> {
         let line = OptionLine::new().with("role", Role::Server);
         let line = self.limits.add_to(line);
-        let mut line = self.end.add_to(self.test.add_to(line));
-        match self
-            .address
-            .as_ref()
-            .or(self.server_ip.as_ref())
-            .map(|name| resolve_host(name, None))
-        {
-            Some(Ok(address)) => line = line.with("server_ip", address),
-            Some(Err(failure)) => bail!(failure.msg),
-            None => {}
-        }
+        let name = self.address.as_ref().or(self.server_ip.as_ref());
+        let address = name.map(|name| resolve_host(name, None).map_err(|why| anyhow!(why.msg)));
+        let line = self.end.add_to(self.test.add_to(line));
+        let line = line.with_some("server_ip", address.transpose()?);
         let (line, wishes) = path_flags::adapt(line, || devices::list(&Root::system()))?;
         checked(&line)?;
         let engine = self.engine.engine()?;

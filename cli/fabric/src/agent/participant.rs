@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::JoinHandle;
 
 use ib_rdma_lat::logic::errno::Errno;
+use ib_rdma_lat::logic::options::{Op, Role};
 use rdmalat_measure::diagnose::{Diagnosis, diagnose};
 use rdmalat_measure::{Engine, Loaded, Loader, OptionLine, Session, measure};
 use rdmalat_model::{Event, Failure, Measurement, Stage};
@@ -42,7 +43,7 @@ impl Participant {
         if !self.setup.user {
             let loader = Loader {
                 file: self.setup.module.clone(),
-                ..Loader::default()
+                stack_check: true,
             };
             match self.serve_on(Engine::Kernel(loader), stop) {
                 Ok(()) => return serving(Mode::Kernel, None),
@@ -64,11 +65,11 @@ impl Participant {
 
     fn serve_on(&mut self, engine: Engine, stop: &AtomicBool) -> Result<(), Failure> {
         let loaded = engine.prepare()?;
-        if loaded.by_us() {
+        if loaded.by_us {
             self.loaded = loaded;
         }
         self.server = Some(Server::start(
-            engine.start(&self.options("server", self.setup.address))?,
+            engine.start(&self.options(Role::Server, self.setup.address))?,
             stop,
         )?);
         self.engine = engine;
@@ -83,7 +84,7 @@ impl Participant {
         watch: &mut dyn FnMut(&Event),
     ) -> Attempt {
         let mut run = |size: u32, iters: u32| -> Result<Option<Measurement>, Failure> {
-            let line = self.client(peer).with("op", "send").with("size", size);
+            let line = self.client(peer).with("op", Op::Send).with("size", size);
             let line = line.with("iters", iters).with("warmup", iters / 5);
             let mut measured = measure(&self.engine, &line, stop, watch);
             measured
@@ -125,25 +126,19 @@ impl Participant {
     }
 
     fn client(&self, peer: IpAddr) -> OptionLine {
-        self.options("client", peer)
+        self.options(Role::Client, peer)
             .with("src_ip", self.setup.address)
     }
 
-    fn options(&self, role: &str, server: IpAddr) -> OptionLine {
-        let line = OptionLine::new()
+    fn options(&self, role: Role, server: IpAddr) -> OptionLine {
+        OptionLine::new()
             .with("role", role)
             .with("server_ip", server)
             .with("port", self.setup.port)
             .with("poll", &self.setup.poll)
-            .with("timeout", self.setup.timeout);
-        let line = match &self.setup.dev {
-            Some(dev) => line.with("dev", dev),
-            None => line,
-        };
-        match self.setup.tos {
-            Some(tos) => line.with("tos", tos),
-            None => line,
-        }
+            .with("timeout", self.setup.timeout)
+            .with_some("dev", self.setup.dev.as_ref())
+            .with_some("tos", self.setup.tos)
     }
 }
 

@@ -7,6 +7,7 @@ mod tests;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use ib_rdma_lat::logic::options::{Op, QpKind};
 use rdmalat_model::{Event, Failure};
 
 use crate::{Engine, OptionLine, measure};
@@ -36,8 +37,8 @@ pub fn diagnose(
             .with("iters", ROUNDS)
             .with("warmup", 0);
         let line = match traffic {
-            Traffic::Datagram => line.with("qp", "ud").with("op", "send"),
-            Traffic::Connected => line.with("op", "write"),
+            Traffic::Datagram => line.with("qp", QpKind::Ud).with("op", Op::Send),
+            Traffic::Connected => line.with("op", Op::Write),
         };
         let measured = measure(engine, &line, stop, watch);
         let first = measured.results.first();

@@ -22,27 +22,14 @@ pub struct Loader {
     pub stack_check: bool,
 }
 
-impl Default for Loader {
-    fn default() -> Self {
-        Self {
-            file: None,
-            stack_check: true,
-        }
-    }
-}
-
 /// What making an engine ready changed on the machine.
 #[derive(Debug, Default)]
 pub struct Loaded {
-    by_us: bool,
+    /// Whether the module was loaded for this caller, and not found loaded.
+    pub by_us: bool,
 }
 
 impl Loaded {
-    /// Whether the module was loaded for this caller, and not found loaded.
-    pub fn by_us(&self) -> bool {
-        self.by_us
-    }
-
     /// Unloads the module if it was loaded for this caller. It fails while another run uses it.
     pub fn undo(self) -> Result<(), Failure> {
         if !self.by_us {
