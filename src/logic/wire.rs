@@ -23,7 +23,7 @@ const VERIFY: u8 = 2;
 const NOTIFY: u8 = 4;
 
 /// Lays fields end to end, padded with zeros.
-fn join<const N: usize>(fields: &[&[u8]]) -> [u8; N] {
+pub(super) fn join<const N: usize>(fields: &[&[u8]]) -> [u8; N] {
     let mut bytes = fields.iter().copied().flatten().copied();
     core::array::from_fn(|_| bytes.next().unwrap_or(0))
 }

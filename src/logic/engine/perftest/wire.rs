@@ -4,7 +4,7 @@
 
 use core::fmt;
 
-use crate::logic::{link::Remote, units::parse_digits};
+use crate::logic::{link::Remote, units::Thousandths, wire::join};
 
 /// A version of perftest's protocol, in hundredths.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -20,18 +20,9 @@ impl Version {
     /// Reads an announcement.
     pub fn decode(message: &[u8; 16]) -> Option<Self> {
         let text = core::str::from_utf8(message.split(|&byte| byte == 0).next()?).ok()?;
-        let (whole, decimals) = text.split_once('.')?;
-        let hundredths = match decimals.len() {
-            1 => parse_digits(decimals)?.checked_mul(10)?,
-            2 => parse_digits(decimals)?,
-            _ => return None,
-        };
-        parse_digits(whole)?
-            .checked_mul(100)?
-            .checked_add(hundredths)?
-            .try_into()
-            .ok()
-            .map(Self)
+        let (_, decimals) = text.split_once('.')?;
+        let Thousandths(version) = Thousandths::parse(text).filter(|_| decimals.len() <= 2)?;
+        (version / 10).try_into().ok().map(Self)
     }
 
     /// 6.28 sends a structure of its own whatever the peer announced, and from 6.29 the key of
@@ -169,11 +160,8 @@ impl Key {
             self.buffer.key,
             0,
         ];
-        let mut bytes = words
-            .into_iter()
-            .flat_map(u32::to_be_bytes)
-            .chain(self.buffer.address.to_be_bytes());
-        core::array::from_fn(|_| bytes.next().unwrap_or(0))
+        let address = self.buffer.address.to_be_bytes();
+        join(&[words.map(u32::to_be_bytes).as_flattened(), &address])
     }
 
     /// Reads the buffer from the form of `-R`.
