@@ -1,6 +1,5 @@
 //! A run in this process, as its starter sees it.
 
-use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::RecvTimeoutError;
 use std::time::Duration;
@@ -14,24 +13,15 @@ use crate::feed::Lines;
 use crate::platform::UserSpace;
 
 /// Why a run did not start. It reads as the cause and the fix.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
 pub enum StartError {
     /// rdma-core's libraries cannot be used, for this reason.
+    #[error("{0}")]
     Libraries(&'static str),
     /// The run got no thread.
+    #[error("{}", NotStarted(*.0))]
     Setup(Fault),
 }
-
-impl fmt::Display for StartError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match *self {
-            Self::Libraries(reason) => f.write_str(reason),
-            Self::Setup(fault) => NotStarted(fault).fmt(f),
-        }
-    }
-}
-
-impl std::error::Error for StartError {}
 
 /// A run on its own thread. Dropping it stops the run, and waits for that.
 pub struct UserRun {
