@@ -35,7 +35,8 @@ pub struct Btf {
 
 /// The first 24 bytes of a section.
 pub struct Header {
-    is_big_endian: bool,
+    /// Reads a word in the section's byte order.
+    read: fn([u8; 4]) -> u32,
     /// Its length, then the offset and length of the types and of the strings.
     words: [u32; 5],
 }
@@ -43,16 +44,13 @@ pub struct Header {
 impl Header {
     /// Parses the start of a section.
     pub fn parse(data: &[u8]) -> Option<Self> {
-        let is_big_endian = match *data.first_chunk()? {
-            magic if u16::from_le_bytes(magic) == MAGIC => false,
-            magic if u16::from_be_bytes(magic) == MAGIC => true,
+        let read = match *data.first_chunk()? {
+            magic if u16::from_le_bytes(magic) == MAGIC => u32::from_le_bytes,
+            magic if u16::from_be_bytes(magic) == MAGIC => u32::from_be_bytes,
             _ => return None,
         };
-        let words = words(data.get(4..24)?, is_big_endian).try_into().ok()?;
-        Some(Self {
-            is_big_endian,
-            words,
-        })
+        let words = words(data.get(4..24)?, read).try_into().ok()?;
+        Some(Self { read, words })
     }
 
     /// The size of the section's string table.
@@ -68,10 +66,7 @@ impl Btf {
         let [length, types_at, types_size, strings_at, strings_size] =
             header.words.map(|w| w as usize);
         let body = data.get(length..)?;
-        let types = words(
-            body.get(types_at..)?.get(..types_size)?,
-            header.is_big_endian,
-        );
+        let types = words(body.get(types_at..)?.get(..types_size)?, header.read);
         let strings = body.get(strings_at..)?.get(..strings_size)?;
 
         let (mut structs, mut last_name) = (Vec::new(), 0);
@@ -135,12 +130,7 @@ fn trailer(kind: u32, count: usize) -> Option<(usize, usize, bool)> {
     })
 }
 
-fn words(data: &[u8], is_big_endian: bool) -> Vec<u32> {
-    let read = if is_big_endian {
-        u32::from_be_bytes
-    } else {
-        u32::from_le_bytes
-    };
+fn words(data: &[u8], read: fn([u8; 4]) -> u32) -> Vec<u32> {
     let chunks = data.chunks_exact(4);
     chunks.map(|w| read([w[0], w[1], w[2], w[3]])).collect()
 }
