@@ -39,6 +39,12 @@ impl Kernel {
         })
     }
 
+    /// The release, and whether it runs: `6.12.0 (running)`.
+    pub fn describe(&self) -> String {
+        let not = if self.is_running { "" } else { "not " };
+        format!("{} ({not}running)", self.release)
+    }
+
     /// The release's first two numbers; 0 for any that it lacks.
     pub fn version(&self) -> (u32, u32) {
         let parts = self.release.split(|c: char| !c.is_ascii_digit());

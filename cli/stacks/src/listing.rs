@@ -5,13 +5,8 @@ use serde_json::{Value, json};
 
 pub(crate) fn text(survey: &Survey) -> Vec<String> {
     let kernel = &survey.kernel;
-    let running = if kernel.is_running {
-        "running"
-    } else {
-        "not running"
-    };
     let mut lines = vec![
-        format!("Kernel:   {} ({running})", kernel.release),
+        format!("Kernel:   {}", kernel.describe()),
         format!("ib_core:  {}", describe_core(survey)),
     ];
     match &survey.verdict {

@@ -13,12 +13,7 @@ use rdmalat_loadcheck::{Report, lore};
 use rdmalat_term::units::count;
 
 pub(crate) fn examine(machine: &Machine, report: &mut Report) {
-    let state = if machine.kernel.is_running {
-        "running"
-    } else {
-        "not running"
-    };
-    report.fact("Kernel", format!("{} ({state})", machine.kernel.release));
+    report.fact("Kernel", machine.kernel.describe());
     stack(machine, report);
     modules(machine, report);
     report.fact("Signing", signing(machine));
