@@ -72,6 +72,11 @@ impl Terminal {
         }
     }
 
+    /// Text from anywhere as a line of its own, in the colour of `tone`.
+    pub fn line(&self, tone: Tone, text: &str) -> String {
+        self.paint(tone, &self.safe(text)) + "\n"
+    }
+
     /// `text` in the colour of `tone`, if there are colours.
     pub fn paint(&self, tone: Tone, text: &str) -> String {
         let code = match tone {

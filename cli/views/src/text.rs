@@ -59,8 +59,8 @@ pub(crate) fn slowest_rounds(result: &Measurement, most: usize) -> String {
 /// A series with its heading. A terminal also gets the histogram of the smallest size, and
 /// `every_histogram` asks for all of them anywhere.
 pub(crate) fn series(series: &Series, terminal: &Terminal, every_histogram: bool) -> String {
-    let line = |tone, text: &str| terminal.paint(tone, &terminal.safe(text)) + "\n";
-    let mut text = line(Tone::Strong, &series.title()) + &line(Tone::Faint, &series.conditions());
+    let mut text = terminal.line(Tone::Strong, &series.title());
+    text += &terminal.line(Tone::Faint, &series.conditions());
     text += &table(series).text(terminal);
     for result in &series.results {
         let (size, moved) = (units::bytes(result.size), result.moved_counters());
@@ -80,7 +80,7 @@ pub(crate) fn series(series: &Series, terminal: &Terminal, every_histogram: bool
             continue;
         }
         let total = units::count(samples.total() as usize, "sample");
-        let heading = line(Tone::Strong, &format!("{total} of {}", units::bytes(size)));
+        let heading = terminal.line(Tone::Strong, &format!("{total} of {}", units::bytes(size)));
         text += &format!("\n{heading}{}", histogram(&samples, terminal));
         let worst = |result: &Measurement| result.max_us.unwrap_or(0.0);
         let slowest = repeats

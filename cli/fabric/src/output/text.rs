@@ -28,12 +28,8 @@ pub fn text(report: &Report, terminal: &Terminal) -> String {
         }
         parts.push(part);
     }
-    parts.push(
-        wording::notes(report)
-            .iter()
-            .map(|note| terminal.safe(note) + "\n")
-            .collect(),
-    );
+    let line = |note| terminal.line(Tone::Plain, note);
+    parts.push(wording::notes(report).into_iter().map(line).collect());
     let mut tables = vec![("Settings that differ", wording::differences(report))];
     if report.pairs.is_empty() {
         tables.push(("Nodes that are alike", wording::equal_nodes(report)));

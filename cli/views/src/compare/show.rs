@@ -11,16 +11,13 @@ impl Comparison {
     pub fn text(&self, terminal: &Terminal) -> String {
         let mut blocks = Vec::new();
         for pair in &self.pairs {
-            let mut block = terminal.paint(Tone::Strong, &terminal.safe(&pair.title)) + "\n";
+            let mut block = terminal.line(Tone::Strong, &pair.title);
             for (name, conditions) in [(&self.a, &pair.conditions_a), (&self.b, &pair.conditions_b)]
             {
                 let conditions = conditions
                     .strip_prefix(&format!("{name}, "))
                     .unwrap_or(conditions);
-                block += &(terminal.paint(
-                    Tone::Faint,
-                    &terminal.safe(&format!("{name}: {conditions}")),
-                ) + "\n");
+                block += &terminal.line(Tone::Faint, &format!("{name}: {conditions}"));
             }
             blocks.push(block + &self.table(pair).text(terminal));
         }
@@ -32,12 +29,8 @@ impl Comparison {
             notes.push(format!("the noise is unknown with fewer than {MIN_RUNS} runs a side; measure with --repeat 5"));
         }
         if !notes.is_empty() {
-            blocks.push(
-                notes
-                    .iter()
-                    .map(|note| terminal.safe(&format!("note: {note}")) + "\n")
-                    .collect(),
-            );
+            let line = |note| terminal.line(Tone::Plain, &format!("note: {note}"));
+            blocks.push(notes.iter().map(line).collect());
         }
         blocks.join("\n")
     }
