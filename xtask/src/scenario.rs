@@ -78,6 +78,11 @@ impl Scenario {
         [&self.header.kernels, slow].concat()
     }
 
+    /// How long its scripts may take.
+    pub fn deadline(&self) -> Duration {
+        self.header.deadline
+    }
+
     /// What the lab's error must contain, for a scenario that shows that the lab can fail.
     pub fn expected_failure(&self) -> Option<&str> {
         self.header.expected_failure.as_deref()

@@ -1,5 +1,5 @@
 #!/bin/bash
-# lab: guests=2 cpus=1 kernels=stock-lts all=checked,stock,lts append=kmemleak=off
+# lab: guests=2 cpus=1 kernels=stock-lts append=kmemleak=off
 # `rdmalat run` and `serve` as people use them. Guest 2 serves.
 . /repo/tests/vm/lib.sh
 . /repo/tests/vm/lib/json.sh

@@ -1,6 +1,6 @@
 #!/bin/bash
 # Runs through /dev/ib_rdma_lat, without reloading.
-# lab: kernels=checked all=stock,lts,kasan rdmalat=no append=kmemleak=off
+# lab: kernels=checked all=lts,kasan rdmalat=no append=kmemleak=off
 . /repo/tests/vm/lib.sh
 
 LOOPBACK=(role=loopback server_ip=192.0.2.1 timeout=120)

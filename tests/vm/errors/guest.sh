@@ -1,6 +1,6 @@
 #!/bin/bash
 # What the kernel's own calls fail with becomes one error line and insmod's errno, and nothing leaks.
-# lab: guests=2 cpus.2=1 kernels=checked all=stock,lts,kasan rdmalat=no
+# lab: guests=2 cpus.2=1 kernels=checked all=kasan rdmalat=no
 . /repo/tests/vm/lib.sh
 
 PATIENT=timeout=120

@@ -1,7 +1,7 @@
 #!/bin/bash
 # Every call into the RDMA stack fails in turn, and so does every allocation made by or for the module.
-# Without --all or --case, only every so many do, from where the seed says.
-# lab: kernels=checked all=kasan,checked-own,kasan-own rdmalat=no deadline=10800
+# In a share, only every so many do, from where the seed says.
+# lab: kernels=checked all=checked-own,kasan-own rdmalat=no deadline=10800
 . /repo/tests/vm/lib.sh
 . /repo/tests/vm/lib/faults.sh
 . /repo/tests/vm/faults-injected/sweep.sh
@@ -27,5 +27,5 @@ check "rxe: own allocations fail in turn, with perftest_cm" own_allocations_fail
 check "rxe: own allocations fail in turn, with perftest over TCP" own_allocations_fail use_perftest perftest
 check "calls fail in turn while loading" loading_calls_fail
 check "allocations fail in turn while loading" loading_fails
-if ((ALL)) && [[ -z ${CASE_FILTER:-} ]]; then check "every call has failed" every_call_has_failed; fi
+if tries_every_fault && [[ -z ${CASE_FILTER:-} ]]; then check "every call has failed" every_call_has_failed; fi
 CASE_FILTER='' check_nothing_is_left

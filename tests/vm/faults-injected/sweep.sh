@@ -21,7 +21,7 @@ use_perftest() {
 # choose_turns STRIDE: sets the first turn and the step to the next.
 choose_turns() {
 	FIRST=1 STEP=1
-	if ((ALL)) || [[ -n ${CASE_FILTER:-} ]]; then return; fi
+	if tries_every_fault; then return; fi
 	pick "$PROVIDER $1" "$1"
 	FIRST=$((REPLY + 1)) STEP=$1
 }

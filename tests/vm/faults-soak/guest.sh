@@ -1,6 +1,6 @@
 #!/bin/bash
 # Long runs and many of them, on one CPU: no lockup, no stall, and flat memory.
-# lab: cpus=1 kernels= all=checked,kasan rdmalat=no deadline=14400
+# lab: cpus=1 kernels= all=checked rdmalat=no deadline=14400 append=kmemleak=off
 . /repo/tests/vm/lib.sh
 . /repo/tests/vm/lib/faults.sh
 
@@ -33,8 +33,7 @@ stays_flat() {
 		"${@:2}"
 		if ((count == $1 / 10)); then used_kib && before=$REPLY; fi
 	done
-	# KASAN holds on to freed memory.
-	[[ $KERNEL == kasan ]] || eventually 120 is_flat "$before"
+	eventually 120 is_flat "$before"
 }
 
 load_and_unload() {

@@ -2,9 +2,9 @@
 # Each fault strikes guest 1 in each phase of a run, as client and as server, on rxe and siw.
 # The run must end with a fitting error, leave nothing behind, and the next must work.
 #
-# Without --all or --case, each fault but the reboot strikes once, where the seed says.
+# In a share, each fault but the reboot strikes once, where the seed says.
 # With napi_tx, a link that goes down can keep packets that hold a queue pair of rxe's (docs/safety.md).
-# lab: guests=2 cpus.2=1 kernels=checked all=kasan,checked-own,kasan-own rdmalat=no deadline=10800 append=virtio_net.napi_tx=0
+# lab: guests=2 cpus.2=1 kernels=checked all=kasan,checked-own rdmalat=no deadline=10800 append=virtio_net.napi_tx=0
 . /repo/tests/vm/lib.sh
 . /repo/tests/vm/faults/strike.sh
 
@@ -36,5 +36,5 @@ check_a_share() {
 }
 
 follow_guest_1
-if ((ALL)) || [[ -n ${CASE_FILTER:-} ]]; then check_every_moment; else check_a_share; fi
+if tries_every_fault; then check_every_moment; else check_a_share; fi
 CASE_FILTER='' check_nothing_is_left

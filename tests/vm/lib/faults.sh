@@ -1,9 +1,14 @@
 # shellcheck shell=bash
 # For scenarios that provoke faults. Source it after lib.sh.
 
-# Picks the share of the cases that runs without --all. Any other number picks another.
+# Picks the share of the cases that runs by default. Any other number picks another.
 SEED=8
 KNOBS=/sys/module/ib_rdma_lat/parameters
+
+# Every fault takes a quarter of an hour on `checked`, and longer under KASAN. So other kernels get the share.
+tries_every_fault() {
+	[[ $ALL:$KERNEL == 1:checked || -n ${CASE_FILTER:-} ]]
+}
 
 # pick TEXT COUNT: leaves in $REPLY a number below COUNT that depends only on TEXT and the seed.
 pick() {

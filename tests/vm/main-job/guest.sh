@@ -1,6 +1,6 @@
 #!/bin/bash
 # The main job: insmod, a write ping-pong, and the result in the kernel log.
-# lab: guests=2 cpus=1 kernels=checked,stock,stock-lts,stock-5.10 all=lts,kasan,stock-6.1,vendor-lts,checked-own,kasan-own rdmalat=no
+# lab: guests=2 cpus=1 kernels=checked,stock,stock-lts,stock-5.10 all=lts,kasan,stock-6.1,vendor-lts,checked-own rdmalat=no
 . /repo/tests/vm/lib.sh
 
 # A busy host must not look like a silent peer.

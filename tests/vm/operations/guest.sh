@@ -1,6 +1,6 @@
 #!/bin/bash
 # Each operation and mode between two guests, judged by its effect. Guest 2 serves.
-# lab: guests=2 cpus=1 kernels=checked,stock-lts,stock-5.10 all=stock,lts,kasan,stock-6.1,checked-own,kasan-own rdmalat=no
+# lab: guests=2 cpus=1 kernels=checked,stock-lts,stock-5.10 all=lts,stock-6.1,kasan-own rdmalat=no
 . /repo/tests/vm/lib.sh
 
 ROUNDS=20

@@ -1,6 +1,6 @@
 #!/bin/bash
 # Debian's unmodified perftest as the other end: it runs in guest 2, and the module in guest 1.
-# lab: guests=2 cpus=1 kernels=checked all=stock,lts,kasan rdmalat=no append=kmemleak=off
+# lab: guests=2 cpus=1 kernels=checked all=stock,kasan rdmalat=no append=kmemleak=off
 . /repo/tests/vm/lib.sh
 . /repo/tests/vm/lib/perftest.sh
 

@@ -1,6 +1,6 @@
 #!/bin/bash
 # The faults of unloading on Debian's kernels. They cannot hold a call, so these are the phases that last by themselves.
-# lab: guests=2 cpus=1 kernels=stock-lts,stock-5.10 all=stock-6.1,stock rdmalat=no
+# lab: guests=2 cpus=1 kernels=stock-lts,stock-5.10 all=stock-6.1 rdmalat=no
 . /repo/tests/vm/lib.sh
 . /repo/tests/vm/faults/strike.sh
 

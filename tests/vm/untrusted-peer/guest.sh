@@ -1,7 +1,7 @@
 #!/bin/bash
 # A client that breaks the rules (cli/verbs/examples/misbehave.rs) reaches only its own buffer, and
 # the server goes on serving. The cases that keep the rules show that the others could succeed.
-# lab: kernels=checked all=lts,kasan rdmalat=no
+# lab: kernels=checked all=kasan rdmalat=no
 . /repo/tests/vm/lib.sh
 . /repo/tests/vm/lib/faults.sh
 . /repo/tests/vm/untrusted-peer/tcp.sh

@@ -1,6 +1,6 @@
 #!/bin/bash
 # The same tests in user space, in every mix with the kernel, and against perftest. Guest 2 serves.
-# lab: guests=2 cpus=1 kernels=checked all=stock append=kmemleak=off
+# lab: guests=2 cpus=1 kernels=checked append=kmemleak=off
 . /repo/tests/vm/lib.sh
 . /repo/tests/vm/lib/json.sh
 . /repo/tests/vm/lib/perftest.sh

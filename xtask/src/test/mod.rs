@@ -5,6 +5,7 @@ mod host;
 mod lint;
 mod tally;
 
+use std::cmp::Reverse;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
@@ -123,7 +124,9 @@ fn run_scenarios(lab: &Lab, scenarios: &[&Scenario], options: &Options, tally: &
         let kernels = options.kernels_for(scenario).into_iter();
         kernels.map(move |kernel| (scenario, kernel))
     };
-    let runs = Vec::from_iter(scenarios.iter().copied().flat_map(on_each_kernel));
+    let mut runs = Vec::from_iter(scenarios.iter().copied().flat_map(on_each_kernel));
+    // A long scenario that starts last would run alone.
+    runs.sort_by_key(|(scenario, _)| Reverse(scenario.deadline()));
     let next = AtomicUsize::new(0);
     let work = || {
         while let Some(&(scenario, kernel)) = runs.get(next.fetch_add(1, Ordering::Relaxed)) {
