@@ -1,5 +1,6 @@
 //! The HTML report: headline figures, plots, tables and the setting.
 
+use itertools::{Itertools, chain};
 use maud::{Markup, html};
 use rdmalat_model::Metric;
 use rdmalat_model::series::{Repeats, Series, Source};
@@ -10,15 +11,11 @@ use crate::html::{document, section, table};
 use crate::{plot, text};
 
 pub(crate) fn report(sources: &[Source], all: &[Series]) -> String {
-    let title = match (
-        all.iter().any(Series::is_latency),
-        all.iter().all(Series::is_latency),
-    ) {
-        (_, true) => "RDMA latency",
-        (true, false) => "RDMA latency and bandwidth",
-        (false, false) => "RDMA bandwidth",
+    let title = match all.iter().filter(|series| series.is_latency()).count() {
+        latency if latency == all.len() => "RDMA latency",
+        0 => "RDMA bandwidth",
+        _ => "RDMA latency and bandwidth",
     };
-    let names: Vec<_> = sources.iter().map(|source| source.name.as_str()).collect();
     let problems = html! {
         @for Source { name, run } in sources {
             @for problem in run.problems() {
@@ -27,7 +24,7 @@ pub(crate) fn report(sources: &[Source], all: &[Series]) -> String {
         }
     };
     let body = html! {
-        p.faint { (names.join(", ")) }
+        p.faint { (sources.iter().map(|source| &source.name).join(", ")) }
         (section("Problems", problems))
         @match all {
             [only] => (tiles(only)),
@@ -79,17 +76,12 @@ fn heading(series: &Series) -> String {
 
 fn overview(all: &[Series]) -> Table {
     let columns = Table::new().text_column("").number_column("size");
-    let mut table = HEADLINE
-        .iter()
-        .fold(columns, |table, metric| table.number_column(metric.label()));
+    let labels = HEADLINE.iter().map(|metric| metric.label());
+    let mut table = labels.fold(columns, Table::number_column);
     for series in all {
         if let Some((size, repeats)) = headline(series) {
             let figures = HEADLINE.map(|metric| brief(metric, &repeats).unwrap_or_default());
-            table.row(
-                [heading(series), units::bytes(size)]
-                    .into_iter()
-                    .chain(figures),
-            );
+            table.row(chain([heading(series), units::bytes(size)], figures));
         }
     }
     table
@@ -135,21 +127,14 @@ fn results(series: &Series) -> Markup {
 
 /// One column for each source that knows its setting.
 fn setting(sources: &[Source]) -> Table {
-    let columns: Vec<_> = sources
-        .iter()
-        .map(|source| source.run.circumstances())
-        .collect();
-    let mut table = Table::new().text_column("");
-    for source in sources {
-        table = table.text_column(&source.name);
-    }
+    let columns = Vec::from_iter(sources.iter().map(|source| source.run.circumstances()));
+    let headings = chain([""], sources.iter().map(|source| source.name.as_str()));
+    let mut table = headings.fold(Table::new(), Table::text_column);
     for (index, (name, _)) in columns.first().into_iter().flatten().enumerate() {
-        let values: Vec<_> = columns
-            .iter()
-            .map(|items| items[index].1.clone().unwrap_or_default())
-            .collect();
-        if values.iter().any(|value| !value.is_empty()) {
-            table.row([name.to_string()].into_iter().chain(values));
+        let values = columns.iter().map(|items| items[index].1.as_deref());
+        let values = values.map(Option::unwrap_or_default);
+        if values.clone().any(|value| !value.is_empty()) {
+            table.row(chain([*name], values));
         }
     }
     table

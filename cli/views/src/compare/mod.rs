@@ -5,6 +5,7 @@ mod noise;
 mod notes;
 mod show;
 
+use itertools::{Itertools, iproduct};
 use rdmalat_model::Metric;
 use rdmalat_model::series::{Series, traits};
 use rdmalat_term::units;
@@ -79,11 +80,10 @@ impl Comparison {
         let mut changes = Vec::new();
         for (&size, in_a) in &sizes_a {
             match sizes_b.remove(&size) {
-                Some(in_b) => changes.extend(
-                    metrics
-                        .iter()
-                        .filter_map(|&m| Change::new(size, m, in_a, &in_b)),
-                ),
+                Some(in_b) => {
+                    let change = |&metric| Change::new(size, metric, in_a, &in_b);
+                    changes.extend(metrics.iter().filter_map(change));
+                }
                 None => self.only_in_a.push(at(a, size)),
             }
         }
@@ -92,11 +92,7 @@ impl Comparison {
         if changes.is_empty() {
             return;
         }
-        for note in notes(a, b) {
-            if !self.notes.contains(&note) {
-                self.notes.push(note);
-            }
-        }
+        self.notes = self.notes.drain(..).chain(notes(a, b)).unique().collect();
         let title = match (a.title(), b.title()) {
             (first, second) if first == second => first,
             (first, second) => format!("{first} against {second}"),
@@ -127,26 +123,21 @@ impl Comparison {
 /// has one series of that kind, since then nothing else can be meant.
 fn partners(a: &[Series], b: &[Series]) -> Vec<(usize, usize)> {
     let is_alone = |series: &Series, all: &[Series]| {
-        all.iter()
-            .filter(|other| other.is_latency() == series.is_latency())
-            .count()
-            == 1
+        let is_akin = |other: &&Series| other.is_latency() == series.is_latency();
+        all.iter().filter(is_akin).count() == 1
     };
     let mut candidates = Vec::new();
-    for (in_a, left) in a.iter().enumerate() {
-        for (in_b, right) in b.iter().enumerate() {
-            let same_test = left.is_latency() == right.is_latency();
-            let same_op =
-                (&left.first().op, &left.first().qp) == (&right.first().op, &right.first().qp);
-            if same_test && (same_op || (is_alone(left, a) && is_alone(right, b))) {
-                let pairs = traits(left.first()).into_iter().zip(traits(right.first()));
-                candidates.push((pairs.filter(|(x, y)| x != y).count(), in_a, in_b));
-            }
+    for ((in_a, left), (in_b, right)) in iproduct!(a.iter().enumerate(), b.iter().enumerate()) {
+        let (x, y) = (left.first(), right.first());
+        let same_test = left.is_latency() == right.is_latency();
+        let same_op = (&x.op, &x.qp) == (&y.op, &y.qp);
+        if same_test && (same_op || (is_alone(left, a) && is_alone(right, b))) {
+            let pairs = traits(x).into_iter().zip(traits(y));
+            candidates.push((pairs.filter(|(x, y)| x != y).count(), in_a, in_b));
         }
     }
-    candidates.sort_unstable();
     let mut chosen: Vec<(usize, usize)> = Vec::new();
-    for (_, in_a, in_b) in candidates {
+    for (_, in_a, in_b) in candidates.into_iter().sorted() {
         if chosen.iter().all(|&(x, y)| x != in_a && y != in_b) {
             chosen.push((in_a, in_b));
         }
@@ -156,11 +147,7 @@ fn partners(a: &[Series], b: &[Series]) -> Vec<(usize, usize)> {
 }
 
 fn unpaired(all: &[Series], paired: &[usize]) -> Vec<String> {
-    let left_over = all
-        .iter()
-        .enumerate()
-        .filter(|(index, _)| !paired.contains(index));
-    left_over
-        .map(|(_, series)| format!("{} ({})", series.title(), series.conditions()))
-        .collect()
+    let left_over = (0..all.len()).filter(|index| !paired.contains(index));
+    let describe = |series: &Series| format!("{} ({})", series.title(), series.conditions());
+    left_over.map(|index| describe(&all[index])).collect()
 }

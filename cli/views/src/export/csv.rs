@@ -1,5 +1,6 @@
 //! CSV with one row for each result. Columns may be added at the end, never moved.
 
+use itertools::{Itertools, chain};
 use rdmalat_model::series::Source;
 use rdmalat_model::{Measurement, Metric};
 use rdmalat_term::printable;
@@ -10,54 +11,28 @@ const DETAILS: [&str; 11] = [
 ];
 
 pub(crate) fn results(sources: &[Source]) -> String {
-    let header = LEADING
-        .into_iter()
-        .chain(Metric::all().map(Metric::key))
-        .chain(["partial"])
-        .chain(DETAILS);
-    let mut csv = line(header.map(text));
-    for source in sources {
-        csv.extend(
-            source
-                .run
-                .results
-                .iter()
-                .map(|result| row(&source.name, result)),
-        );
+    let figures = Metric::all().map(Metric::key);
+    let mut csv = line(chain!(LEADING, figures, ["partial"], DETAILS).map(text));
+    for Source { name, run } in sources {
+        csv.extend(run.results.iter().map(|result| row(name, result)));
     }
     csv
 }
 
 fn row(source: &str, result: &Measurement) -> String {
-    let names: [&dyn ToString; 5] = [
-        &source,
-        &result.engine,
-        &result.test,
-        &result.op,
-        &result.qp,
-    ];
-    let names = names.map(|name| text(&name.to_string()));
+    let words: [&dyn ToString; 4] = [&result.engine, &result.test, &result.op, &result.qp];
+    let words = words.map(|word| text(&word.to_string()));
     let counts = [result.size, result.iters].map(|count| count.to_string());
-    let figures = Metric::all().map(|metric| {
-        metric
-            .of(result)
-            .map_or_else(String::new, |v| metric.format(v))
-    });
+    let figure = |metric: Metric| metric.of(result).map(|value| metric.format(value));
+    let figures = Metric::all().map(|metric| figure(metric).unwrap_or_default());
     let details = DETAILS.map(|key| text(&result.detail(key).unwrap_or_default()));
-    let partial = u8::from(result.partial).to_string();
-    line(
-        names
-            .into_iter()
-            .chain(counts)
-            .chain(figures)
-            .chain([partial])
-            .chain(details),
-    )
+    let (source, partial) = (text(source), u8::from(result.partial).to_string());
+    line(chain!([source], words, counts, figures, [partial], details))
 }
 
 /// Joins cells that are numbers or came from [`text`].
 pub(crate) fn line(cells: impl IntoIterator<Item = String>) -> String {
-    cells.into_iter().collect::<Vec<_>>().join(",") + "\n"
+    cells.into_iter().join(",") + "\n"
 }
 
 /// A cell that a spreadsheet shows as text and never runs as a formula.

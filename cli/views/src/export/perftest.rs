@@ -27,19 +27,15 @@ struct Figure(&'static str, f64, usize, usize);
 
 /// Whether perftest would give only a mean and a rate, as it does for latency with `-D`.
 fn is_timed(series: &Series) -> bool {
-    let has_duration = series
-        .source
-        .run
-        .parsed_options()
-        .is_some_and(|options| matches!(options.length(), Length::Seconds(_)));
+    let options = series.source.run.parsed_options();
+    let has_duration =
+        options.is_some_and(|options| matches!(options.length(), Length::Seconds(_)));
     series.is_latency() && (has_duration || series.first().p50_us.is_none())
 }
 
 fn timed_figures(result: &Measurement) -> Vec<Figure> {
     let mean = result.mean_us.unwrap_or(0.0);
-    let is_halved = result
-        .detail("measure")
-        .is_some_and(|measure| measure == "half_rtt");
+    let is_halved = result.detail("measure").as_deref() == Some("half_rtt");
     let round_trip = if is_halved { 2.0 * mean } else { mean };
     let rate = if mean > 0.0 { 1e6 / round_trip } else { 0.0 };
     vec![
@@ -66,19 +62,15 @@ fn figures(result: &Measurement, unit: Unit) -> Vec<Figure> {
     }
     let rate = result.msg_s.unwrap_or(0) as f64;
     // At small sizes the rate has more significant digits than the bandwidth.
-    let by_rate = rate * result.size as f64;
-    let by_bandwidth = result.gbit_s.unwrap_or(0.0) * BYTES_PER_GBIT;
     let bytes = if result.size < 125_000 && rate > 0.0 {
-        by_rate
+        rate * result.size as f64
     } else {
-        by_bandwidth
+        result.gbit_s.unwrap_or(0.0) * BYTES_PER_GBIT
     };
     let (average, decimals) = match unit {
         Unit::Mebibytes => (bytes / BYTES_PER_MIB, 2),
-        Unit::Gigabits => (
-            bytes / BYTES_PER_GBIT,
-            if bytes < BYTES_PER_GBIT { 6 } else { 2 },
-        ),
+        Unit::Gigabits if bytes < BYTES_PER_GBIT => (bytes / BYTES_PER_GBIT, 6),
+        Unit::Gigabits => (bytes / BYTES_PER_GBIT, 2),
     };
     vec![
         // No peak is measured; perftest's --noPeak prints 0 too.
@@ -108,15 +100,13 @@ fn title(result: &Measurement, gap: &str) -> String {
 pub(crate) fn table(series: &Series, unit: Unit) -> String {
     let first = series.first();
     let mut text = format!("{RULE}{:20}{}\n", "", printable(&title(first, " ")));
+    let in_bytes = |key| first.detail(key).map(|bytes| bytes + "[B]");
     let heading = [
         ("Device", first.detail("dev")),
         ("Connection type", Some(first.qp.to_string().to_uppercase())),
         ("TX depth", first.detail("depth")),
-        ("Mtu", first.detail("mtu").map(|mtu| mtu + "[B]")),
-        (
-            "Max inline data",
-            first.detail("inline").map(|bytes| bytes + "[B]"),
-        ),
+        ("Mtu", in_bytes("mtu")),
+        ("Max inline data", in_bytes("inline")),
     ];
     for (name, value) in heading {
         text.extend(value.map(|value| format!(" {name:16}: {}\n", printable(&value))));
@@ -127,25 +117,18 @@ pub(crate) fn table(series: &Series, unit: Unit) -> String {
         Unit::Gigabits => "Gb/sec",
     };
     let is_timed = is_timed(series);
-    if is_timed {
-        text += TIMED_HEADER;
-    } else if series.is_latency() {
-        text += LATENCY_HEADER;
-    } else {
-        text += &format!(
-            " #bytes     #iterations    BW peak[{per_second}]    BW average[{per_second}]   MsgRate[Mpps]\n"
-        );
-    }
-    let (size_width, iters_width) = if series.is_latency() && !is_timed {
-        (7, 13)
-    } else {
-        (10, 14)
+    let bandwidth_header = format!(
+        " #bytes     #iterations    BW peak[{per_second}]    BW average[{per_second}]   MsgRate[Mpps]\n"
+    );
+    let (header, size_width, iters_width) = match series.is_latency() {
+        _ if is_timed => (TIMED_HEADER, 10, 14),
+        true => (LATENCY_HEADER, 7, 13),
+        false => (bandwidth_header.as_str(), 10, 14),
     };
+    text += header;
     for result in &series.results {
-        let mut row = format!(
-            " {:<size_width$} {:<iters_width$} ",
-            result.size, result.iters
-        );
+        let (size, iters) = (result.size, result.iters);
+        let mut row = format!(" {size:<size_width$} {iters:<iters_width$} ");
         let figures = if is_timed {
             timed_figures(result)
         } else {

@@ -6,22 +6,17 @@ use rdmalat_term::units;
 pub(super) struct Axis {
     low: f64,
     high: f64,
-    is_logarithmic: bool,
+    /// What makes equal steps equally wide.
+    scale: fn(f64) -> f64,
     pub(super) ticks: Vec<(f64, String)>,
 }
 
 impl Axis {
     /// Where `value` lies, from 0 to 1.
     pub(super) fn place(&self, value: f64) -> f64 {
-        let scale = |value: f64| {
-            if self.is_logarithmic {
-                value.ln()
-            } else {
-                value
-            }
-        };
-        let (low, high) = (scale(self.low), scale(self.high));
-        (scale(value.clamp(self.low, self.high)) - low) / (high - low)
+        let value = value.clamp(self.low, self.high);
+        let [low, value, high] = [self.low, value, self.high].map(self.scale);
+        (value - low) / (high - low)
     }
 
     /// Microseconds: logarithmic when they span more than a factor of five, else from zero.
@@ -31,27 +26,24 @@ impl Axis {
         if high <= 5.0 * low {
             return Self::from_zero(values, units::time);
         }
-        let steps: &[f64] = if high / low > 1e4 {
-            &[1.0]
-        } else {
-            &[1.0, 2.0, 5.0]
-        };
+        let is_wide = high / low > 1e4;
+        let steps: &[f64] = if is_wide { &[1.0] } else { &[1.0, 2.0, 5.0] };
         let round: Vec<f64> = (-3..=20)
             .flat_map(|power| steps.iter().map(move |step| step * 10f64.powi(power)))
             .collect();
         let first = round.iter().rposition(|&tick| tick <= low).unwrap_or(0);
-        let last = round
-            .iter()
-            .position(|&tick| tick >= high)
-            .unwrap_or(round.len() - 1);
+        let last = round.partition_point(|&tick| tick < high);
+        let ticks = &round[first..=last.min(round.len() - 1)];
+        Self::through(ticks, f64::ln, units::time)
+    }
+
+    /// An axis from the first of `ticks` to the last.
+    fn through(ticks: &[f64], scale: fn(f64) -> f64, label: fn(f64) -> String) -> Self {
         Self {
-            low: round[first],
-            high: round[last],
-            is_logarithmic: true,
-            ticks: round[first..=last]
-                .iter()
-                .map(|&tick| (tick, units::time(tick)))
-                .collect(),
+            low: smallest(ticks),
+            high: largest(ticks),
+            scale,
+            ticks: ticks.iter().map(|&tick| (tick, label(tick))).collect(),
         }
     }
 
@@ -63,16 +55,8 @@ impl Axis {
             .into_iter()
             .find(|factor| factor * magnitude * 6.0 >= high);
         let step = factor.unwrap_or(10.0) * magnitude;
-        let steps = (high / step).ceil();
-        Self {
-            low: 0.0,
-            high: steps * step,
-            is_logarithmic: false,
-            ticks: (0..=steps as u32)
-                .map(|n| f64::from(n) * step)
-                .map(|tick| (tick, label(tick)))
-                .collect(),
-        }
+        let ticks = (0..=(high / step).ceil() as u32).map(|n| f64::from(n) * step);
+        Self::through(&Vec::from_iter(ticks), |value| value, label)
     }
 
     /// Message sizes, with ticks at powers of two.
@@ -87,7 +71,7 @@ impl Axis {
         Self {
             low: tick(first).0,
             high: tick(last).0,
-            is_logarithmic: true,
+            scale: f64::ln,
             ticks: (first..=last).step_by(stride).map(tick).collect(),
         }
     }
@@ -112,7 +96,7 @@ impl Axis {
         Self {
             low: 1.0,
             high,
-            is_logarithmic: true,
+            scale: f64::ln,
             ticks,
         }
     }

@@ -1,5 +1,6 @@
 //! Draws a line chart as SVG.
 
+use itertools::chain;
 use maud::{Markup, html};
 
 use super::axis::Axis;
@@ -33,12 +34,7 @@ pub(super) struct Curve {
 impl Curve {
     pub(super) fn points(&self) -> impl Iterator<Item = Point> + '_ {
         let dots = self.dots.iter().map(|(point, _)| point);
-        self.solid
-            .iter()
-            .chain(&self.dashed)
-            .chain(&self.band)
-            .chain(dots)
-            .copied()
+        chain!(&self.solid, &self.dashed, &self.band, dots).copied()
     }
 }
 
@@ -95,6 +91,10 @@ impl Chart {
         }
     }
 
+    fn pixel_x(&self, x: f64) -> f64 {
+        LEFT + self.x.place(x) * (RIGHT - LEFT)
+    }
+
     fn grid(&self) -> Markup {
         let (top, bottom) = (self.top(), self.top() + PLOT_HEIGHT);
         html! {
@@ -104,7 +104,7 @@ impl Chart {
                 (text((LEFT - 10.0, y + 4.0), "end", label))
             }
             @for (value, label) in &self.x.ticks {
-                @let x = LEFT + self.x.place(*value) * (RIGHT - LEFT);
+                @let x = self.pixel_x(*value);
                 path.grid d=(format!("M{x:.1} {top}V{bottom}")) {}
                 (text((x, bottom + 22.0), "middle", label))
             }
@@ -114,12 +114,7 @@ impl Chart {
 
     fn curve(&self, curve: &Curve, (key_x, key_y): Point) -> Markup {
         let bottom = self.top() + PLOT_HEIGHT;
-        let pixel = |&(x, y): &Point| {
-            (
-                LEFT + self.x.place(x) * (RIGHT - LEFT),
-                bottom - self.y.place(y) * PLOT_HEIGHT,
-            )
-        };
+        let pixel = |&(x, y): &Point| (self.pixel_x(x), bottom - self.y.place(y) * PLOT_HEIGHT);
         let path = |class: &str, points: &[Point]| {
             let mut pixels: Vec<Point> = points.iter().map(pixel).collect();
             // Thousands of buckets fall on a few hundred pixels.

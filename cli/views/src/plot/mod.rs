@@ -3,6 +3,7 @@
 mod axis;
 mod chart;
 
+use itertools::{Itertools, chain};
 use maud::html;
 use rdmalat_model::series::{Repeats, Series};
 use rdmalat_model::{Distribution, Metric};
@@ -63,10 +64,10 @@ pub(crate) fn document(charts: &[Chart]) -> String {
             .fold(0.0, |sum, chart| sum + chart.height())
     };
     let height = top(charts.len());
-    let titles: Vec<_> = charts.iter().map(|chart| chart.title).collect();
+    let titles = charts.iter().map(|chart| chart.title).join("; ");
     let image = html! {
         svg.plot xmlns="http://www.w3.org/2000/svg" width=(WIDTH) height=(height)
-            viewBox={ "0 0 " (WIDTH) " " (height) } role="img" aria-label=(titles.join("; ")) {
+            viewBox={ "0 0 " (WIDTH) " " (height) } role="img" aria-label=(titles) {
             (style(&[STYLE]))
             rect.paper width=(WIDTH) height=(height) rx="10" {}
             @for (index, chart) in charts.iter().enumerate() {
@@ -82,11 +83,8 @@ fn by_percentile(all: &[&Series]) -> Option<Chart> {
     const LEGIBLE: usize = 6;
     let available = all.iter().map(|series| series.by_size().len()).sum();
     // In a crowd each series shows only its smallest size, and so keeps its colour in every chart.
-    let sizes_each = if all.len() > 1 && available > LEGIBLE {
-        1
-    } else {
-        LEGIBLE
-    };
+    let is_crowded = all.len() > 1 && available > LEGIBLE;
+    let sizes_each = if is_crowded { 1 } else { LEGIBLE };
     let mut curves = Vec::new();
     for series in all {
         for (size, repeats) in spread(series.by_size().into_iter().collect(), sizes_each) {
@@ -104,11 +102,7 @@ fn by_percentile(all: &[&Series]) -> Option<Chart> {
         }
     }
     let is_joined = curves.iter().any(|curve| !curve.dashed.is_empty());
-    let note = if is_joined {
-        "dashes only join the reported figures"
-    } else {
-        ""
-    };
+    let note = is_joined.then_some("dashes only join the reported figures");
     BY_PERCENTILE.chart(all, note, curves, available)
 }
 
@@ -116,12 +110,8 @@ fn by_percentile(all: &[&Series]) -> Option<Chart> {
 fn spread<T>(items: Vec<T>, most: usize) -> Vec<T> {
     let (last, steps) = (items.len().saturating_sub(1), most.saturating_sub(1).max(1));
     let is_chosen = |index| (0..most).any(|step| step * last / steps == index);
-    items
-        .into_iter()
-        .enumerate()
-        .filter(|&(index, _)| is_chosen(index))
-        .map(|(_, item)| item)
-        .collect()
+    let keep = |(index, item)| is_chosen(index).then_some(item);
+    items.into_iter().enumerate().filter_map(keep).collect()
 }
 
 /// Every sample: one with N-1 slower ones among T lies at "one in T/N".
@@ -132,10 +122,9 @@ fn full_curve(samples: &Distribution, max_us: Option<f64>) -> Curve {
     let mut remaining = total;
     for (nanoseconds, count) in samples.iter() {
         let (time, count) = (nanoseconds as f64 / 1e3, count as f64);
-        curve.solid.push((total / remaining.max(1.0), time));
-        curve
-            .solid
-            .push((total / (remaining - count + 1.0).max(1.0), time));
+        let point = |slower: f64| (total / slower.max(1.0), time);
+        let ends = [remaining, remaining - count + 1.0];
+        curve.solid.extend(ends.map(point));
         remaining -= count;
     }
     let marks = [
@@ -145,29 +134,24 @@ fn full_curve(samples: &Distribution, max_us: Option<f64>) -> Curve {
         ("p99.9", 0.999),
         ("p99.99", 0.9999),
     ];
-    let marks = marks
-        .into_iter()
-        .filter(|(_, quantile)| total * (1.0 - quantile) > 1.5);
-    for (name, quantile) in marks.chain([("max", 1.0)]) {
+    let has_enough = |(_, quantile): &(_, f64)| total * (1.0 - quantile) > 1.5;
+    for (name, quantile) in marks.into_iter().filter(has_enough).chain([("max", 1.0)]) {
         let rounded = samples.at(quantile).unwrap_or(0) as f64 / 1e3;
         let time = max_us.filter(|_| quantile == 1.0).unwrap_or(rounded);
         let one_in = total / (total * (1.0 - quantile) + 1.0 + 1e-6).floor();
-        curve.dots.push((
-            (one_in, time),
-            format!("{name} {}", Metric::P50.with_unit(time)),
-        ));
+        let tip = format!("{name} {}", Metric::P50.with_unit(time));
+        curve.dots.push(((one_in, time), tip));
     }
     curve
 }
 
 /// The few percentiles that a log line or perftest gives.
 fn summary_curve(repeats: &Repeats) -> Curve {
-    let rounds = repeats
+    let counts = repeats
         .results()
         .iter()
-        .map(|result| result.samples() as f64)
-        .sum::<f64>()
-        .max(1.0);
+        .map(|result| result.samples() as f64);
+    let rounds = counts.sum::<f64>().max(1.0);
     let places = [
         (Metric::Min, 1.0),
         (Metric::P50, 2.0),
@@ -180,10 +164,8 @@ fn summary_curve(repeats: &Repeats) -> Curve {
         if let Some(time) = repeats.figure(metric) {
             let point = (f64::min(one_in, rounds), time);
             curve.dashed.push(point);
-            curve.dots.push((
-                point,
-                format!("{} {}", metric.label(), metric.with_unit(time)),
-            ));
+            let tip = format!("{} {}", metric.label(), metric.with_unit(time));
+            curve.dots.push((point, tip));
         }
     }
     curve
@@ -197,25 +179,19 @@ fn latency_by_size(all: &[&Series]) -> Option<Chart> {
         let mut curve = size_curve(series, Metric::P50);
         curve.dashed = line(series, Metric::P99);
         if !curve.dashed.is_empty() {
-            curve.band = curve
-                .solid
-                .iter()
-                .chain(curve.dashed.iter().rev())
-                .copied()
-                .collect();
+            let outline = chain(&curve.solid, curve.dashed.iter().rev());
+            curve.band = outline.copied().collect();
         }
         curve
     };
     let curves = all.iter().map(curve).collect();
-    LATENCY_BY_SIZE.chart(all, "solid is the median, dashed is p99", curves, all.len())
+    let note = Some("solid is the median, dashed is p99");
+    LATENCY_BY_SIZE.chart(all, note, curves, all.len())
 }
 
 fn bandwidth_by_size(all: &[&Series]) -> Option<Chart> {
-    let curves = all
-        .iter()
-        .map(|series| size_curve(series, Metric::Gbit))
-        .collect();
-    BANDWIDTH_BY_SIZE.chart(all, "", curves, all.len())
+    let curves = all.iter().map(|series| size_curve(series, Metric::Gbit));
+    BANDWIDTH_BY_SIZE.chart(all, None, curves.collect(), all.len())
 }
 
 fn line(series: &Series, metric: Metric) -> Vec<Point> {
@@ -228,18 +204,13 @@ fn line(series: &Series, metric: Metric) -> Vec<Point> {
 fn size_curve(series: &Series, metric: Metric) -> Curve {
     let solid = line(series, metric);
     let tip = |&(size, value): &Point| {
-        let tip = format!(
-            "{} at {}",
-            metric.with_unit(value),
-            units::bytes(size as u64)
-        );
-        ((size, value), tip)
+        let (figure, bytes) = (metric.with_unit(value), units::bytes(size as u64));
+        ((size, value), format!("{figure} at {bytes}"))
     };
     Curve {
-        label: if series.label.is_empty() {
-            series.first().engine.to_string()
-        } else {
-            series.label.clone()
+        label: match series.label.as_str() {
+            "" => series.first().engine.to_string(),
+            label => label.to_owned(),
         },
         dots: solid.iter().map(tip).collect(),
         solid,
@@ -252,7 +223,7 @@ impl Kind {
     fn chart(
         &self,
         all: &[&Series],
-        note: &str,
+        note: Option<&str>,
         mut curves: Vec<Curve>,
         available: usize,
     ) -> Option<Chart> {
@@ -261,11 +232,10 @@ impl Kind {
         if xs.is_empty() {
             return None;
         }
-        let mut parts = vec![subject(all), note.to_owned()];
+        let mut parts = Vec::from_iter(chain(subject(all), note.map(str::to_owned)));
         if curves.len() < available {
             parts.push(format!("{} of {available} curves shown", curves.len()));
         }
-        parts.retain(|part| !part.is_empty());
         Some(Chart {
             title: self.title,
             subtitle: parts.join("; "),
@@ -278,20 +248,12 @@ impl Kind {
 }
 
 /// What all the series have in common.
-fn subject(all: &[&Series]) -> String {
-    let shared = |describe: &dyn Fn(&Series) -> Option<String>| {
-        let first = describe(all.first()?)?;
-        all.iter()
-            .all(|series| describe(series).as_ref() == Some(&first))
-            .then_some(first)
-    };
-    let title = shared(&|series| Some(series.title()));
-    let device = shared(&|series| series.first().detail("dev")).map(|name| format!("on {name}"));
-    title
-        .into_iter()
-        .chain(device)
-        .collect::<Vec<_>>()
-        .join(" ")
+fn subject(all: &[&Series]) -> Option<String> {
+    let title = all.iter().map(|series| series.title()).all_equal_value();
+    let mut devices = all.iter().map(|series| series.first().detail("dev"));
+    let device = devices.all_equal_value().ok().flatten();
+    let parts = chain(title.ok(), device.map(|name| format!("on {name}"))).join(" ");
+    Some(parts).filter(|parts| !parts.is_empty())
 }
 
 #[cfg(test)]
