@@ -4,7 +4,7 @@
 
 mod generate;
 
-use std::io::ErrorKind;
+use std::io::ErrorKind::{BrokenPipe, FileTooLarge, OutOfMemory, QuotaExceeded, StorageFull};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
@@ -54,28 +54,18 @@ fn main() -> ExitCode {
         Command::Completions(args) => args.execute(Cli::command()),
         Command::Man(args) => args.execute(Cli::command()),
     };
-    match outcome {
-        Ok(Outcome::Fine) => ExitCode::SUCCESS,
-        Ok(Outcome::Fault) => ExitCode::from(1),
-        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
-        Err(error) => {
-            tell(&format!("{error:#}"));
-            ExitCode::from(if is_out_of_room(&error) { 1 } else { 2 })
-        }
-    }
-}
-
-/// `rdmalat report | head` is no failure.
-fn is_closed_pipe(error: &anyhow::Error) -> bool {
-    error
-        .downcast_ref::<std::io::Error>()
-        .is_some_and(|cause| cause.kind() == ErrorKind::BrokenPipe)
-}
-
-/// A full disk is no wrong usage.
-fn is_out_of_room(error: &anyhow::Error) -> bool {
-    use ErrorKind::{FileTooLarge, OutOfMemory, QuotaExceeded, StorageFull};
-    error.downcast_ref::<std::io::Error>().is_some_and(|cause| {
-        [StorageFull, QuotaExceeded, FileTooLarge, OutOfMemory].contains(&cause.kind())
-    })
+    let error = match outcome {
+        Ok(Outcome::Fine) => return ExitCode::SUCCESS,
+        Ok(Outcome::Fault) => return ExitCode::from(1),
+        Err(error) => error,
+    };
+    let status = match error.downcast_ref().map(std::io::Error::kind) {
+        // `rdmalat report | head` is no failure.
+        Some(BrokenPipe) => return ExitCode::SUCCESS,
+        // A full disk is no wrong usage.
+        Some(StorageFull | QuotaExceeded | FileTooLarge | OutOfMemory) => 1,
+        _ => 2,
+    };
+    tell(&format!("{error:#}"));
+    ExitCode::from(status)
 }

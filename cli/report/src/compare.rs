@@ -4,11 +4,12 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::ensure;
+use itertools::Itertools;
 use rdmalat_model::Metric;
 use rdmalat_model::series::{self, Source};
 use rdmalat_term::units::{self, count};
 use rdmalat_term::{Outcome, Terminal, Tone, print_json, printable, tell};
-use rdmalat_views::compare::{Change, Comparison, USUAL_METRICS, Verdict};
+use rdmalat_views::compare::{Comparison, USUAL_METRICS, Verdict};
 use serde::Serialize;
 
 use crate::input;
@@ -82,9 +83,8 @@ impl CompareArgs {
             chosen => (chosen, chosen),
         };
         let mut comparison = compare(&sources, shown)?;
-        let limit = self
-            .max_regression
-            .or(self.fail_on_regression.then_some(5.0));
+        let usual_limit = self.fail_on_regression.then_some(5.0);
+        let limit = self.max_regression.or(usual_limit);
         let mut faults = Vec::new();
         if let Some(limit) = limit {
             ensure!(
@@ -119,28 +119,19 @@ impl CompareArgs {
                 passed,
             });
         }
-        let terminal = Terminal::stdout();
-        let verdict = match limit {
-            None => String::new(),
-            Some(limit) if passed => {
-                format!(
-                    "\n{}: no regression over {limit}%\n",
-                    terminal.paint(Tone::Good, "PASS")
-                )
-            }
-            Some(_) => format!(
-                "\n{}: {}\n",
-                terminal.paint(Tone::Bad, "FAIL"),
-                printable(&faults.join("; "))
-            ),
-        };
-        let text = if self.csv {
+        let (terminal, mut out) = (Terminal::stdout(), std::io::stdout());
+        if self.csv {
             faults.iter().for_each(|fault| tell(fault));
-            comparison.csv()
-        } else {
-            comparison.text(&terminal) + &verdict
+            return Ok(out.write_all(comparison.csv().as_bytes())?);
+        }
+        out.write_all(comparison.text(&terminal).as_bytes())?;
+        let (tone, word, why) = match limit {
+            None => return Ok(()),
+            Some(limit) if passed => (Tone::Good, "PASS", format!("no regression over {limit}%")),
+            Some(_) => (Tone::Bad, "FAIL", faults.join("; ")),
         };
-        Ok(std::io::stdout().write_all(text.as_bytes())?)
+        let word = terminal.paint(tone, word);
+        Ok(writeln!(out, "\n{word}: {}", printable(&why))?)
     }
 }
 
@@ -157,23 +148,20 @@ fn compare(sources: &[Source], metrics: &[Metric]) -> anyhow::Result<Comparison>
         contents(&b)
     );
     for Source { name, run } in sources {
-        comparison
-            .notes
-            .extend(run.errors.iter().map(|error| format!("{name}: {error}")));
+        let errors = run.errors.iter().map(|error| format!("{name}: {error}"));
+        comparison.notes.extend(errors);
     }
     Ok(comparison)
 }
 
 fn contents(all: &[series::Series]) -> String {
     let describe = |series: &series::Series| {
-        let sizes: Vec<_> = series.by_size().into_keys().map(units::size).collect();
-        format!("{} at size {}", series.title(), sizes.join(","))
+        let sizes = series.by_size().into_keys().map(units::size).join(",");
+        format!("{} at size {sizes}", series.title())
     };
-    let all: Vec<_> = all.iter().map(describe).collect();
-    if all.is_empty() {
-        "no result".to_owned()
-    } else {
-        all.join("; ")
+    match all {
+        [] => "no result".to_owned(),
+        _ => all.iter().map(describe).join("; "),
     }
 }
 
@@ -201,44 +189,26 @@ fn faults(comparison: &Comparison, limit: f64) -> Vec<String> {
 
 /// How many figures are inconclusive, and what would settle them.
 fn doubts(comparison: &Comparison) -> Vec<String> {
-    let (short, noisy): (Vec<&Change>, Vec<_>) = comparison
-        .changes()
-        .filter(|change| change.verdict == Verdict::Inconclusive)
-        .partition(|change| change.samples_needed.is_some());
-    let (open, hopeless): (Vec<&Change>, Vec<_>) = noisy
-        .into_iter()
-        .partition(|change| change.repeats_needed.is_some());
-    let samples = short
-        .iter()
-        .filter_map(|change| change.samples_needed)
-        .max();
-    let repeats = open.iter().filter_map(|change| change.repeats_needed).max();
-    let remedies = [
-        (
-            short.len(),
-            samples.map(|samples| {
-                format!("too few samples, so measure with --iters {samples} or more")
-            }),
-        ),
-        (
-            open.len(),
-            repeats.map(|repeats| {
-                format!("about {repeats} runs a side would settle it (--repeat {repeats})")
-            }),
-        ),
-        (
-            hopeless.len(),
-            hopeless.first().map(|_| {
-                "more runs would not settle it, so choose another limit or --metric".to_owned()
-            }),
-        ),
-    ];
-    let doubt = |(figures, remedy): (usize, Option<String>)| {
-        Some(format!(
-            "{} inconclusive: {}",
-            count(figures, "figure"),
-            remedy?
-        ))
-    };
-    remedies.into_iter().filter_map(doubt).collect()
+    let (mut samples, mut repeats, mut hopeless) = (Vec::new(), Vec::new(), 0);
+    for change in comparison.changes() {
+        match (change.samples_needed, change.repeats_needed) {
+            _ if change.verdict != Verdict::Inconclusive => {}
+            (Some(needed), _) => samples.push(needed),
+            (None, Some(needed)) => repeats.push(needed),
+            (None, None) => hopeless += 1,
+        }
+    }
+    let doubt =
+        |figures, remedy: &str| format!("{} inconclusive: {remedy}", count(figures, "figure"));
+    let short = samples.iter().max().map(|most| {
+        let remedy = format!("too few samples, so measure with --iters {most} or more");
+        doubt(samples.len(), &remedy)
+    });
+    let open = repeats.iter().max().map(|most| {
+        let remedy = format!("about {most} runs a side would settle it (--repeat {most})");
+        doubt(repeats.len(), &remedy)
+    });
+    let remedy = "more runs would not settle it, so choose another limit or --metric";
+    let hopeless = (hopeless > 0).then(|| doubt(hopeless, remedy));
+    [short, open, hopeless].into_iter().flatten().collect()
 }

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
+use itertools::Itertools;
 use rdmalat_model::read::{Reading, check_size, parse};
 use rdmalat_model::series::Source;
 use rdmalat_term::{is_stdin, open_input, tell};
@@ -19,9 +20,9 @@ pub(crate) fn read(paths: &[PathBuf]) -> anyhow::Result<Vec<Source>> {
         let name = run.label.clone().unwrap_or_else(|| short_name(path));
         sources.push(Source { name, run });
     }
-    let names: Vec<_> = sources.iter().map(|source| source.name.clone()).collect();
+    let uses = sources.iter().counts_by(|source| source.name.clone());
     for (source, path) in sources.iter_mut().zip(paths) {
-        if names.iter().filter(|name| **name == source.name).count() > 1 {
+        if uses[&source.name] > 1 {
             source.name = path.display().to_string();
         }
     }
@@ -29,20 +30,12 @@ pub(crate) fn read(paths: &[PathBuf]) -> anyhow::Result<Vec<Source>> {
 }
 
 fn short_name(path: &Path) -> String {
-    if is_stdin(path) {
-        return "stdin".to_owned();
-    }
-    let has_suffix = path
-        .extension()
-        .is_some_and(|end| ["json", "log", "txt"].iter().any(|known| end == *known));
-    let name = if has_suffix {
-        path.file_stem()
-    } else {
-        path.file_name()
+    let name = match path.extension().and_then(|ending| ending.to_str()) {
+        _ if is_stdin(path) => return "stdin".to_owned(),
+        Some("json" | "log" | "txt") => path.file_stem(),
+        _ => path.file_name(),
     };
-    name.unwrap_or(path.as_os_str())
-        .to_string_lossy()
-        .into_owned()
+    name.unwrap_or(path.as_os_str()).to_string_lossy().into()
 }
 
 fn read_one(path: &Path) -> anyhow::Result<Reading> {

@@ -1,5 +1,6 @@
 //! `rdmalat report`.
 
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::PathBuf;
 
@@ -32,11 +33,6 @@ pub struct ReportArgs {
 }
 
 #[derive(Serialize)]
-struct Document<'a> {
-    runs: Vec<Named<'a>>,
-}
-
-#[derive(Serialize)]
 struct Named<'a> {
     source: &'a str,
     #[serde(flatten)]
@@ -64,12 +60,8 @@ impl ReportArgs {
                 source: &source.name,
                 run: &source.run,
             });
-            self.output.print(
-                &sources,
-                &Document {
-                    runs: runs.collect(),
-                },
-            )?;
+            let document = BTreeMap::from([("runs", Vec::from_iter(runs))]);
+            self.output.print(&sources, &document)?;
         }
         Ok(Outcome::fine_if(has_results))
     }
