@@ -1,8 +1,9 @@
 //! Host lists: `node[01-24]` to names and back.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail, ensure};
+use indexmap::IndexSet;
 
 /// The most hosts that one run takes.
 pub const MAX_HOSTS: usize = 16_384;
@@ -10,26 +11,23 @@ const MAX_NAME_LEN: usize = 253;
 
 /// Expands Slurm's host list syntax. A host that is named twice counts once.
 pub fn expand(list: &str) -> Result<Vec<String>> {
-    let mut hosts = Hosts::default();
-    hosts.add_list(list)?;
-    Ok(hosts.names)
+    let mut hosts = IndexSet::new();
+    add_list(&mut hosts, list)?;
+    Ok(Vec::from_iter(hosts))
 }
 
 /// Reads a host file: lists, `#` comments, and the slot counts that MPI launchers want.
 pub fn expand_file(text: &str) -> Result<Vec<String>> {
-    let mut hosts = Hosts::default();
-    for (index, line) in text.lines().enumerate() {
+    let mut hosts = IndexSet::new();
+    for (line, number) in text.lines().zip(1..) {
         let content = line.split('#').next().unwrap_or_default();
-        let words: Vec<&str> = content
+        let words = content
             .split_whitespace()
-            .filter(|word| !word.contains('='))
-            .map(without_slot_count)
-            .collect();
-        hosts
-            .add_list(&words.join(" "))
-            .with_context(|| format!("line {}", index + 1))?;
+            .filter(|word| !word.contains('='));
+        let list = Vec::from_iter(words.map(without_slot_count)).join(" ");
+        add_list(&mut hosts, &list).with_context(|| format!("line {number}"))?;
     }
-    Ok(hosts.names)
+    Ok(Vec::from_iter(hosts))
 }
 
 /// `node1:4` is MPICH's way to ask for four ranks. An IPv6 address has more colons.
@@ -40,30 +38,17 @@ fn without_slot_count(word: &str) -> &str {
     }
 }
 
-#[derive(Default)]
-struct Hosts {
-    names: Vec<String>,
-    seen: HashSet<String>,
-}
-
-impl Hosts {
-    fn add_list(&mut self, list: &str) -> Result<()> {
-        let mut in_brackets = false;
-        let is_separator = |c: char| {
-            in_brackets = c == '[' || (in_brackets && c != ']');
-            !in_brackets && (c == ',' || c.is_whitespace())
-        };
-        for pattern in list.split(is_separator).filter(|item| !item.is_empty()) {
-            let shown: String = pattern.chars().take(60).collect();
-            for name in expand_pattern(pattern).with_context(|| format!("bad host '{shown}'"))? {
-                if self.seen.insert(name.clone()) {
-                    self.names.push(name);
-                }
-            }
-            check_count(self.names.len())?;
-        }
-        Ok(())
+fn add_list(hosts: &mut IndexSet<String>, list: &str) -> Result<()> {
+    let mut in_brackets = false;
+    let is_separator = |c: char| {
+        in_brackets = c == '[' || (in_brackets && c != ']');
+        !in_brackets && (c == ',' || c.is_whitespace())
+    };
+    for pattern in list.split(is_separator).filter(|item| !item.is_empty()) {
+        hosts.extend(expand_pattern(pattern).with_context(|| format!("bad host '{pattern:.60}'"))?);
+        check_count(hosts.len())?;
     }
+    Ok(())
 }
 
 fn expand_pattern(pattern: &str) -> Result<Vec<String>> {
