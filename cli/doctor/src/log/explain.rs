@@ -1,6 +1,7 @@
 //! Turns a log's messages into findings.
 
 use std::collections::BTreeSet;
+use std::fmt::Display;
 
 use ib_rdma_lat::logic::errno::Errno;
 use rdmalat_loadcheck::finding::{Finding, Fix, Id, listing, word};
@@ -78,14 +79,10 @@ impl Case<'_> {
         let mut findings = Vec::from_iter(self.mismatch());
         findings.extend(self.missing());
         for (&kind, group) in self.groups {
-            let Some((id, cause, fix)) = self
-                .load_fault(kind, group)
-                .or_else(|| self.other_fault(kind, group))
-            else {
-                continue;
-            };
-            let finding = Finding::new(id, self.name, cause, fix).symbols(&group.symbols);
-            findings.push(finding.evidence([quote(group)]));
+            if let Some((id, cause, fix)) = self.fault(kind, group) {
+                let finding = Finding::new(id, self.name, cause, fix).symbols(&group.symbols);
+                findings.push(finding.evidence([quote(group)]));
+            }
         }
         findings
     }
@@ -100,10 +97,7 @@ impl Case<'_> {
 
     fn symbols(&self, kinds: &[Kind]) -> BTreeSet<&str> {
         let groups = kinds.iter().filter_map(|kind| self.groups.get(kind));
-        groups
-            .flat_map(|g| &g.symbols)
-            .map(String::as_str)
-            .collect()
+        BTreeSet::from_iter(groups.flat_map(|g| &g.symbols).map(String::as_str))
     }
 
     fn quotes(&self, kinds: &[Kind]) -> Vec<String> {
@@ -116,11 +110,8 @@ impl Case<'_> {
     }
 
     /// Advice, and the command that looks at the machine itself.
-    fn look_closer(&self, advice: impl Into<String>) -> Fix {
-        let advice = format!(
-            "{} On that machine, this gives the exact command:",
-            advice.into()
-        );
+    fn look_closer(&self, advice: impl Display) -> Fix {
+        let advice = format!("{advice} On that machine, this gives the exact command:");
         Fix::new(advice).run(match self.name {
             "" => "rdmalat doctor".to_owned(),
             name => format!("rdmalat doctor {}", word(name)),
@@ -143,10 +134,8 @@ impl Case<'_> {
         let cause = if symbols.is_empty() {
             return None;
         } else if !symbols.iter().any(|symbol| lore::is_rdma_symbol(symbol)) {
-            format!(
-                "{who} was built against another version of the code that exports {}.",
-                listing(&symbols)
-            )
+            let names = listing(&symbols);
+            format!("{who} was built against another version of the code that exports {names}.")
         } else if lore::ships_with_kernel(self.name) {
             format!(
                 "{who} was built for another RDMA stack than the live one, most likely because it ships with the kernel and a vendor's OFED has replaced ib_core beneath it."
@@ -161,11 +150,8 @@ impl Case<'_> {
             "the line before it, which is not in this log, would tell a CRC mismatch from a missing namespace import",
         );
         let finding = Finding::new(Id::CrcMismatch, self.name, cause, fix).symbols(symbols);
-        Some(
-            finding
-                .evidence(self.quotes(&[Kind::Disagrees, Kind::Rejected]))
-                .evidence(lone),
-        )
+        let quotes = self.quotes(&[Kind::Disagrees, Kind::Rejected]);
+        Some(finding.evidence(quotes).evidence(lone))
     }
 
     fn missing(&self) -> Option<Finding> {
@@ -187,20 +173,13 @@ impl Case<'_> {
             evidence.push("err 0 is how kernels before 4.19 say \"not exported\"".into());
         }
         for symbol in &symbols {
-            let others = lore::other_names(symbol);
+            let others = lore::other_names(symbol).join(" or ");
             if !others.is_empty() {
-                evidence.push(format!(
-                    "other stacks export {symbol} as {}",
-                    others.join(" or ")
-                ));
+                evidence.push(format!("other stacks export {symbol} as {others}"));
             }
         }
-        if let Some(taint) = self.groups.get(&Kind::LicenceTaint) {
-            evidence.push(format!(
-                "{}, so GPL-only symbols are hidden from it",
-                quote(taint)
-            ));
-        }
+        let taint = self.groups.get(&Kind::LicenceTaint).map(quote);
+        evidence.extend(taint.map(|quote| quote + ", so GPL-only symbols are hidden from it"));
         let (cause, fix) = if symbols.iter().any(|symbol| lore::is_vendor_only(symbol)) {
             (
                 format!("{who} was built for MLNX_OFED, but nothing loaded exports {names}."),
@@ -215,25 +194,21 @@ impl Case<'_> {
             (format!("Nothing loaded exports {names} to {who}."),
              self.look_closer("Load it with modprobe, which loads its dependencies too, or rebuild it for this kernel."))
         };
-        Some(
-            Finding::new(Id::MissingSymbol, self.name, cause, fix)
-                .symbols(symbols)
-                .evidence(evidence),
-        )
+        let finding = Finding::new(Id::MissingSymbol, self.name, cause, fix);
+        Some(finding.symbols(symbols).evidence(evidence))
     }
 
-    /// The faults that the kernel reports in one line.
-    fn load_fault(&self, kind: Kind, group: &Group) -> Option<(Id, String, Fix)> {
+    /// The fault that one kind of message is enough to show.
+    fn fault(&self, kind: Kind, group: &Group) -> Option<(Id, String, Fix)> {
         let (who, details) = (self.who(), listing(&group.details));
         let wrong_kernel = |what: &str| {
+            let cause = format!("{who} was built for {what}; this is no RDMA matter.");
             let fix = self.rebuild("Install the headers of the running kernel and rebuild it.");
-            (
-                Id::WrongKernel,
-                format!("{who} was built for {what}; this is no RDMA matter."),
-                fix,
-            )
+            (Id::WrongKernel, cause, fix)
         };
+        let has = |kind| self.tally.modules.values().any(|m| m.contains_key(&kind));
         Some(match kind {
+            // These the kernel reports in one line.
             Kind::Layout => wrong_kernel("another kernel or configuration than the running one"),
             Kind::VersionMagic => match &group.details[..] {
                 [built, running, ..] => wrong_kernel(&format!("'{built}', but the kernel is '{running}'")),
@@ -259,7 +234,7 @@ impl Case<'_> {
                 self.rebuild(lore::LICENCE_ADVICE)),
             Kind::GaveUp => (Id::DependencyBusy,
                 format!("{who} waited 30 s for {details}, which was still in its init function."),
-lore::await_init(group.details.first()?)),
+                lore::await_init(group.details.first()?)),
             Kind::Signature => (Id::Signature,
                 "The kernel accepts only modules signed by a key that it trusts, and this one is not.".into(),
                 self.look_closer("Sign the module with sign-file and enrol the key with mokutil --import.")),
@@ -278,27 +253,11 @@ lore::await_init(group.details.first()?)),
             Kind::OwnStackCheck => (Id::MixedHeaders,
                 format!("{who} refused to run on another ib_core than the one that it was built for."),
                 self.rebuild("Rebuild it for the live stack.")),
-            _ => return None,
-        })
-    }
-
-    /// The faults that show in a build, in a tool's output or in a crash.
-    fn other_fault(&self, kind: Kind, group: &Group) -> Option<(Id, String, Fix)> {
-        let who = self.who();
-        let has_vendor = [Kind::VendorStack, Kind::VendorBuild]
-            .iter()
-            .any(|&k| self.tally.general(k).is_some());
-        let has_stub = || {
-            self.tally
-                .modules
-                .values()
-                .any(|m| m.contains_key(&Kind::Stub))
-        };
-        Some(match kind {
+            // These show in a build, in a tool's output or in a crash.
             Kind::Stub => (Id::Stub,
                 format!("{who} is a vendor's placeholder that loads and does nothing."),
                 self.look_closer(lore::in_tree_remedies(self.name))),
-            Kind::FabricsRefused if !has_stub() => (Id::LoadFailed,
+            Kind::FabricsRefused if !has(Kind::Stub) => (Id::LoadFailed,
                 "The kernel refused an NVMe over Fabrics request; under a vendor's OFED that usually means that nvme_rdma is a placeholder or did not load.".into(),
                 Fix::new(format!("{} This tells which it is:", lore::in_tree_remedies("nvme_rdma"))).run("rdmalat doctor nvme_rdma")),
             Kind::Undefined => (Id::MissingSymbol,
@@ -320,7 +279,7 @@ lore::await_init(group.details.first()?)),
             Kind::OldVerbs => (Id::OldVerbsAbi,
                 "A program ran libibverbs' 1.0 compatibility code, whose structures differ from the headers': one of its libraries was linked without -libverbs.".into(),
                 Fix::new(format!("{} `rdmalat doctor PROGRAM` names the library.", program::LINK_ADVICE))),
-            Kind::NullPointer if has_vendor => (Id::MixedHeaders,
+            Kind::NullPointer if has(Kind::VendorStack) || has(Kind::VendorBuild) => (Id::MixedHeaders,
                 "The kernel dereferenced a NULL pointer with a vendor's RDMA stack in use, which fits (but does not prove) a module built with the vendor's Module.symvers and the kernel's headers.".into(),
                 Fix::new("Do not load it again. Rebuild it with the vendor's headers first; a plain -I comes too late. In its source directory:").run("rdmalat build .")),
             _ => return None,
@@ -329,44 +288,36 @@ lore::await_init(group.details.first()?)),
 
     /// insmod's or modprobe's complaint, where the kernel said nothing under the module's name.
     fn blame_or_explain_tool(&self, tool: &Group, findings: &mut Vec<Finding>) {
-        let causes = ANONYMOUS_CAUSES
+        let quotes: Vec<_> = ANONYMOUS_CAUSES
             .iter()
-            .filter(|cause| Some(cause.1) == tool.errno);
-        let quotes: Vec<_> = causes
-            .filter_map(|cause| self.tally.general(cause.0))
-            .map(quote)
+            .filter(|cause| Some(cause.1) == tool.errno)
+            .filter_map(|cause| self.tally.general(cause.0).map(quote))
             .collect();
-        if let Some(finding) = findings
-            .iter_mut()
-            .find(|f| f.evidence.iter().any(|e| quotes.contains(e)))
-        {
+        let is_cause = |f: &&mut Finding| f.evidence.iter().any(|e| quotes.contains(e));
+        if let Some(finding) = findings.iter_mut().find(is_cause) {
             finding.module.get_or_insert_with(|| self.name.to_owned());
             return finding.evidence.push(quote(tool));
         }
-        let (id, reason) = match tool.errno {
+        let reason = match tool.errno {
             // It is loaded already.
             Some(Errno::EEXIST) => return,
-            Some(Errno::EINVAL) => (
-                Id::LoadFailed,
-                "most likely it was built for another RDMA stack, or else a parameter is wrong",
-            ),
-            Some(Errno::ENOEXEC) => (
-                Id::LoadFailed,
-                "most likely it was built for another kernel",
-            ),
-            Some(Errno::ENOENT) => (
-                Id::MissingSymbol,
-                "it needs a symbol that nothing loaded exports",
-            ),
-            Some(Errno::EKEYREJECTED | Errno::ENOKEY) => (
-                Id::Signature,
-                "it is not signed by a key that the kernel trusts",
-            ),
-            Some(Errno::EPERM) => (
-                Id::LoadFailed,
-                "either the caller was not root, or Secure Boot forbids unsigned modules",
-            ),
-            _ => (Id::LoadFailed, "its own init function failed"),
+            Some(Errno::EINVAL) => {
+                "most likely it was built for another RDMA stack, or else a parameter is wrong"
+            }
+            Some(Errno::ENOEXEC) => "most likely it was built for another kernel",
+            Some(Errno::ENOENT) => "it needs a symbol that nothing loaded exports",
+            Some(Errno::EKEYREJECTED | Errno::ENOKEY) => {
+                "it is not signed by a key that the kernel trusts"
+            }
+            Some(Errno::EPERM) => {
+                "either the caller was not root, or Secure Boot forbids unsigned modules"
+            }
+            _ => "its own init function failed",
+        };
+        let id = match tool.errno {
+            Some(Errno::ENOENT) => Id::MissingSymbol,
+            Some(Errno::EKEYREJECTED | Errno::ENOKEY) => Id::Signature,
+            _ => Id::LoadFailed,
         };
         let cause = format!("{} did not load: {reason}.", self.who());
         let fix = self.look_closer("The kernel's own lines are not in this log; `dmesg | rdmalat doctor --log -` reads them.");

@@ -17,7 +17,7 @@ use rdmalat_term::units::count;
 
 /// Reads the log `source`, called `name`, and adds what it shows to `report`.
 pub fn examine(name: &str, source: impl Read, report: &mut Report) -> anyhow::Result<()> {
-    let mut scanner = passage::Scanner::new()?;
+    let mut scanner = passage::Scanner::default();
     let scan = |_, line: &[u8]| {
         scanner.push(line);
         Ok(())

@@ -4,7 +4,7 @@
 
 use std::collections::VecDeque;
 
-use super::messages::Recogniser;
+use super::messages;
 use super::tally::Tally;
 
 /// Over how many further lines, before or after its telltale word, a message may be wrapped.
@@ -15,8 +15,8 @@ const PASSAGE_LIMIT: usize = 32 << 10;
 const OVERLAP: usize = 1 << 10;
 
 /// Takes a log line by line.
+#[derive(Default)]
 pub(super) struct Scanner {
-    recogniser: Recogniser,
     tally: Tally,
     /// The latest lines that are not in the passage.
     recent: VecDeque<Vec<u8>>,
@@ -27,19 +27,8 @@ pub(super) struct Scanner {
 }
 
 impl Scanner {
-    pub(super) fn new() -> anyhow::Result<Self> {
-        Ok(Self {
-            recogniser: Recogniser::new()?,
-            tally: Tally::default(),
-            recent: VecDeque::new(),
-            passage: String::new(),
-            searched: 0,
-            lines_wanted: 0,
-        })
-    }
-
     pub(super) fn push(&mut self, line: &[u8]) {
-        if self.recogniser.may_matter(line) {
+        if messages::may_matter(line) {
             while let Some(earlier) = self.recent.pop_front() {
                 append_words(&mut self.passage, &earlier);
             }
@@ -70,7 +59,7 @@ impl Scanner {
     }
 
     fn search_to(&mut self, end: usize) {
-        for message in self.recogniser.find(&self.passage, self.searched..end) {
+        for message in messages::find(&self.passage, self.searched..end) {
             self.tally.add(&message);
         }
     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use ib_rdma_lat::logic::errno::Errno;
 use rdmalat_loadcheck::lore;
 
-use super::messages::{Kind, Message, name_in};
+use super::messages::{Kind, Message};
 
 /// How many groups and symbols are kept in all. A log of a whole broken stack has a few thousand.
 pub(super) const ENTRY_LIMIT: usize = 50_000;
@@ -53,7 +53,7 @@ pub(super) struct Tally {
 
 impl Tally {
     pub(super) fn add(&mut self, message: &Message) {
-        let mut module = message.module.clone();
+        let module = &message.module;
         let mut symbol = message.symbol.map(str::to_owned);
         let (mut tool_words, mut errno) = ("", None);
         match (message.kind, message.symbol.unwrap_or_default()) {
@@ -70,33 +70,17 @@ impl Tally {
                 errno = found.map(|&(_, errno)| errno);
                 tool_words = found.map_or("...", |(words, _)| words);
             }
-            (Kind::Stub, _) => {
-                module = name_in(
-                    message
-                        .before
-                        .trim_end()
-                        .rsplit(' ')
-                        .next()
-                        .unwrap_or_default(),
-                );
-            }
             _ => {}
         }
-        if !names_a_module(message.kind) {
-            module.clear();
-        }
-        let Some(group) = self.group(&module, message.kind) else {
+        let Some(group) = self.group(module, message.kind) else {
             self.is_incomplete = true;
             return;
         };
         if group.example.is_empty() {
-            let is_named = module.is_empty() || message.text.replace('-', "_").contains(&module);
-            let subject = if is_named {
-                String::new()
-            } else {
-                format!("{module}: ")
-            };
-            group.example = format!("{subject}{}{tool_words}", message.text);
+            if !message.text.replace('-', "_").contains(module) {
+                group.example = format!("{module}: ");
+            }
+            group.example.extend([message.text, tool_words]);
         }
         group.errno = group.errno.or(errno);
         for &detail in &message.details {
@@ -110,10 +94,8 @@ impl Tally {
     }
 
     fn group(&mut self, module: &str, kind: Kind) -> Option<&mut Group> {
-        let is_new = !self
-            .modules
-            .get(module)
-            .is_some_and(|m| m.contains_key(&kind));
+        let known = self.modules.get(module);
+        let is_new = !known.is_some_and(|groups| groups.contains_key(&kind));
         if self.entries >= ENTRY_LIMIT || is_new && self.groups >= GROUP_LIMIT {
             return None;
         }
@@ -126,27 +108,4 @@ impl Tally {
     pub(super) fn general(&self, kind: Kind) -> Option<&Group> {
         self.modules.get("")?.get(&kind)
     }
-}
-
-/// Whether the word before a message of this kind is a module, and not a tool or a log's prefix.
-fn names_a_module(kind: Kind) -> bool {
-    use Kind::*;
-    !matches!(
-        kind,
-        Relocation
-            | Architecture
-            | Signature
-            | Decompression
-            | Corrupt
-            | FabricsRefused
-            | ExportedTwice
-            | SymversSyntax
-            | NoCompatHeader
-            | NoHeader
-            | WrongArguments
-            | OldVerbs
-            | NullPointer
-            | VendorStack
-            | VendorBuild
-    )
 }
