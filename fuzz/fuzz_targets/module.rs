@@ -2,15 +2,14 @@
 
 #![no_main]
 
-use rdmalat_host::ModuleImage;
+use rdmalat_host::Module;
 use rdmalat_host::compression::Compression;
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     if Compression::detect(data) != Compression::None {
         return;
     }
-    let image = ModuleImage::from_bytes("fuzz.ko", data.to_vec());
-    if let Ok(module) = image.and_then(|image| image.module()) {
+    if let Ok(module) = Module::parse("fuzz.ko".as_ref(), data.to_vec()) {
         assert!(module.imports.is_sorted_by_key(|import| &import.name));
         assert!(
             module

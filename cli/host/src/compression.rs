@@ -100,18 +100,13 @@ pub fn decompress(bytes: Vec<u8>, limit: u64) -> Result<Vec<u8>, Malformed> {
     if format == Compression::None {
         return Ok(bytes);
     }
-    let mut plain = Vec::new();
+    let (name, mut plain) = (format.name(), Vec::new());
     reader(bytes.as_slice())
         .and_then(|decoder| decoder.take(limit + 1).read_to_end(&mut plain))
-        .map_err(|cause| {
-            let format = format.name();
-            Malformed(format!("truncated or corrupt {format} data ({cause})"))
-        })?;
+        .map_err(|cause| Malformed(format!("truncated or corrupt {name} data ({cause})")))?;
     if plain.len() as u64 > limit {
-        let limit = limit >> 20;
-        return Err(Malformed(format!(
-            "decompresses past the limit of {limit} MiB"
-        )));
+        let reason = format!("decompresses past the limit of {} MiB", limit >> 20);
+        return Err(Malformed(reason));
     }
     Ok(plain)
 }

@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use itertools::Itertools;
+
 use crate::module::is_module_file;
 use crate::{Result, Root, module_name};
 
@@ -18,12 +20,26 @@ pub struct Installed {
     pub dependencies: Vec<String>,
 }
 
+impl Installed {
+    /// `needs` is a list of files, as in `modules.dep`.
+    fn at(path: PathBuf, needs: &str) -> Self {
+        Self {
+            name: module_name(&path),
+            path,
+            dependencies: needs.split_whitespace().map(module_name).collect(),
+        }
+    }
+}
+
 /// The `modules.*` files of one kernel.
 #[derive(Debug)]
 pub struct ModuleIndex {
     root: Root,
-    dir: PathBuf,
-    has_dep_file: bool,
+    /// The kernel's module directory.
+    pub dir: PathBuf,
+    /// Whether `depmod` has run.
+    pub has_dep_file: bool,
+    files: OnceLock<Vec<PathBuf>>,
     modules: BTreeMap<String, Installed>,
     builtin: BTreeSet<String>,
     exporters: OnceLock<HashMap<String, String>>,
@@ -34,32 +50,32 @@ impl ModuleIndex {
     /// directory is searched in its default order and no dependencies are known.
     pub fn read(root: &Root, dir: impl AsRef<Path>) -> Result<Self> {
         let dir = dir.as_ref();
-        let listed = match root.read_text(dir.join("modules.dep")) {
-            Ok(text) => Some(parse_dep(&text, dir)),
-            Err(error) if error.is_not_found() => None,
-            Err(error) => return Err(error),
-        };
-        let has_dep_file = listed.is_some();
-        let modules = listed.unwrap_or_else(|| search(root, dir));
         let builtin = root.read_text(dir.join("modules.builtin"));
-        Ok(Self {
+        let mut index = Self {
             root: root.clone(),
             dir: dir.to_owned(),
-            has_dep_file,
-            modules: modules.into_iter().map(|m| (m.name.clone(), m)).collect(),
+            has_dep_file: true,
+            files: OnceLock::new(),
+            modules: BTreeMap::new(),
             builtin: (builtin.unwrap_or_default().lines().map(module_name)).collect(),
             exporters: OnceLock::new(),
-        })
+        };
+        let modules = match root.read_text(dir.join("modules.dep")) {
+            Err(error) if error.is_not_found() => {
+                index.has_dep_file = false;
+                index.search()
+            }
+            text => parse_dep(&text?, dir),
+        };
+        index.modules = modules.into_iter().map(|m| (m.name.clone(), m)).collect();
+        Ok(index)
     }
 
-    /// The kernel's module directory.
-    pub fn dir(&self) -> &Path {
-        &self.dir
-    }
-
-    /// Whether `depmod` has run.
-    pub fn has_dep_file(&self) -> bool {
-        self.has_dep_file
+    /// Lists the files so that of two with one name the winner comes last.
+    fn search(&self) -> Vec<Installed> {
+        let is_update = |path: &&PathBuf| path.starts_with(self.dir.join("updates"));
+        let files = self.files().iter().sorted_by_key(is_update);
+        files.map(|path| Installed::at(path.clone(), "")).collect()
     }
 
     /// Every module, by name.
@@ -70,6 +86,11 @@ impl ModuleIndex {
     /// The module called `name`, with `-` or `_`.
     pub fn get(&self, name: &str) -> Option<&Installed> {
         self.modules.get(&name.replace('-', "_"))
+    }
+
+    /// The names of all that the module `name` needs; none if it is not listed.
+    pub fn dependencies(&self, name: &str) -> &[String] {
+        self.get(name).map_or(&[], |listed| &listed.dependencies)
     }
 
     /// Whether `name` is compiled into the kernel.
@@ -102,8 +123,21 @@ impl ModuleIndex {
 
     /// Every module file on disk, including copies that lose to another and those added since
     /// `depmod` ran.
-    pub fn files(&self) -> Vec<PathBuf> {
-        module_files(&self.root, &self.dir)
+    pub fn files(&self) -> &[PathBuf] {
+        self.files.get_or_init(|| {
+            let headers = ["build", "source"].map(|name| self.dir.join(name));
+            let mut files = self.root.walk(&self.dir);
+            let is_headers = |file: &Path| headers.iter().any(|dir| file.starts_with(dir));
+            files.retain(|file| is_module_file(file) && !is_headers(file));
+            files
+        })
+    }
+
+    /// Those of [`Self::files`] that are named for the module `name`.
+    pub fn copies(&self, name: &str) -> impl Iterator<Item = &PathBuf> {
+        self.files()
+            .iter()
+            .filter(move |file| module_name(file) == name)
     }
 }
 
@@ -111,11 +145,7 @@ impl ModuleIndex {
 pub fn parse_dep(text: &str, dir: &Path) -> Vec<Installed> {
     let entries = text.lines().filter_map(|line| line.split_once(':'));
     entries
-        .map(|(file, needs)| Installed {
-            name: module_name(file),
-            path: dir.join(file),
-            dependencies: needs.split_whitespace().map(module_name).collect(),
-        })
+        .map(|(file, needs)| Installed::at(dir.join(file), needs))
         .collect()
 }
 
@@ -123,24 +153,4 @@ pub fn parse_dep(text: &str, dir: &Path) -> Vec<Installed> {
 pub fn parse_aliases(text: &str) -> impl Iterator<Item = (&str, &str)> {
     text.lines()
         .filter_map(|line| line.strip_prefix("alias ")?.rsplit_once(' '))
-}
-
-fn module_files(root: &Root, dir: &Path) -> Vec<PathBuf> {
-    let is_headers =
-        |path: &Path| path.starts_with(dir.join("build")) || path.starts_with(dir.join("source"));
-    let mut files = root.walk(dir);
-    files.retain(|path| is_module_file(path) && !is_headers(path));
-    files
-}
-
-/// Lists the files so that of two with one name the winner comes last.
-fn search(root: &Root, dir: &Path) -> Vec<Installed> {
-    let mut files = module_files(root, dir);
-    files.sort_by_key(|path| path.starts_with(dir.join("updates")));
-    let installed = files.into_iter().map(|path| Installed {
-        name: module_name(&path),
-        path,
-        dependencies: Vec::new(),
-    });
-    installed.collect()
 }

@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
+
 use crate::{Error, ModuleIndex, Result, Root, Symvers};
 
 const MODULE_DIRS: [&str; 2] = ["/lib/modules", "/usr/lib/modules"];
@@ -100,34 +102,23 @@ impl Kernel {
 }
 
 /// The release of the kernel that runs the root, if one does.
-pub fn running_release(root: &Root) -> Option<String> {
+fn running_release(root: &Root) -> Option<String> {
+    let in_banner = |banner: String| banner.split(' ').nth(2).map(str::to_owned);
+    // Only a part of /proc or /sys may have been mounted or copied.
+    let shows_modules = || root.exists("/proc/modules") || root.is_dir("/sys/module");
     root.attribute("/proc/sys/kernel/osrelease")
         .or_else(|| root.is_system().then(own_release))
-        .or_else(|| {
-            Some(
-                root.attribute("/proc/version")?
-                    .split(' ')
-                    .nth(2)?
-                    .to_owned(),
-            )
-        })
-        .or_else(|| {
-            // Only a part of /proc or /sys was mounted or copied.
-            let shows_modules = root.exists("/proc/modules") || root.is_dir("/sys/module");
-            shows_modules.then(|| only_release(root).ok()).flatten()
-        })
+        .or_else(|| root.attribute("/proc/version").and_then(in_banner))
+        .or_else(|| only_release(root).ok().filter(|_| shows_modules()))
 }
 
 /// The releases that have a module directory, sorted as text.
 pub fn installed_releases(root: &Root) -> Vec<String> {
-    let mut releases = Vec::new();
-    for dir in MODULE_DIRS {
-        let is_dir = |name: &String| root.is_dir(Path::new(dir).join(name));
-        releases.extend(root.list(dir).into_iter().filter(is_dir));
-    }
-    releases.sort();
-    releases.dedup();
-    releases
+    let releases = MODULE_DIRS.into_iter().flat_map(|dir| {
+        let is_dir = move |name: &String| root.is_dir(Path::new(dir).join(name));
+        root.list(dir).into_iter().filter(is_dir)
+    });
+    releases.sorted().dedup().collect()
 }
 
 fn own_release() -> String {

@@ -22,6 +22,6 @@ pub mod text;
 pub use error::{Error, Malformed, Result};
 pub use index::ModuleIndex;
 pub use kernel::{Kernel, KernelConfig};
-pub use module::{Export, Import, Module, ModuleImage, module_name};
+pub use module::{Export, Import, Module, module_name};
 pub use root::Root;
 pub use symvers::Symvers;

@@ -2,6 +2,8 @@
 
 use std::io::{self, Read};
 
+use itertools::Itertools;
+
 use crate::{compression, text};
 
 const BLOCK: usize = 64 << 10;
@@ -69,11 +71,7 @@ fn refuse_binary(start: &[u8]) -> Result<(), Unreadable> {
         return Err(Unreadable::Journal);
     }
     let is_odd = |byte: u8| matches!(byte, 0..=6 | 14..=26 | 28..=31);
-    let (mut odd, mut previous) = (0, b' ');
-    for &byte in start {
-        odd += usize::from(is_odd(byte) && byte != previous);
-        previous = byte;
-    }
+    let odd = start.iter().dedup().filter(|&&byte| is_odd(byte)).count();
     let text = String::from_utf8_lossy(start)
         .chars()
         .filter(|&c| !u8::try_from(c).is_ok_and(is_odd))

@@ -26,10 +26,8 @@ pub fn modules(root: &Root) -> Result<BTreeMap<String, LoadedModule>> {
     match root.read_text("/proc/modules") {
         Ok(text) => Ok(parse_modules(&text)),
         Err(_) if root.is_dir(SYSFS) => {
-            let found = root
-                .list(SYSFS)
-                .into_iter()
-                .filter_map(|name| from_sysfs(root, name));
+            let names = root.list(SYSFS).into_iter();
+            let found = names.filter_map(|name| from_sysfs(root, name));
             Ok(found.map(|module| (module.name.clone(), module)).collect())
         }
         Err(error) => Err(error),

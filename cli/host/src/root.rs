@@ -5,6 +5,7 @@ use std::fs::{self, File};
 use std::io::{ErrorKind, Read};
 use std::path::{Component, Path, PathBuf};
 
+use itertools::Itertools;
 use rustix::fs::{Mode, OFlags};
 
 use crate::compression::{self, SIZE_LIMIT};
@@ -58,13 +59,11 @@ impl Root {
     /// the system's root at the working directory.
     pub fn resolve(&self, path: impl AsRef<Path>) -> Result<PathBuf> {
         let path = path.as_ref();
-        let mut pending = Vec::new();
-        if self.is_system() {
-            let absolute = std::path::absolute(path).map_err(Error::io(path))?;
-            push_reversed(&mut pending, &absolute);
+        let mut pending = if self.is_system() {
+            parts_reversed(&std::path::absolute(path).map_err(Error::io(path))?)
         } else {
-            push_reversed(&mut pending, path);
-        }
+            parts_reversed(path)
+        };
         let mut resolved = PathBuf::from("/");
         let mut links = 0;
         while let Some(part) = pending.pop() {
@@ -86,7 +85,7 @@ impl Root {
             if target.is_absolute() {
                 resolved = "/".into();
             }
-            push_reversed(&mut pending, &target);
+            pending.extend(parts_reversed(&target));
         }
         Ok(resolved)
     }
@@ -187,12 +186,14 @@ impl Root {
 
     /// The sorted names in a directory; none if it cannot be read.
     pub fn list(&self, dir: impl AsRef<Path>) -> Vec<String> {
-        let mut names: Vec<_> = self
-            .entries(dir.as_ref())
-            .filter_map(|entry| entry.file_name().into_string().ok())
-            .collect();
-        names.sort();
-        names
+        let names = self.entries(dir.as_ref()).map(|entry| entry.file_name());
+        names.flat_map(OsString::into_string).sorted().collect()
+    }
+
+    /// As [`Self::list`], with `dir` before each name.
+    pub fn children(&self, dir: impl AsRef<Path>) -> Vec<PathBuf> {
+        let names = self.list(&dir).into_iter();
+        names.map(|name| dir.as_ref().join(name)).collect()
     }
 
     /// Every file and link below `dir`, sorted. Links to directories are listed, not entered.
@@ -216,11 +217,8 @@ impl Root {
     }
 }
 
-fn push_reversed(pending: &mut Vec<OsString>, path: &Path) {
-    let parts = path.components().rev();
-    pending.extend(
-        parts
-            .filter(|part| matches!(part, Component::Normal(_) | Component::ParentDir))
-            .map(|part| part.as_os_str().to_owned()),
-    );
+fn parts_reversed(path: &Path) -> Vec<OsString> {
+    let is_step = |part: &Component| matches!(part, Component::Normal(_) | Component::ParentDir);
+    let parts = path.components().rev().filter(is_step);
+    parts.map(|part| part.as_os_str().to_owned()).collect()
 }

@@ -42,9 +42,7 @@ pub struct Entry {
 
 /// A whole file, by symbol. Of two lines for one symbol the later counts, as in modpost.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Symvers {
-    entries: BTreeMap<String, Entry>,
-}
+pub struct Symvers(BTreeMap<String, Entry>);
 
 impl Symvers {
     /// Reads a file, which may be compressed like `/boot/symvers-*.gz`.
@@ -62,12 +60,12 @@ impl Symvers {
                 entries.insert(entry.export.name.clone(), entry);
             }
         }
-        Ok(Self { entries })
+        Ok(Self(entries))
     }
 
     /// The line for `symbol`.
     pub fn get(&self, symbol: &str) -> Option<&Entry> {
-        self.entries.get(symbol)
+        self.0.get(symbol)
     }
 
     /// The CRC of `symbol`, if it is listed with one.
@@ -77,7 +75,7 @@ impl Symvers {
 
     /// Every line, in the order of the symbols' names.
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {
-        self.entries.values()
+        self.0.values()
     }
 }
 
@@ -97,11 +95,10 @@ fn parse_line(line: &str, number: usize) -> std::result::Result<Entry, Malformed
             )));
         }
     };
-    let crc = u32::from_str_radix(fields[0].trim_start_matches("0x"), 16).map_err(|_| {
-        Malformed(format!(
-            "line {number} does not begin with a CRC such as 0x1234abcd"
-        ))
-    })?;
+    let Ok(crc) = u32::from_str_radix(fields[0].trim_start_matches("0x"), 16) else {
+        let reason = format!("line {number} does not begin with a CRC such as 0x1234abcd");
+        return Err(Malformed(reason));
+    };
     Ok(Entry {
         export: Export {
             name: fields[1].to_owned(),

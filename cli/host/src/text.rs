@@ -3,6 +3,7 @@
 use std::io::{BufRead, BufReader, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use itertools::Itertools;
 
 /// Gives `source` as UTF-8 while it is read. Invalid characters become U+FFFD.
 pub fn reader(source: impl Read) -> impl BufRead {
@@ -28,10 +29,7 @@ pub fn decode(bytes: &[u8]) -> String {
 
 /// Lower-case hexadecimal, two digits a byte.
 pub fn hex(bytes: &[u8]) -> String {
-    let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
-    digits
-        .filter_map(|digit| char::from_digit(digit.into(), 16))
-        .collect()
+    format!("{:02x}", bytes.iter().format(""))
 }
 
 /// The text up to the first NUL.

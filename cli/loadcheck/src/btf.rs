@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
+
 const MAGIC: u16 = 0xeb9f;
 const STRUCT: u32 = 4;
 /// Longer names are of no interest, and looking further would let a crafted file waste time.
@@ -33,40 +35,19 @@ pub struct Btf {
     pub base_strings: u32,
 }
 
-/// The first 24 bytes of a section.
-pub struct Header {
-    /// Reads a word in the section's byte order.
-    read: fn([u8; 4]) -> u32,
-    /// Its length, then the offset and length of the types and of the strings.
-    words: [u32; 5],
-}
-
-impl Header {
-    /// Parses the start of a section.
-    pub fn parse(data: &[u8]) -> Option<Self> {
-        let read = match *data.first_chunk()? {
-            magic if u16::from_le_bytes(magic) == MAGIC => u32::from_le_bytes,
-            magic if u16::from_be_bytes(magic) == MAGIC => u32::from_be_bytes,
-            _ => return None,
-        };
-        let words = words(data.get(4..24)?, read).try_into().ok()?;
-        Some(Self { read, words })
-    }
-
-    /// The size of the section's string table.
-    pub fn strings_size(&self) -> u32 {
-        self.words[4]
-    }
+/// The size of the string table of the section that begins with the 24 bytes `header`.
+pub fn strings_size(header: &[u8]) -> Option<u32> {
+    words(header, header)?.get(5).copied()
 }
 
 impl Btf {
     /// Parses a section; `None` if it is malformed or has kinds of type that are not known here.
     pub fn parse(data: &[u8]) -> Option<Self> {
-        let header = Header::parse(data)?;
+        let header = words(data, data.get(4..24)?)?.into_iter();
         let [length, types_at, types_size, strings_at, strings_size] =
-            header.words.map(|w| w as usize);
+            header.map(|word| word as usize).collect_array()?;
         let body = data.get(length..)?;
-        let types = words(body.get(types_at..)?.get(..types_size)?, header.read);
+        let types = words(data, body.get(types_at..)?.get(..types_size)?)?;
         let strings = body.get(strings_at..)?.get(..strings_size)?;
 
         let (mut structs, mut last_name) = (Vec::new(), 0);
@@ -80,10 +61,8 @@ impl Btf {
             if kind == STRUCT {
                 // With the flag set, the top byte of an offset is a bit field's width.
                 let mask = if info >> 31 == 1 { 0xff_ffff } else { u32::MAX };
-                let offsets = trailer
-                    .chunks_exact(3)
-                    .map(|member| member[2] & mask)
-                    .collect();
+                let members = trailer.chunks_exact(3);
+                let offsets = members.map(|member| member[2] & mask).collect();
                 structs.push((name, Layout { size, offsets }));
             }
             rest = after;
@@ -130,7 +109,13 @@ fn trailer(kind: u32, count: usize) -> Option<(usize, usize, bool)> {
     })
 }
 
-fn words(data: &[u8], read: fn([u8; 4]) -> u32) -> Vec<u32> {
-    let chunks = data.chunks_exact(4);
-    chunks.map(|w| read([w[0], w[1], w[2], w[3]])).collect()
+/// The words of `part`, in the byte order of the `section` that it is from.
+fn words(section: &[u8], part: &[u8]) -> Option<Vec<u32>> {
+    let read = match *section.first_chunk()? {
+        magic if u16::from_le_bytes(magic) == MAGIC => u32::from_le_bytes,
+        magic if u16::from_be_bytes(magic) == MAGIC => u32::from_be_bytes,
+        _ => return None,
+    };
+    let chunks = part.chunks_exact(4);
+    Some(chunks.map(|w| read([w[0], w[1], w[2], w[3]])).collect())
 }

@@ -1,10 +1,11 @@
 //! What doctor reports: a cause, its evidence and the fix.
 
-use std::fmt::{self, Write};
+use std::fmt;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use ib_rdma_lat::logic::errno::Errno;
+use itertools::Itertools;
 use rdmalat_term::{printable, shell_word};
 use serde::{Serialize, Serializer};
 
@@ -106,10 +107,8 @@ impl Finding {
     }
 
     pub fn symbols(mut self, symbols: impl IntoIterator<Item = impl ToString>) -> Self {
-        self.symbols
-            .extend(symbols.into_iter().map(|s| s.to_string()));
-        self.symbols.sort();
-        self.symbols.dedup();
+        let symbols = symbols.into_iter().map(|symbol| symbol.to_string());
+        self.symbols = symbols.sorted().dedup().collect();
         self
     }
 
@@ -148,6 +147,11 @@ impl Fix {
         self
     }
 
+    /// As [`Self::run`], for a command that needs root.
+    pub fn run_as_root(self, command: impl Into<String>) -> Self {
+        self.run(as_root(command))
+    }
+
     /// The advice as a comment, then the commands, each run only if the last succeeded.
     pub fn script(&self) -> String {
         let comment = format!("# {}", printable(&self.advice));
@@ -164,6 +168,12 @@ impl Serialize for Fix {
     }
 }
 
+/// `command`, with `sudo` unless we are root.
+pub(crate) fn as_root(command: impl Into<String>) -> String {
+    let is_root = rustix::process::geteuid().is_root();
+    format!("{}{}", if is_root { "" } else { "sudo " }, command.into())
+}
+
 /// A name or path as one shell word that is safe to print and cannot be taken for an option.
 pub fn word(text: impl AsRef<Path>) -> String {
     let mut path = text.as_ref().to_owned();
@@ -174,10 +184,7 @@ pub fn word(text: impl AsRef<Path>) -> String {
         Some(text) if printable(text) == text => shell_word(text).into_owned(),
         _ => {
             let bytes = path.as_os_str().as_bytes().iter();
-            let octal = bytes.fold(String::new(), |mut octal, byte| {
-                let _ = write!(octal, "\\{byte:03o}");
-                octal
-            });
+            let octal = bytes.map(|byte| format!("\\{byte:03o}")).join("");
             format!("\"$(printf '{octal}')\"")
         }
     }
@@ -185,7 +192,7 @@ pub fn word(text: impl AsRef<Path>) -> String {
 
 /// Several [`word`]s.
 pub fn words(texts: impl IntoIterator<Item = impl AsRef<Path>>) -> String {
-    Vec::from_iter(texts.into_iter().map(word)).join(" ")
+    texts.into_iter().map(word).join(" ")
 }
 
 /// `a`, `a and b`, `a, b and c`, or the first few and how many more.

@@ -1,9 +1,11 @@
 //! Picks the tree that belongs to the core modules.
 
+use itertools::Itertools;
 use rdmalat_host::Module;
 use serde::Serialize;
 
 use crate::{Core, CoreState, Fit, Stack};
+use Confidence::{Certain, Guess, Likely};
 
 /// Where a tree in which the stack was built still has the module itself.
 const BUILT_CORE: &str = "drivers/infiniband/core/ib_core.ko";
@@ -44,6 +46,13 @@ pub struct Choice {
     pub build_id: Option<String>,
 }
 
+impl Choice {
+    /// The confidence and the evidence, as a clause.
+    pub fn why(&self) -> String {
+        format!("{}: {}", self.confidence.word(), self.reason)
+    }
+}
+
 pub(crate) fn choose(stacks: &[Stack], core: &Core) -> Option<Choice> {
     let Some(ib_core) = &core.ib_core else {
         return without_a_file(stacks, core);
@@ -69,17 +78,16 @@ pub(crate) fn choose(stacks: &[Stack], core: &Core) -> Option<Choice> {
             !is_leftover && !stack.tree.starts_with("/var"),
         )
     };
-    let mut choices: Vec<_> = judged.collect();
-    choices.sort_by_key(rank);
-    let mut best = choices.pop()?;
+    let mut choices = judged.sorted_by_key(rank).rev();
+    let mut best = choices.next()?;
 
-    let rival = choices.last().filter(|rival| rank(rival) == rank(&best));
-    if let Some(rival) = rival.filter(|_| best.confidence < Confidence::Certain) {
-        best.confidence = Confidence::Guess;
+    let rival = choices.next().filter(|rival| rank(rival) == rank(&best));
+    if let Some(rival) = rival.filter(|_| best.confidence < Certain) {
+        best.confidence = Guess;
         best.reason += &format!("; {} fits as well", stacks[rival.index].tree.display());
     }
     if core.state == CoreState::Replaced {
-        best.confidence = Confidence::Guess;
+        best.confidence = Guess;
         best.reason += "; but the loaded ib_core is another build, whose file is gone";
     }
     Some(best)
@@ -90,30 +98,24 @@ fn judge(stack: &Stack, core: &Core, ib_core: &Module) -> Option<(Confidence, St
     if !fit.is_exact() {
         return None;
     }
-    let file = ib_core.path.display();
+    let (file, total) = (ib_core.path.display(), fit.total());
     if fit.same_crc > 0 {
-        let reason = format!(
-            "all {} CRCs of the core modules match, from {file}",
-            fit.total()
-        );
-        return Some((Confidence::Certain, reason));
+        let reason = format!("all {total} CRCs of the core modules match, from {file}");
+        return Some((Certain, reason));
     }
 
     if ib_core.build_id.is_some() && built_core_id(stack) == ib_core.build_id {
         let reason = format!("no CRCs, but the tree's ib_core has the build id of {file}");
-        return Some((Confidence::Certain, reason));
+        return Some((Certain, reason));
     }
     if stack.is_inbox() == core.is_vendor {
         return None;
     }
     let (confidence, evidence) = match stack.built_for.as_deref() {
         Some(release) if Some(release) != ib_core.release() => return None,
-        _ if stack.is_inbox() => (Confidence::Likely, "is the kernel's own"),
-        Some(_) => (
-            Confidence::Likely,
-            "was built for the same kernel as this tree",
-        ),
-        None => (Confidence::Guess, "is a vendor's"),
+        _ if stack.is_inbox() => (Likely, "is the kernel's own"),
+        Some(_) => (Likely, "was built for the same kernel as this tree"),
+        None => (Guess, "is a vendor's"),
     };
     let reason = format!("no CRCs, but {file} {evidence} and the symbol names match");
     Some((confidence, reason))
@@ -123,12 +125,12 @@ fn without_a_file(stacks: &[Stack], core: &Core) -> Option<Choice> {
     let index = stacks.iter().position(Stack::is_inbox)?;
     let (confidence, reason) = match core.state {
         _ if core.is_vendor => return None,
-        CoreState::BuiltIn => (Confidence::Certain, "ib_core is built into the kernel"),
+        CoreState::BuiltIn => (Certain, "ib_core is built into the kernel"),
         CoreState::Replaced => (
-            Confidence::Likely,
+            Likely,
             "the loaded ib_core is the kernel's own, though its file is gone",
         ),
-        _ => (Confidence::Guess, "no ib_core is installed for this kernel"),
+        _ => (Guess, "no ib_core is installed for this kernel"),
     };
     Some(Choice {
         index,

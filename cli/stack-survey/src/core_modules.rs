@@ -51,29 +51,23 @@ impl Core {
         index: &ModuleIndex,
         ignore_loaded: bool,
     ) -> rdmalat_host::Result<Self> {
-        let mut running = loaded::modules(&kernel.root).unwrap_or_default();
-        if ignore_loaded || !kernel.is_running {
-            running.clear();
-        }
         let read = |name| index.get(name).map(|m| Module::read(&kernel.root, &m.path));
         let ib_core = read("ib_core").transpose()?;
         let rdma_cm = read("rdma_cm").transpose()?;
-        let installed = Self {
-            state: match &ib_core {
-                _ if index.is_builtin("ib_core") => CoreState::BuiltIn,
-                Some(_) => CoreState::Installed,
-                None => CoreState::Missing,
-            },
-            is_vendor: ib_core.as_ref().is_some_and(is_from_vendor),
-            ib_core,
-            rdma_cm,
-        };
-        Ok(match running.get("ib_core") {
-            _ if installed.state == CoreState::BuiltIn => {
-                Self::without_files(installed.state, false)
+        let state = match ib_core {
+            _ if index.is_builtin("ib_core") => {
+                return Ok(Self::of(CoreState::BuiltIn, None, None));
             }
-            Some(loaded) => installed.versus_loaded(kernel, index, loaded),
-            None => installed,
+            Some(_) => CoreState::Installed,
+            None => CoreState::Missing,
+        };
+        let installed = Self::of(state, ib_core, rdma_cm);
+        let running = loaded::modules(&kernel.root).unwrap_or_default();
+        Ok(match running.get("ib_core") {
+            Some(loaded) if kernel.is_running && !ignore_loaded => {
+                installed.versus_loaded(kernel, index, loaded)
+            }
+            _ => installed,
         })
     }
 
@@ -87,12 +81,12 @@ impl Core {
         self.modules().any(|m| is_from_vendor(m) != self.is_vendor)
     }
 
-    fn without_files(state: CoreState, is_vendor: bool) -> Self {
+    fn of(state: CoreState, ib_core: Option<Module>, rdma_cm: Option<Module>) -> Self {
         Self {
             state,
-            is_vendor,
-            ib_core: None,
-            rdma_cm: None,
+            is_vendor: ib_core.as_ref().is_some_and(is_from_vendor),
+            ib_core,
+            rdma_cm,
         }
     }
 
@@ -108,25 +102,26 @@ impl Core {
             return Self { state, ..self };
         }
 
-        let mut files = index.files();
-        files.extend(displaced_files(kernel));
+        let packages = kernel.root.children(DKMS).into_iter();
+        let originals = packages.map(|dir| dir.join("original_module").join(&kernel.release));
+        let mut files = index.files().to_vec();
+        files.extend(originals.flat_map(|dir| kernel.root.walk(dir)));
         let copies = |name: &'static str| {
-            let named = files.iter().filter(move |file| module_name(file) == name);
+            let is_copy = move |file: &&PathBuf| is_module_file(file) && module_name(file) == name;
+            let named = files.iter().filter(is_copy);
             named.filter_map(|file| Module::read(&kernel.root, file).ok())
         };
         if let Some(ib_core) = copies("ib_core").find(is_loaded) {
-            return Self {
-                state: CoreState::Superseded,
-                is_vendor: is_from_vendor(&ib_core),
-                rdma_cm: copies("rdma_cm").find(|file| file.path.parent() == ib_core.path.parent()),
-                ib_core: Some(ib_core),
-            };
+            let rdma_cm =
+                copies("rdma_cm").find(|file| file.path.parent() == ib_core.path.parent());
+            return Self::of(CoreState::Superseded, Some(ib_core), rdma_cm);
         }
-        let state = CoreState::Replaced;
-        if is_vendor == self.is_vendor {
-            Self { state, ..self }
-        } else {
-            Self::without_files(state, is_vendor)
+        let is_alike = |_: &Module| is_vendor == self.is_vendor;
+        Self {
+            state: CoreState::Replaced,
+            is_vendor,
+            ib_core: self.ib_core.filter(is_alike),
+            rdma_cm: self.rdma_cm.filter(is_alike),
         }
     }
 }
@@ -146,14 +141,4 @@ pub(crate) fn is_under_kernel(path: &Path) -> bool {
 /// Neither sign suffices: old kernels mark nothing as in-tree, and DKMS may install under `kernel/`.
 fn is_from_vendor(module: &Module) -> bool {
     compat_dependency(module).is_some() || !(module.is_in_tree() || is_under_kernel(&module.path))
-}
-
-fn displaced_files(kernel: &Kernel) -> Vec<PathBuf> {
-    let mut files = Vec::new();
-    for package in kernel.root.list(DKMS) {
-        let originals = Path::new(DKMS).join(package).join("original_module");
-        files.extend(kernel.root.walk(originals.join(&kernel.release)));
-    }
-    files.retain(|file| is_module_file(file));
-    files
 }

@@ -8,22 +8,21 @@ use rdmalat_host::Root;
 use crate::Stack;
 use crate::stack::{SYMVERS, VERBS_HEADER};
 
-/// Folders to search, how the vendors' entries in them begin, and the depth of a tree below those.
-const PLACES: [(&str, &[&str], usize); 2] = [
-    (
-        "/usr/src",
-        &[
-            "ofa_kernel",
-            "mlnx-ofed-kernel",
-            "mlnx-ofa_kernel",
-            "doca-ofed",
-            "compat-rdma",
-            "openib",
-        ],
-        2,
-    ),
-    ("/var/lib/dkms", &["mlnx-ofed-kernel", "mlnx-ofa_kernel"], 2),
+/// Folders to search, and how the vendors' entries in them begin.
+const PLACES: [(&str, &[&str]); 2] = [
+    ("/usr/src", &SOURCE_NAMES),
+    ("/var/lib/dkms", &["mlnx-ofed-kernel", "mlnx-ofa_kernel"]),
 ];
+const SOURCE_NAMES: [&str; 6] = [
+    "ofa_kernel",
+    "mlnx-ofed-kernel",
+    "mlnx-ofa_kernel",
+    "doca-ofed",
+    "compat-rdma",
+    "openib",
+];
+/// How far below such an entry a tree may lie.
+const DEPTH: usize = 2;
 
 /// Something that looks like a development tree and is not usable as one.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -37,10 +36,10 @@ pub struct Ignored {
 /// Every vendor tree under `root`, once however many links lead to it, and the look-alikes.
 pub(crate) fn vendor_stacks(root: &Root) -> (Vec<Stack>, Vec<Ignored>) {
     let mut candidates = Vec::new();
-    for (place, prefixes, depth) in PLACES {
+    for (place, prefixes) in PLACES {
         for name in root.list(place) {
             if prefixes.iter().any(|prefix| name.starts_with(prefix)) {
-                collect(root, Path::new(place).join(name), depth, &mut candidates);
+                collect(root, Path::new(place).join(name), DEPTH, &mut candidates);
             }
         }
     }
@@ -77,8 +76,8 @@ fn collect(root: &Root, dir: PathBuf, depth: usize, found: &mut Vec<PathBuf>) {
     if dangles || has(SYMVERS) || has(VERBS_HEADER) {
         found.push(dir);
     } else if depth > 0 {
-        for name in root.list(&dir) {
-            collect(root, dir.join(name), depth - 1, found);
+        for child in root.children(&dir) {
+            collect(root, child, depth - 1, found);
         }
     }
 }

@@ -1,7 +1,5 @@
 //! What to install when no tree fits.
 
-use std::fmt;
-
 use rdmalat_host::{Kernel, Module};
 use rdmalat_term::shell_word;
 use serde::Serialize;
@@ -10,7 +8,8 @@ use crate::core_modules::compat_dependency;
 use crate::{Core, Stack};
 
 /// Why nothing can be built for the live stack.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, thiserror::Error)]
+#[error("{cause}\nFix: {fix}")]
 pub struct NoFit {
     /// The cause, as a clause.
     pub cause: String,
@@ -27,12 +26,6 @@ impl NoFit {
             package: None,
             fix: fix.to_owned(),
         }
-    }
-}
-
-impl fmt::Display for NoFit {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}\nFix: {}", self.cause, self.fix)
     }
 }
 
@@ -74,14 +67,13 @@ impl Packaging {
 
 pub(crate) fn explain(kernel: &Kernel, stacks: &[Stack], core: &Core) -> NoFit {
     match (&core.ib_core, &core.rdma_cm) {
-        (Some(ib_core), Some(rdma_cm)) if core.is_mixed() => NoFit::advice(
-            format!(
-                "{} and {} belong to different stacks",
-                ib_core.path.display(),
-                rdma_cm.path.display()
-            ),
-            "reinstall the vendor's kernel modules or remove them all, then run sudo depmod",
-        ),
+        (Some(ib_core), Some(rdma_cm)) if core.is_mixed() => {
+            let (ib_core, rdma_cm) = (ib_core.path.display(), rdma_cm.path.display());
+            NoFit::advice(
+                format!("{ib_core} and {rdma_cm} belong to different stacks"),
+                "reinstall the vendor's kernel modules or remove them all, then run sudo depmod",
+            )
+        }
         _ if !core.is_vendor => kernel_headers(kernel, stacks.iter().any(Stack::is_inbox)),
         (Some(ib_core), _) => vendor_tree(kernel, ib_core),
         (None, _) => NoFit::advice(

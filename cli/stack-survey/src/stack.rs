@@ -60,51 +60,43 @@ impl Stack {
     pub fn inbox(root: &Root, kdir: &Path) -> anyhow::Result<Self> {
         let tree = root.resolve(kdir).ok();
         let tree = tree.context("the kernel's headers are not installed")?;
-        let symvers = read_symvers(root, &tree)?;
-        let sources = [
-            included_tree(root, &tree),
-            Some(tree.clone()),
-            Some(tree.join("source")),
-            Some(kdir.with_file_name("source")),
-        ];
-        let mut headers = sources.iter().flatten().map(|dir| dir.join(VERBS_HEADER));
-        let verbs_header = headers.find_map(|header| root.resolve(header).ok());
-        Ok(Self {
-            family: Family::Inbox,
-            built_for: kernel_release(root, &tree),
-            verbs_header: verbs_header.with_context(|| format!("it has no {VERBS_HEADER}"))?,
-            aliases: Vec::new(),
-            root: root.clone(),
-            symvers,
-            tree,
-        })
+        let mut sources = Vec::from_iter(included_tree(root, &tree));
+        sources.extend([tree.clone(), tree.join("source")]);
+        sources.push(kdir.with_file_name("source"));
+        Self::read(root, Family::Inbox, &tree, &sources)
     }
 
     /// The vendor's stack in `dir`. The error says why it is unusable.
     pub fn vendor(root: &Root, dir: &Path) -> anyhow::Result<Self> {
         let tree = root.resolve(dir)?;
-        let symvers = read_symvers(root, &tree)?;
-        let family = vendor_family(&tree);
-        let compat = root.read_text(tree.join(COMPAT_HEADER));
-        if compat
-            .as_ref()
-            .is_ok_and(|text| text.contains(COMPAT_CONFIG))
-        {
-            let is_configured = root.is_file(tree.join(COMPAT_CONFIG));
-            ensure!(is_configured, "it has no {COMPAT_CONFIG}");
+        let sources = [tree.clone()];
+        Self::read(root, vendor_family(&tree), &tree, &sources)
+    }
+
+    /// The headers are those of the first of `sources` that has any.
+    fn read(root: &Root, family: Family, tree: &Path, sources: &[PathBuf]) -> anyhow::Result<Self> {
+        let symvers = match Symvers::read(root, tree.join(SYMVERS)) {
+            Err(error) if error.is_not_found() => bail!("source only, never built: no {SYMVERS}"),
+            read => read?,
+        };
+        ensure!(has_rdma_core(&symvers), "its {SYMVERS} lists no RDMA core");
+        if family != Family::Inbox {
+            check_compat(root, tree)?;
         }
-        if compat.is_err() && root.is_file(tree.join(COMPAT_CONFIG)) {
-            bail!("it has no {COMPAT_HEADER}");
-        }
-        let verbs_header = root.resolve(tree.join(VERBS_HEADER)).ok();
+        let built_for = match family {
+            Family::Inbox => kernel_release(root, tree),
+            _ => configured_release(root, tree),
+        };
+        let mut headers = sources.iter().map(|dir| dir.join(VERBS_HEADER));
+        let verbs_header = headers.find_map(|header| root.resolve(header).ok());
         Ok(Self {
             family,
-            built_for: configured_release(root, &tree),
-            verbs_header: verbs_header.with_context(|| format!("it has no {VERBS_HEADER}"))?,
+            tree: tree.to_owned(),
             aliases: Vec::new(),
-            root: root.clone(),
+            built_for,
             symvers,
-            tree,
+            verbs_header: verbs_header.with_context(|| format!("it has no {VERBS_HEADER}"))?,
+            root: root.clone(),
         })
     }
 
@@ -130,11 +122,9 @@ impl Stack {
             true => return false,
             false => header.to_owned(),
         };
+        let is_inside = self.root.resolve(&header).ok().as_ref() == Some(&self.verbs_header);
         let outside = self.root.host_path(&self.verbs_header).ok();
-        self.root.resolve(&header).ok().as_ref() == Some(&self.verbs_header)
-            || header
-                .canonicalize()
-                .is_ok_and(|path| Some(path) == outside)
+        is_inside || outside.is_some() && header.canonicalize().ok() == outside
     }
 
     /// The tree as a compiler on our side of the root must name it.
@@ -190,13 +180,15 @@ pub fn kernel_release(root: &Root, kdir: &Path) -> Option<String> {
     Some(header.split('"').nth(1)?.to_owned())
 }
 
-fn read_symvers(root: &Root, tree: &Path) -> anyhow::Result<Symvers> {
-    let symvers = match Symvers::read(root, tree.join(SYMVERS)) {
-        Err(error) if error.is_not_found() => bail!("source only, never built: no {SYMVERS}"),
-        read => read?,
+/// A vendor's compat header and the configuration that it reads come together.
+fn check_compat(root: &Root, tree: &Path) -> anyhow::Result<()> {
+    let is_configured = root.is_file(tree.join(COMPAT_CONFIG));
+    let lacking = match root.read_text(tree.join(COMPAT_HEADER)) {
+        Ok(text) if text.contains(COMPAT_CONFIG) && !is_configured => COMPAT_CONFIG,
+        Err(_) if is_configured => COMPAT_HEADER,
+        _ => return Ok(()),
     };
-    ensure!(has_rdma_core(&symvers), "its {SYMVERS} lists no RDMA core");
-    Ok(symvers)
+    bail!("it has no {lacking}")
 }
 
 /// A kernel built apart from its source has a Makefile that only includes the real one.

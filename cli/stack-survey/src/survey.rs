@@ -76,6 +76,11 @@ impl Survey {
         self.stacks.get(self.verdict.as_ref().ok()?.index)
     }
 
+    /// Whether `stack` is that tree.
+    pub fn is_live(&self, stack: &Stack) -> bool {
+        self.live().is_some_and(|live| live.tree == stack.tree)
+    }
+
     /// How well `stack` describes the core.
     pub fn fit(&self, stack: &Stack) -> Fit {
         Fit::of(&stack.symvers, &self.core)
@@ -106,15 +111,13 @@ impl Survey {
                 next.as_deref().unwrap_or("there is none")
             ));
         }
-        let live = self.live().map(|stack| &stack.tree);
-        for stack in self.stacks.iter().filter(|s| Some(&s.tree) != live) {
+        for stack in self.stacks.iter().filter(|stack| !self.is_live(stack)) {
             let defaults = stack.aliases.iter().filter(|a| a.ends_with("default"));
-            notes.extend(defaults.map(|link| {
-                format!(
-                    "{} leads to a tree that is not live: do not build with it.",
-                    link.display()
-                )
-            }));
+            for link in defaults.map(|link| link.display()) {
+                notes.push(format!(
+                    "{link} leads to a tree that is not live: do not build with it."
+                ));
+            }
         }
         if !self.core.is_vendor {
             if self.stacks.iter().any(|stack| !stack.is_inbox()) {
@@ -124,12 +127,12 @@ impl Survey {
                 ));
             }
             let providers = PROVIDERS.iter().filter_map(|name| index.get(name));
-            notes.extend(providers.filter(|m| !is_under_kernel(&m.path)).map(|m| {
-                format!(
-                    "{} is a vendor's driver, not a stack of its own.",
-                    m.path.display()
-                )
-            }));
+            for provider in providers.filter(|m| !is_under_kernel(&m.path)) {
+                let file = provider.path.display();
+                notes.push(format!(
+                    "{file} is a vendor's driver, not a stack of its own."
+                ));
+            }
         }
         notes
     }

@@ -2,13 +2,12 @@
 
 mod devices;
 
-use std::collections::BTreeSet;
-
+use itertools::Itertools;
 use rdmalat_host::index::Installed;
 use rdmalat_host::module_name;
 use rdmalat_loadcheck::finding::{Finding, Fix, Id, word};
 use rdmalat_loadcheck::machine::Machine;
-use rdmalat_loadcheck::module::{self, Subject, as_root, with_remedy};
+use rdmalat_loadcheck::module::{self, Subject, with_remedy};
 use rdmalat_loadcheck::{Report, lore};
 use rdmalat_term::units::count;
 
@@ -26,20 +25,15 @@ fn stack(machine: &Machine, report: &mut Report) {
     let Some(survey) = machine.survey() else {
         return report.fact("Stack", name);
     };
-    report.fact(
-        "Stack",
-        match &survey.verdict {
-            _ if machine.lacks_stack() => name,
-            Ok(choice) => format!("{name}; {}: {}", choice.confidence.word(), choice.reason),
-            Err(no_fit) => format!("{name}; {}", no_fit.cause),
-        },
-    );
-    // Without a vendor's stack, its left-over links mislead nobody who builds for inbox.
-    let links = if survey.core.is_vendor {
-        machine.wrong_defaults()
-    } else {
-        Vec::new()
+    let text = match &survey.verdict {
+        _ if machine.lacks_stack() => name,
+        Ok(choice) => format!("{name}; {}", choice.why()),
+        Err(no_fit) => format!("{name}; {}", no_fit.cause),
     };
+    report.fact("Stack", text);
+    // Without a vendor's stack, its left-over links mislead nobody who builds for inbox.
+    let mut links = machine.wrong_defaults();
+    links.retain(|_| survey.core.is_vendor);
     for (link, fault) in &links {
         let cause = format!(
             "{} does not lead to the live stack's tree, so modules built through it fail to compile or to load.",
@@ -48,39 +42,29 @@ fn stack(machine: &Machine, report: &mut Report) {
         let fix = match (&survey.verdict, survey.live()) {
             (Err(obstacle), _) => with_remedy(Fix::new("That brings the right tree."), obstacle),
             (_, Some(live)) => Fix::new("Build with `rdmalat build DIR`, which ignores the link, or point it at the matching tree:")
-                .run(as_root(format!("ln -sfn {} {}", word(&live.tree), word(link)))),
+                .run_as_root(format!("ln -sfn {} {}", word(&live.tree), word(link))),
             _ => continue,
         };
         report
             .add([Finding::new(Id::MissingTree, "", cause, fix).evidence([format!("it {fault}")])]);
     }
-    let is_reported = |note: &String| {
-        links
-            .iter()
-            .any(|(link, _)| note.starts_with(&*link.to_string_lossy()))
-    };
-    let notes = survey
-        .notes
-        .iter()
-        .filter(|note| !is_reported(note))
-        .cloned();
+    let names = Vec::from_iter(links.iter().map(|(link, _)| link.to_string_lossy()));
+    let is_new = |note: &&String| !names.iter().any(|link| note.starts_with(&**link));
+    let notes = survey.notes.iter().filter(is_new).cloned();
     for note in notes.chain(machine.escaping_link().map(|hint| hint + ".")) {
         report.note(note);
     }
 }
 
 fn modules(machine: &Machine, report: &mut Report) {
-    let mut checked = 0;
-    for listed in machine
-        .index
+    let (index, mut checked) = (&machine.index, 0);
+    let read = |file| Subject::read(machine, machine.root(), file);
+    for listed in index
         .modules()
         .filter(|listed| may_use_rdma(machine, listed))
     {
-        match Subject::read(machine, machine.root(), &listed.path) {
-            Ok(subject)
-                if subject.concerns_rdma(machine)
-                    || lore::CORE_MODULES.contains(&listed.name.as_str()) =>
-            {
+        match read(&listed.path) {
+            Ok(subject) if subject.concerns_rdma(machine) || is_core(&listed.name) => {
                 module::check(machine, &subject, report);
                 checked += 1;
             }
@@ -88,43 +72,32 @@ fn modules(machine: &Machine, report: &mut Report) {
             Err(error) => module::unreadable(machine, &listed.name, &error, report),
         }
     }
-    for file in machine.files() {
-        let is_unlisted = machine.index.get(&module_name(file)).is_none();
-        if is_unlisted
-            && Subject::read(machine, machine.root(), file)
-                .is_ok_and(|subject| subject.concerns_rdma(machine))
-        {
+    for file in index.files() {
+        let is_unlisted = index.get(&module_name(file)).is_none();
+        if is_unlisted && read(file).is_ok_and(|subject| subject.concerns_rdma(machine)) {
             report.add([module::not_indexed(machine, file)]);
         }
     }
-    let faulty: BTreeSet<_> = report
-        .findings
-        .iter()
-        .filter_map(|finding| finding.module.as_ref())
-        .collect();
-    let (installed, faulty) = (
-        count(machine.index.modules().count(), "module"),
-        faulty.len(),
-    );
-    report.fact(
-        "Modules",
-        format!("{installed} in all, {checked} of them for RDMA, {faulty} with a fault"),
-    );
+    let faulty = report.findings.iter().flat_map(|finding| &finding.module);
+    let faulty = faulty.unique().count();
+    let installed = count(index.modules().count(), "module");
+    let text = format!("{installed} in all, {checked} of them for RDMA, {faulty} with a fault");
+    report.fact("Modules", text);
+}
+
+fn is_core(name: &str) -> bool {
+    lore::CORE_MODULES.contains(&name)
 }
 
 /// Whether a module is worth opening. Decompressing every one is what makes `depmod` slow, and for
 /// the kernel's own it has recorded the answer.
 fn may_use_rdma(machine: &Machine, listed: &Installed) -> bool {
-    let is_core = |name: &String| lore::CORE_MODULES.contains(&name.as_str());
-    let path = listed
-        .path
-        .strip_prefix(machine.index.dir())
-        .unwrap_or(&listed.path)
-        .to_string_lossy();
+    let path = listed.path.strip_prefix(&machine.index.dir);
+    let path = path.unwrap_or(&listed.path).to_string_lossy();
     !machine.has_full_index()
         || !machine.is_kernels_own(&listed.path)
         || machine.index.is_builtin("ib_core")
-        || listed.dependencies.iter().any(is_core)
+        || listed.dependencies.iter().any(|name| is_core(name))
         || path.contains("infiniband")
         || path.contains("rdma")
 }
@@ -139,10 +112,7 @@ fn signing(machine: &Machine) -> String {
         None => "no UEFI, so no Secure Boot",
     };
     match &signing.enforcement {
-        Some(enforcement) => format!(
-            "{secure_boot}; modules must be signed ({})",
-            enforcement.evidence
-        ),
+        Some((_, evidence)) => format!("{secure_boot}; modules must be signed ({evidence})"),
         None => format!("{secure_boot}; nothing seen demands signed modules"),
     }
 }

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use object::elf::{self, FileHeader32, FileHeader64};
-use object::read::elf::{FileHeader, NoteIterator, Rela, SectionHeader, SectionTable};
-use object::read::elf::{Sym, SymbolTable};
-use object::{Endian, Endianness, FileKind, SymbolIndex};
+use itertools::Itertools;
+use object::elf::{self, FileHeader64};
+use object::read::elf::NoteIterator;
+use object::{Endian, Endianness, File, ObjectKind, RelocationTarget, Symbol, SymbolSection};
+use object::{Object, ObjectSection, ObjectSymbol};
 
 use super::{Export, Import, Module, VersionEncoding, versions};
 use crate::Malformed;
@@ -18,230 +19,158 @@ const THIS_MODULE: &str = ".gnu.linkonce.this_module";
 const FLAG_GPL_ONLY: u8 = 1;
 /// The kernel's `KSYM_NAME_LEN`.
 const MAX_NAME: usize = 512;
+/// Where the header has `e_machine`, in both classes of file.
+const MACHINE_AT: usize = 18;
+
+/// Symbols by name.
+type Labels<'a, 'file> = HashMap<&'a str, Symbol<'a, 'file>>;
 
 pub(super) fn parse(bytes: &[u8]) -> Parsed<Module> {
     if !bytes.starts_with(&elf::ELFMAG) {
         return Err(Malformed::new("not a kernel module: it is no ELF file"));
     }
-    match FileKind::parse(bytes)? {
-        FileKind::Elf32 => Reader::<FileHeader32<Endianness>>::new(bytes)?.module(),
-        _ => Reader::<FileHeader64<Endianness>>::new(bytes)?.module(),
+    let file = &File::parse(bytes)?;
+    let this_module = section(file, THIS_MODULE)?;
+    if file.kind() != ObjectKind::Relocatable || this_module.is_none() {
+        return Err(Malformed::new(
+            "not a kernel module: it has no struct module (give the .ko, not a .o)",
+        ));
     }
+    let (version_encoding, versions) = versions(file)?;
+    let (imports, labels) = sort_symbols(file, &versions)?;
+    let machine = [bytes[MACHINE_AT], bytes[MACHINE_AT + 1]];
+    Ok(Module {
+        modinfo: parse_modinfo(section(file, ".modinfo")?.unwrap_or_default()),
+        imports,
+        exports: exports(file, &labels),
+        versions,
+        version_encoding,
+        has_versions_section: section(file, "__versions")?.is_some(),
+        build_id: section(file, ".note.gnu.build-id")?.and_then(build_id_in_notes),
+        machine: file.endianness().read_u16_bytes(machine),
+        struct_module_size: this_module.map(|data| data.len() as u64),
+        struct_module_hooks: hooks(file).unwrap_or_default(),
+        has_symbol_table: file.symbol_table().is_some(),
+        has_btf: section(file, ".BTF")?.is_some(),
+        ..Module::default()
+    })
 }
 
-pub(super) fn section<'a>(bytes: &'a [u8], name: &str) -> Option<&'a [u8]> {
-    match FileKind::parse(bytes).ok()? {
-        FileKind::Elf32 => {
-            Reader::<FileHeader32<Endianness>>::new(bytes).and_then(|reader| reader.section(name))
-        }
-        _ => Reader::<FileHeader64<Endianness>>::new(bytes).and_then(|reader| reader.section(name)),
-    }
-    .ok()?
+pub(super) fn section<'a>(file: &File<'a>, name: &str) -> object::Result<Option<&'a [u8]>> {
+    let found = file.section_by_name(name);
+    found.map(|section| section.data()).transpose()
 }
 
 /// The build id among ELF notes, such as those in `/sys/module/*/notes`.
 pub(crate) fn build_id_in_notes(notes: &[u8]) -> Option<String> {
-    [Endianness::Little, Endianness::Big]
-        .into_iter()
-        .find_map(|endian| {
-            NoteIterator::<FileHeader64<Endianness>>::new(endian, 4, notes)
-                .ok()?
-                .map_while(Result::ok)
-                .find(|note| {
-                    note.name() == elf::ELF_NOTE_GNU && note.n_type(endian) == elf::NT_GNU_BUILD_ID
-                })
-                .map(|note| hex(note.desc()))
-        })
-}
-
-struct Reader<'a, Elf: FileHeader> {
-    bytes: &'a [u8],
-    header: &'a Elf,
-    endian: Endianness,
-    sections: SectionTable<'a, Elf>,
-    symbols: SymbolTable<'a, Elf>,
-}
-
-/// Symbols by name.
-type Names<'a> = HashMap<&'a str, SymbolIndex>;
-
-impl<'a, Elf: FileHeader<Endian = Endianness>> Reader<'a, Elf> {
-    fn new(bytes: &'a [u8]) -> Parsed<Self> {
-        let header = Elf::parse(bytes)?;
-        let endian = header.endian()?;
-        let sections = header.sections(endian, bytes)?;
-        let symbols = sections.symbols(endian, bytes, elf::SHT_SYMTAB)?;
-        Ok(Self {
-            bytes,
-            header,
-            endian,
-            sections,
-            symbols,
-        })
-    }
-
-    fn section(&self, name: &str) -> Parsed<Option<&'a [u8]>> {
-        let found = self.sections.section_by_name(self.endian, name.as_bytes());
-        Ok(found
-            .map(|(_, section)| section.data(self.endian, self.bytes))
-            .transpose()?)
-    }
-
-    fn module(&self) -> Parsed<Module> {
-        let modinfo = self.section(".modinfo")?;
-        let this_module = self.section(THIS_MODULE)?;
-        if self.header.e_type(self.endian) != elf::ET_REL || this_module.is_none() {
-            return Err(Malformed::new(
-                "not a kernel module: it has no struct module (give the .ko, not a .o)",
-            ));
-        }
-        let (version_encoding, versions) = self.versions()?;
-        let (imports, defined) = self.sort_symbols(&versions)?;
-        Ok(Module {
-            modinfo: parse_modinfo(modinfo.unwrap_or_default()),
-            imports,
-            exports: self.exports(&defined),
-            versions,
-            version_encoding,
-            has_versions_section: self.section("__versions")?.is_some(),
-            build_id: self
-                .section(".note.gnu.build-id")?
-                .and_then(build_id_in_notes),
-            machine: self.header.e_machine(self.endian),
-            struct_module_size: this_module.map(|data| data.len() as u64),
-            struct_module_hooks: self.hooks().unwrap_or_default(),
-            has_symbol_table: !self.symbols.is_empty(),
-            has_btf: self.section(".BTF")?.is_some(),
-            ..Module::default()
-        })
-    }
-
-    fn versions(&self) -> Parsed<(Option<VersionEncoding>, BTreeMap<String, u32>)> {
-        let crcs = self.section("__version_ext_crcs")?;
-        if let Some((crcs, names)) = crcs.zip(self.section("__version_ext_names")?) {
-            let table = versions::extended(crcs, names, self.endian)?;
-            return Ok((Some(VersionEncoding::Extended), table));
-        }
-        let Some(data) = self.section("__versions")? else {
-            return Ok((None, BTreeMap::new()));
-        };
-        Ok(match versions::variable(data, self.endian) {
-            Some(table) => (Some(VersionEncoding::Variable), table),
-            None => (
-                Some(VersionEncoding::Classic),
-                versions::classic(data, self.endian, self.header.is_type_64())?,
-            ),
-        })
-    }
-
-    /// Splits the symbols into the imports and those that describe exports.
-    fn sort_symbols(&self, versions: &BTreeMap<String, u32>) -> Parsed<(Vec<Import>, Names<'a>)> {
-        let mut imports = BTreeMap::new();
-        let mut defined = Names::new();
-        for (index, symbol) in self.symbols.enumerate() {
-            let name = self.symbols.symbol_name(self.endian, symbol)?;
-            let name = match std::str::from_utf8(name) {
-                Ok(name) if !name.is_empty() && name.len() <= 2 * MAX_NAME => name,
-                _ => continue,
-            };
-            if !symbol.is_undefined(self.endian) {
-                if name.starts_with("__") {
-                    defined.insert(name, index);
-                }
-            } else if !is_resolved_by_loader(name) {
-                // On 64-bit PowerPC a function's entry point is its name after a dot.
-                imports.insert(name.trim_start_matches('.'), symbol.is_weak());
-            }
-        }
-        let imports = imports.into_iter().map(|(name, weak)| Import {
-            name: name.to_owned(),
-            crc: versions.get(name).copied(),
-            weak,
+    let read_as = |endian| {
+        let notes = NoteIterator::<FileHeader64<Endianness>>::new(endian, 4, notes).ok()?;
+        let build_id = notes.map_while(Result::ok).find(|note| {
+            note.name() == elf::ELF_NOTE_GNU && note.n_type(endian) == elf::NT_GNU_BUILD_ID
         });
-        Ok((imports.collect(), defined))
-    }
+        Some(hex(build_id?.desc()))
+    };
+    read_as(Endianness::Little).or_else(|| read_as(Endianness::Big))
+}
 
-    fn exports(&self, defined: &Names<'a>) -> Vec<Export> {
-        let mut exports: Vec<_> = defined
-            .iter()
-            .filter_map(|(label, &index)| {
-                let name = label.strip_prefix("__ksymtab_")?;
-                self.export(name, index, defined)
-            })
-            .collect();
-        exports.sort_by(|a, b| a.name.cmp(&b.name));
-        exports
+fn versions(file: &File) -> Parsed<(Option<VersionEncoding>, BTreeMap<String, u32>)> {
+    let endian = file.endianness();
+    let crcs = section(file, "__version_ext_crcs")?;
+    if let Some((crcs, names)) = crcs.zip(section(file, "__version_ext_names")?) {
+        let table = versions::extended(crcs, names, endian)?;
+        return Ok((Some(VersionEncoding::Extended), table));
     }
+    let Some(data) = section(file, "__versions")? else {
+        return Ok((None, BTreeMap::new()));
+    };
+    if let Some(table) = versions::variable(data, endian) {
+        return Ok((Some(VersionEncoding::Variable), table));
+    }
+    let table = versions::classic(data, endian, file.is_64())?;
+    Ok((Some(VersionEncoding::Classic), table))
+}
 
-    fn export(&self, name: &str, entry: SymbolIndex, defined: &Names<'a>) -> Option<Export> {
-        let label = |prefix: &str| defined.get(format!("{prefix}{name}").as_str()).copied();
-        let table = self.section_of(entry)?;
-        let table = self.sections.section_name(self.endian, table).ok()?;
-        let flags = label("__flags_").and_then(|flags| self.data_at(flags)?.first());
-        let namespace = label("__kstrtabns_")
-            .or_else(|| label("__kstrtab_ns_"))
-            .and_then(|text| self.data_at(text))
-            .map(|text| c_string(&text[..text.len().min(MAX_NAME)]));
-        // Early 5.4 labels a namespaced entry `__ksymtab_NAMESPACE.symbol` or the reverse.
-        if let Some((left, right)) = name.split_once('.') {
-            let is_symbol = |part| defined.contains_key(format!("__kstrtab_{part}").as_str());
-            let name = if is_symbol(left) { left } else { right };
-            return self
-                .export(name, entry, defined)
-                .filter(|_| is_symbol(name));
+/// Splits the symbols into the imports and those that describe exports.
+fn sort_symbols<'a, 'file>(
+    file: &'file File<'a>,
+    versions: &BTreeMap<String, u32>,
+) -> Parsed<(Vec<Import>, Labels<'a, 'file>)> {
+    let (mut imports, mut labels) = (BTreeMap::new(), Labels::new());
+    for symbol in file.symbols() {
+        let name = match std::str::from_utf8(symbol.name_bytes()?) {
+            Ok(name) if !name.is_empty() && name.len() <= 2 * MAX_NAME => name,
+            _ => continue,
+        };
+        if symbol.is_undefined() && !is_resolved_by_loader(name) {
+            // On 64-bit PowerPC a function's entry point is its name after a dot.
+            imports.insert(name.trim_start_matches('.'), symbol.is_weak());
+        } else if !symbol.is_undefined() && name.starts_with("__") {
+            labels.insert(name, symbol);
         }
+    }
+    let imports = imports.into_iter().map(|(name, weak)| Import {
+        name: name.to_owned(),
+        crc: versions.get(name).copied(),
+        weak,
+    });
+    Ok((imports.collect(), labels))
+}
+
+fn exports(file: &File, labels: &Labels) -> Vec<Export> {
+    let export = |(entry_label, entry): (&&str, &Symbol)| {
+        let name = exported_name(entry_label.strip_prefix("__ksymtab_")?, labels)?;
+        let label = |prefix: &str| labels.get(format!("{prefix}{name}").as_str());
+        let data = |prefix| data_at(file, label(prefix)?);
+        let table = file.section_by_index(entry.section_index()?).ok()?;
+        let flags = data("__flags_").and_then(|flags| flags.first());
+        let namespace = data("__kstrtabns_").or_else(|| data("__kstrtab_ns_"));
+        let namespace = namespace.map(|text| c_string(&text[..text.len().min(MAX_NAME)]));
         Some(Export {
             name: name.to_owned(),
-            crc: label("__crc_").and_then(|crc| self.crc(crc)),
-            gpl_only: table.ends_with(b"_gpl") || flags.is_some_and(|f| f & FLAG_GPL_ONLY != 0),
+            crc: label("__crc_").and_then(|symbol| crc(file, symbol)),
+            gpl_only: table.name_bytes().ok()?.ends_with(b"_gpl")
+                || flags.is_some_and(|flags| flags & FLAG_GPL_ONLY != 0),
             namespace: namespace.filter(|text| !text.is_empty()),
         })
-    }
+    };
+    let exports = labels.iter().filter_map(export);
+    exports.sorted_by(|a, b| a.name.cmp(&b.name)).collect()
+}
 
-    /// Before 5.19 a CRC is an absolute symbol's value; since then the symbol points at it.
-    fn crc(&self, index: SymbolIndex) -> Option<u32> {
-        let symbol = self.symbols.symbol(index).ok()?;
-        if symbol.is_absolute(self.endian) {
-            return Some(symbol.st_value(self.endian).into() as u32);
-        }
-        Some(
-            self.endian
-                .read_u32_bytes(*self.data_at(index)?.first_chunk()?),
-        )
+/// Early 5.4 labels a namespaced entry `__ksymtab_NAMESPACE.symbol` or the reverse.
+fn exported_name<'a>(entry: &'a str, labels: &Labels) -> Option<&'a str> {
+    let is_symbol = |part: &&str| labels.contains_key(format!("__kstrtab_{part}").as_str());
+    match entry.split_once('.') {
+        Some((left, right)) => [left, right].into_iter().find(is_symbol),
+        None => Some(entry),
     }
+}
 
-    fn section_of(&self, index: SymbolIndex) -> Option<&'a Elf::SectionHeader> {
-        let symbol = self.symbols.symbol(index).ok()?;
-        let section = self.symbols.symbol_section(self.endian, symbol, index);
-        self.sections.section(section.ok()??).ok()
+/// Before 5.19 a CRC is an absolute symbol's value; since then the symbol points at it.
+fn crc(file: &File, symbol: &Symbol) -> Option<u32> {
+    match symbol.section() {
+        SymbolSection::Absolute => Some(symbol.address() as u32),
+        _ => versions::word(data_at(file, symbol)?, 0, file.endianness()),
     }
+}
 
-    /// The bytes from a symbol to the end of its section.
-    fn data_at(&self, index: SymbolIndex) -> Option<&'a [u8]> {
-        let offset: u64 = self
-            .symbols
-            .symbol(index)
-            .ok()?
-            .st_value(self.endian)
-            .into();
-        let data = self.section_of(index)?.data(self.endian, self.bytes).ok()?;
-        data.get(usize::try_from(offset).ok()?..)
-    }
+/// The bytes from a symbol to the end of its section.
+fn data_at<'a>(file: &File<'a>, symbol: &Symbol) -> Option<&'a [u8]> {
+    let section = file.section_by_index(symbol.section_index()?).ok()?;
+    let offset = usize::try_from(symbol.address()).ok()?;
+    section.data().ok()?.get(offset..)
+}
 
-    fn hooks(&self) -> Option<BTreeMap<String, u64>> {
-        let name = format!(".rela{THIS_MODULE}");
-        let (_, section) = self
-            .sections
-            .section_by_name(self.endian, name.as_bytes())?;
-        let (relocations, _) = section.rela(self.endian, self.bytes).ok()??;
-        let hook = |relocation: &Elf::Rela| {
-            let symbol = self.symbols.symbol(relocation.symbol(self.endian, false)?);
-            let name = self.symbols.symbol_name(self.endian, symbol.ok()?).ok()?;
-            matches!(name, b"init_module" | b"cleanup_module")
-                .then(|| (c_string(name), relocation.r_offset(self.endian).into()))
+fn hooks(file: &File) -> Option<BTreeMap<String, u64>> {
+    let section = file.section_by_name(THIS_MODULE)?;
+    let hooks = section.relocations().filter_map(|(offset, relocation)| {
+        let RelocationTarget::Symbol(index) = relocation.target() else {
+            return None;
         };
-        Some(relocations.iter().filter_map(hook).collect())
-    }
+        let name = file.symbol_by_index(index).ok()?.name().ok()?;
+        matches!(name, "init_module" | "cleanup_module").then(|| (name.to_owned(), offset))
+    });
+    Some(hooks.collect())
 }
 
 /// Undefined symbols that no exporter supplies: the loader or the architecture does.
@@ -250,11 +179,7 @@ fn is_resolved_by_loader(name: &str) -> bool {
 }
 
 fn parse_modinfo(data: &[u8]) -> Vec<(String, String)> {
-    data.split(|&byte| byte == 0)
-        .filter_map(|entry| {
-            let entry = String::from_utf8_lossy(entry);
-            let (key, value) = entry.split_once('=')?;
-            Some((key.to_owned(), value.to_owned()))
-        })
-        .collect()
+    let text = String::from_utf8_lossy(data);
+    let pair = |entry: &str| entry.splitn(2, '=').map(str::to_owned).collect_tuple();
+    text.split('\0').filter_map(pair).collect()
 }

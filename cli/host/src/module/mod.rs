@@ -11,7 +11,7 @@ pub(crate) use elf::build_id_in_notes;
 pub use signature::Signature;
 
 use crate::compression::{self, Compression, SIZE_LIMIT};
-use crate::{Malformed, Result, Root};
+use crate::{Result, Root};
 
 /// The endings of a module's file name.
 const SUFFIXES: [&str; 4] = [".ko", ".ko.xz", ".ko.zst", ".ko.gz"];
@@ -115,7 +115,28 @@ pub struct Module {
 impl Module {
     /// Reads a module's file, compressed or not.
     pub fn read(root: &Root, path: impl AsRef<Path>) -> Result<Self> {
-        ModuleImage::read(root, path)?.module()
+        Self::parse(path.as_ref(), root.read(&path)?)
+    }
+
+    /// Parses the contents of the file `path`.
+    pub fn parse(path: &Path, bytes: Vec<u8>) -> Result<Self> {
+        let compression = Compression::detect(&bytes);
+        let bytes = compression::decompress(bytes, SIZE_LIMIT).map_err(|why| why.at(path))?;
+        let module = elf::parse(&bytes).map_err(|why| why.at(path))?;
+        Ok(Self {
+            name: module_name(module.info("name").map_or(path, Path::new)),
+            path: path.to_owned(),
+            signature: Signature::find(&bytes),
+            compression,
+            ..module
+        })
+    }
+
+    /// Reads `.BTF.base` and `.BTF` from its file under `root`. They are too large to keep.
+    pub fn btf_sections(&self, root: &Root) -> Option<[Option<Vec<u8>>; 2]> {
+        let bytes = compression::decompress(root.read(&self.path).ok()?, SIZE_LIMIT).ok()?;
+        let file = object::File::parse(&*bytes).ok()?;
+        Some([".BTF.base", ".BTF"].map(|name| Some(elf::section(&file, name).ok()??.to_vec())))
     }
 
     /// The first modinfo value for `key`, unless it is empty.
@@ -140,6 +161,11 @@ impl Module {
         names.filter(|n| !n.is_empty()).map(module_name).collect()
     }
 
+    /// The CRC of `struct module` in the headers that it was built with.
+    pub fn layout_crc(&self) -> Option<u32> {
+        self.versions.get("module_layout").copied()
+    }
+
     /// Whether it was built as part of the kernel.
     pub fn is_in_tree(&self) -> bool {
         self.info("intree") == Some("Y")
@@ -157,51 +183,14 @@ impl Module {
             .is_some_and(|text| text.trim_end().ends_with("dummy kernel module"))
     }
 
+    /// The first import whose name passes `test`.
+    pub fn find_import(&self, test: impl Fn(&str) -> bool) -> Option<&Import> {
+        self.imports.iter().find(|import| test(&import.name))
+    }
+
     /// The export called `name`.
     pub fn export(&self, name: &str) -> Option<&Export> {
         let found = self.exports.binary_search_by(|e| e.name.as_str().cmp(name));
         self.exports.get(found.ok()?)
-    }
-}
-
-/// A module's decompressed bytes, for those who need more than [`Module`] keeps.
-pub struct ModuleImage {
-    path: PathBuf,
-    bytes: Vec<u8>,
-    compression: Compression,
-}
-
-impl ModuleImage {
-    /// Reads and decompresses a file.
-    pub fn read(root: &Root, path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        Self::from_bytes(path, root.read(path)?)
-    }
-
-    /// Decompresses the contents of the file `path`.
-    pub fn from_bytes(path: impl Into<PathBuf>, bytes: Vec<u8>) -> Result<Self> {
-        let path = path.into();
-        let compression = Compression::detect(&bytes);
-        let bytes = compression::decompress(bytes, SIZE_LIMIT).map_err(|why| why.at(&path))?;
-        Ok(Self {
-            path,
-            bytes,
-            compression,
-        })
-    }
-
-    /// The contents of the section `name`.
-    pub fn section(&self, name: &str) -> Option<&[u8]> {
-        elf::section(&self.bytes, name)
-    }
-
-    /// Parses the file.
-    pub fn module(&self) -> Result<Module> {
-        let mut module = elf::parse(&self.bytes).map_err(|why: Malformed| why.at(&self.path))?;
-        module.name = module_name(module.info("name").map_or(&*self.path, Path::new));
-        module.path = self.path.clone();
-        module.compression = self.compression;
-        module.signature = Signature::find(&self.bytes);
-        Ok(module)
     }
 }

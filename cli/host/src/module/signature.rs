@@ -1,5 +1,7 @@
 //! The signature that `sign-file` appends to a module. It is described here, never verified.
 
+use itertools::Itertools;
+
 use crate::text::hex;
 
 pub(crate) const MARKER: &[u8] = b"~Module signature appended~\n";
@@ -59,8 +61,7 @@ fn describe(message: &[u8]) -> Option<Signature> {
 
 fn common_name(name_part: &[u8]) -> Option<String> {
     let (_, attribute) = elements(name_part).next()?;
-    let mut fields = elements(attribute).map(|(_, contents)| contents);
-    let (kind, value) = (fields.next()?, fields.next()?);
+    let ((_, kind), (_, value)) = elements(attribute).next_tuple()?;
     (kind == COMMON_NAME).then(|| String::from_utf8_lossy(value).into_owned())
 }
 

@@ -18,11 +18,10 @@ pub(super) fn classic(data: &[u8], endian: Endianness, is_64: bool) -> Result<Ta
             "corrupt module: its __versions section is in no known format",
         ));
     }
-    let name_at = if is_64 { 8 } else { 4 };
-    let crc_at = if endian.is_big_endian() {
-        name_at - 4
-    } else {
-        0
+    let (crc_at, name_at) = match endian {
+        _ if !is_64 => (0, 4),
+        Endianness::Little => (0, 8),
+        Endianness::Big => (4, 8),
     };
     let records = data.chunks_exact(CLASSIC_RECORD);
     Ok(records
@@ -58,6 +57,6 @@ pub(super) fn extended(crcs: &[u8], names: &[u8], endian: Endianness) -> Result<
         .ok_or_else(|| Malformed::new("corrupt module: it has more symbol versions than names"))
 }
 
-fn word(data: &[u8], offset: usize, endian: Endianness) -> Option<u32> {
+pub(super) fn word(data: &[u8], offset: usize, endian: Endianness) -> Option<u32> {
     Some(endian.read_u32_bytes(*data.get(offset..)?.first_chunk()?))
 }

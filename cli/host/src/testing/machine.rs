@@ -103,7 +103,7 @@ impl FakeMachine {
     /// `updates` wins, then `extra`, then `weak-updates`.
     pub fn depmod(&self) -> &Self {
         let (root, dir) = (self.root(), self.modules_dir());
-        let mut files = self.kernel().index().unwrap().files();
+        let mut files = self.kernel().index().unwrap().files().to_vec();
         let ranks = ["weak-updates", "extra", "updates"].map(|name| dir.join(name));
         files.sort_by_key(|file| ranks.iter().position(|rank| file.starts_with(rank)));
         let modules: BTreeMap<_, _> = files

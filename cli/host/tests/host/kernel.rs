@@ -52,7 +52,7 @@ fn the_index_names_the_winning_copy_with_or_without_depmod() {
         .write("/lib/modules/k/modules.builtin", "kernel/a/nvme-core.ko\n");
     let searched = machine.kernel().index().unwrap();
     let index = machine.depmod().kernel().index().unwrap();
-    assert!(!searched.has_dep_file() && index.has_dep_file());
+    assert!(!searched.has_dep_file && index.has_dep_file);
     for index in [&searched, &index] {
         assert!(
             index

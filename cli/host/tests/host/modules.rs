@@ -1,10 +1,10 @@
 //! Module files in every encoding, and broken ones.
 
 use proptest::prelude::*;
+use rdmalat_host::Module;
 use rdmalat_host::compression::{self, Compression};
 use rdmalat_host::module::{Signature, VersionEncoding};
 use rdmalat_host::testing::{self, Architecture, Endianness, ExportEncoding, FakeModule};
-use rdmalat_host::{Module, ModuleImage};
 
 const PROCESSORS: [(Architecture, Endianness); 4] = [
     (Architecture::X86_64, Endianness::Little),
@@ -29,7 +29,7 @@ fn sample() -> FakeModule {
 }
 
 fn parse(bytes: Vec<u8>) -> rdmalat_host::Result<Module> {
-    ModuleImage::from_bytes("demo.ko", bytes)?.module()
+    Module::parse("demo.ko".as_ref(), bytes)
 }
 
 #[test]

@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use itertools::Itertools;
+use rdmalat_host::index::Installed;
 use rdmalat_host::symvers::Format;
 use rdmalat_host::{Export, Module};
 
@@ -60,10 +62,7 @@ impl Machine {
         };
         let is_exported = match &running.file {
             Some(file) => file.export(symbol).is_some(),
-            None => !self
-                .exporters
-                .values()
-                .any(|owner| *owner == installed.owner),
+            None => !self.exporters.values().contains(&installed.owner),
         };
         is_exported.then(|| Supply::by(&installed.owner, running.file, symbol))
     }
@@ -82,33 +81,27 @@ impl Machine {
         if let Some(kernel) = self.kernel_supply(symbol) {
             return Some(kernel);
         }
+        let by_installed = |name: &str| Supply::by(name, self.installed(name), symbol);
         if let Some(listed) = self.index.exporter(symbol) {
-            let supply = Supply::by(&listed.name, self.installed(&listed.name), symbol);
+            let supply = by_installed(&listed.name);
             if supply.file.is_none() || supply.export.is_some() {
                 return Some(supply).filter(|supply| supply.owner != user.name);
             }
         }
         // The index is missing or behind: look where the symbol is likely to be.
-        let listed = self
-            .index
-            .get(&user.name)
-            .map(|own| own.dependencies.clone());
-        let mut names = [user.depends(), listed.unwrap_or_default()].concat();
+        let mut names = user.depends();
+        names.extend_from_slice(self.index.dependencies(&user.name));
         names.extend(self.symvers.get(symbol).map(|entry| entry.module.clone()));
         if lore::is_rdma_symbol(symbol) {
             names.extend(lore::CORE_MODULES.map(str::to_owned));
         }
         if !self.has_symbol_index {
-            let added = self
-                .index
-                .modules()
-                .filter(|m| !self.is_kernels_own(&m.path));
+            let is_added = |module: &&Installed| !self.is_kernels_own(&module.path);
+            let added = self.index.modules().filter(is_added);
             names.extend(added.map(|module| module.name.clone()));
         }
         names.retain(|name| *name != user.name);
-        let mut supplies = names
-            .iter()
-            .map(|name| Supply::by(name, self.installed(name), symbol));
+        let mut supplies = names.iter().map(|name| by_installed(name));
         supplies.find(|supply| supply.export.is_some())
     }
 
@@ -117,12 +110,10 @@ impl Machine {
             .symvers
             .get(symbol)
             .filter(|entry| entry.module == VMLINUX)?;
-        let crc = entry.export.crc.filter(|_| self.headers_fit());
+        let mut export = entry.export.clone();
+        export.crc = export.crc.filter(|_| self.headers_fit());
         Some(Supply {
-            export: Some(Export {
-                crc,
-                ..entry.export.clone()
-            }),
+            export: Some(export),
             ..Supply::by(VMLINUX, None, symbol)
         })
     }
@@ -135,12 +126,8 @@ impl Machine {
 
     /// The CRC that guards the layout of `struct module`.
     pub(crate) fn layout_crc(&self) -> Option<u32> {
-        let recorded = self
-            .reference()
-            .and_then(|own| own.versions.get("module_layout"));
-        recorded
-            .copied()
-            .or_else(|| self.symvers.crc("module_layout"))
+        let recorded = self.reference().and_then(Module::layout_crc);
+        recorded.or_else(|| self.symvers.crc("module_layout"))
     }
 
     /// Whether finding no supplier for `symbol` proves that there is none.

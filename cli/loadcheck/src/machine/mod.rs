@@ -11,9 +11,10 @@ use std::rc::Rc;
 
 use ib_rdma_lat::logic::errno::Errno;
 use rdmalat_host::loaded::{self, Comparison, Identity, LoadedModule};
-use rdmalat_host::{Kernel, KernelConfig, Module, ModuleIndex, Root, Symvers, module_name};
+use rdmalat_host::{Kernel, KernelConfig, Module, ModuleIndex, Root, Symvers};
 use rdmalat_stack_survey::Survey;
 
+use exports::VMLINUX;
 use signing::Signing;
 
 pub(crate) use exports::Supply;
@@ -31,7 +32,8 @@ pub struct Running {
 pub struct Machine {
     pub kernel: Kernel,
     pub index: ModuleIndex,
-    pub config: Option<KernelConfig>,
+    /// Empty if no copy of it can be read.
+    pub config: KernelConfig,
     /// Whether the kernel runs and its loaded modules can be seen.
     pub(crate) is_live: bool,
     pub loaded: BTreeMap<String, LoadedModule>,
@@ -43,7 +45,6 @@ pub struct Machine {
     symvers: Symvers,
     knows_vmlinux: bool,
     has_symbol_index: bool,
-    files: OnceCell<Vec<PathBuf>>,
     reference: OnceCell<Option<Rc<Module>>>,
     survey: OnceCell<Option<Survey>>,
     modules: RefCell<HashMap<PathBuf, Rc<Module>>>,
@@ -54,14 +55,9 @@ pub struct Machine {
 impl Machine {
     pub fn read(kernel: Kernel) -> anyhow::Result<Self> {
         let root = &kernel.root;
-        let loaded = kernel
-            .is_running
-            .then(|| loaded::modules(root).ok())
-            .flatten();
-        let exporters = kernel
-            .is_running
-            .then(|| loaded::exporters(root).ok())
-            .flatten();
+        let live_root = kernel.is_running.then_some(root);
+        let loaded = live_root.and_then(|root| loaded::modules(root).ok());
+        let exporters = live_root.and_then(|root| loaded::exporters(root).ok());
         let exporters = exporters.unwrap_or_default();
         let symvers = kernel.symvers().unwrap_or_default();
         let (config, index) = (kernel.config(), kernel.index()?);
@@ -69,17 +65,14 @@ impl Machine {
             is_live: loaded.is_some(),
             loaded: loaded.unwrap_or_default(),
             signing: Signing::read(&kernel, config.as_ref()),
-            knows_vmlinux: exporters.values().any(|owner| owner == exports::VMLINUX)
-                || symvers
-                    .entries()
-                    .any(|entry| entry.module == exports::VMLINUX),
-            has_symbol_index: root.is_file(index.dir().join("modules.symbols")),
+            knows_vmlinux: exporters.values().any(|owner| owner == VMLINUX)
+                || symvers.entries().any(|entry| entry.module == VMLINUX),
+            has_symbol_index: root.is_file(index.dir.join("modules.symbols")),
             exporters,
             symvers,
-            config,
+            config: config.unwrap_or_default(),
             index,
             kernel,
-            files: OnceCell::new(),
             reference: OnceCell::new(),
             survey: OnceCell::new(),
             modules: RefCell::default(),
@@ -101,38 +94,23 @@ impl Machine {
         &self.kernel.root
     }
 
-    /// Whether a configuration option, named without `CONFIG_`, is known to be on.
-    pub(crate) fn has_option(&self, name: &str) -> bool {
-        self.config
-            .as_ref()
-            .is_some_and(|config| config.is_set(name))
-    }
-
     /// Whether the index is `depmod`'s full work, so that its dependencies can be trusted.
     pub fn has_full_index(&self) -> bool {
-        self.has_symbol_index && self.index.has_dep_file()
-    }
-
-    /// Every module file of this kernel, whether or not the index has it.
-    pub fn files(&self) -> &[PathBuf] {
-        self.files.get_or_init(|| self.index.files())
+        self.has_symbol_index && self.index.has_dep_file
     }
 
     /// Whether `path` is among the kernel's own modules.
     pub fn is_kernels_own(&self, path: &Path) -> bool {
-        path.starts_with(self.index.dir().join("kernel"))
+        path.starts_with(self.index.dir.join("kernel"))
     }
 
     /// Reads a module's file inside the root, once.
     pub(crate) fn module_at(&self, path: &Path) -> rdmalat_host::Result<Rc<Module>> {
-        if let Some(module) = self.modules.borrow().get(path) {
-            return Ok(module.clone());
+        let mut known = self.modules.borrow_mut();
+        if !known.contains_key(path) {
+            known.insert(path.to_owned(), Module::read(self.root(), path)?.into());
         }
-        let module = Rc::new(Module::read(self.root(), path)?);
-        self.modules
-            .borrow_mut()
-            .insert(path.to_owned(), module.clone());
-        Ok(module)
+        Ok(known[path].clone())
     }
 
     /// The file that `modprobe name` would load, if it can be read.
@@ -142,21 +120,16 @@ impl Machine {
 
     /// Every readable file for the module `name`.
     pub fn copies(&self, name: &str) -> Vec<Rc<Module>> {
-        let named = self.files().iter().filter(|file| module_name(file) == name);
+        let named = self.index.copies(name);
         named.filter_map(|file| self.module_at(file).ok()).collect()
     }
 
     /// The loaded module `name`.
     pub fn running(&self, name: &str) -> Option<Running> {
         let loaded = self.loaded.get(name)?;
-        if let Some(known) = self.running.borrow().get(name) {
-            return Some(known.clone());
-        }
-        let running = self.identify(loaded);
-        self.running
-            .borrow_mut()
-            .insert(name.to_owned(), running.clone());
-        Some(running)
+        let mut known = self.running.borrow_mut();
+        let running = known.entry(name.to_owned());
+        Some(running.or_insert_with(|| self.identify(loaded)).clone())
     }
 
     fn identify(&self, loaded: &LoadedModule) -> Running {
@@ -181,11 +154,8 @@ impl Machine {
                 .survey()
                 .into_iter()
                 .flat_map(|survey| survey.core.modules());
-            let core = core
-                .filter(|module| module.name == *name)
-                .cloned()
-                .map(Rc::new);
-            let mut files = self.copies(name).into_iter().chain(core);
+            let core = core.filter(|module| module.name == *name).cloned();
+            let mut files = self.copies(name).into_iter().chain(core.map(Rc::new));
             files.find(|file| difference(file).is_none())
         });
         Running {
@@ -202,13 +172,12 @@ impl Machine {
             let mut candidates: Vec<_> = self.index.modules().collect();
             candidates.retain(|module| self.is_kernels_own(&module.path));
             candidates.sort_by_key(|module| module.name != "ib_core");
-            let own = candidates
-                .into_iter()
-                .take(TRIES)
-                .map(|module| &module.path);
-            own.chain(self.index.get("ib_core").map(|module| &module.path))
-                .filter_map(|path| self.module_at(path).ok())
-                .find(|module| module.release() == Some(&self.kernel.release))
+            candidates.truncate(TRIES);
+            candidates.extend(self.index.get("ib_core"));
+            let mut files = candidates
+                .iter()
+                .flat_map(|listed| self.module_at(&listed.path));
+            files.find(|module| module.release() == Some(&self.kernel.release))
         };
         self.reference.get_or_init(find).as_deref()
     }

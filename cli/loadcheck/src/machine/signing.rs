@@ -13,16 +13,11 @@ const LOCKS_UNDER_SECURE_BOOT: [&str; 3] = [
     "EFI_SECURE_BOOT_SECURELEVEL",
 ];
 
-/// Why unsigned modules are refused.
-pub struct Enforcement {
-    pub evidence: String,
-    pub errno: Errno,
-}
-
 /// A kernel's policy on signatures.
 #[derive(Default)]
 pub struct Signing {
-    pub enforcement: Option<Enforcement>,
+    /// If unsigned modules are refused: with which error, and the evidence.
+    pub enforcement: Option<(Errno, String)>,
     /// `None` without UEFI, or where its variables cannot be read.
     pub secure_boot: Option<bool>,
     /// The descriptions of the kernel's certificates. Only root sees any.
@@ -32,66 +27,41 @@ pub struct Signing {
 impl Signing {
     pub(super) fn read(kernel: &Kernel, config: Option<&KernelConfig>) -> Self {
         let has = |option| config.is_some_and(|config| config.is_set(option));
-        let forced = has("MODULE_SIG_FORCE").then(|| Enforcement {
-            evidence: "the kernel was built with CONFIG_MODULE_SIG_FORCE".into(),
-            errno: Errno::EKEYREJECTED,
-        });
-        if !kernel.is_running {
-            return Self {
-                enforcement: forced,
-                ..Self::default()
-            };
+        let mut signing = Self::default();
+        if kernel.is_running {
+            let root = &kernel.root;
+            // Four bytes of attributes precede the value.
+            let variable = root.read(SECURE_BOOT).unwrap_or_default();
+            signing.secure_boot = variable.get(4).map(|&value| value == 1);
+            let would_lock = config.is_none() || LOCKS_UNDER_SECURE_BOOT.into_iter().any(has);
+            signing.enforcement =
+                at_run_time(root, signing.secure_boot == Some(true) && would_lock);
+            let keys = root.read_text("/proc/keys").unwrap_or_default();
+            let describe = |line: &str| Some(line.split_once(" asymmetri ")?.1.trim().to_owned());
+            signing.keys = keys.lines().filter_map(describe).collect();
         }
-        let root = &kernel.root;
-        // Four bytes of attributes precede the value.
-        let secure_boot = root
-            .read(SECURE_BOOT)
-            .ok()
-            .and_then(|bytes| Some(*bytes.get(4)? == 1));
-        let would_lock = config.is_none() || LOCKS_UNDER_SECURE_BOOT.into_iter().any(has);
-        let keys = root.read_text("/proc/keys").unwrap_or_default();
-        let keys = keys
-            .lines()
-            .filter_map(|line| line.split_once(" asymmetri "));
-        Self {
-            enforcement: forced
-                .or_else(|| at_run_time(root, secure_boot == Some(true) && would_lock)),
-            secure_boot,
-            keys: keys
-                .map(|(_, description)| description.trim().to_owned())
-                .collect(),
+        if has("MODULE_SIG_FORCE") {
+            let evidence = "the kernel was built with CONFIG_MODULE_SIG_FORCE";
+            signing.enforcement = Some((Errno::EKEYREJECTED, evidence.into()));
         }
+        signing
     }
 }
 
-fn at_run_time(root: &Root, is_locked_by_firmware: bool) -> Option<Enforcement> {
-    let refuse = |errno, evidence: &str| {
-        Some(Enforcement {
-            evidence: evidence.into(),
-            errno,
-        })
-    };
-    if root
-        .attribute("/sys/module/module/parameters/sig_enforce")
-        .as_deref()
-        == Some("Y")
-    {
-        return refuse(Errno::EKEYREJECTED, "module.sig_enforce is on");
+fn at_run_time(root: &Root, is_locked_by_firmware: bool) -> Option<(Errno, String)> {
+    let sig_enforce = root.attribute("/sys/module/module/parameters/sig_enforce");
+    if sig_enforce.as_deref() == Some("Y") {
+        return Some((Errno::EKEYREJECTED, "module.sig_enforce is on".into()));
     }
     let command_line = root.attribute("/proc/cmdline").unwrap_or_default();
-    let mut asked = command_line
-        .split(' ')
-        .filter_map(|word| word.strip_prefix("lockdown="));
-    match root.attribute(LOCKDOWN) {
-        Some(modes) if modes.contains("[none]") => None,
-        Some(modes) => refuse(
-            Errno::EPERM,
-            &format!("the kernel is locked down: {LOCKDOWN} reads {modes}"),
-        ),
-        None if asked.any(|mode| mode != "none") => {
-            refuse(Errno::EPERM, "the kernel's command line asks for lockdown")
-        }
-        None if is_locked_by_firmware => refuse(Errno::EPERM, "Secure Boot is on"),
-        None => None,
-    }
+    let locks = |word: &str| word.starts_with("lockdown=") && word != "lockdown=none";
+    let is_asked_for = command_line.split(' ').any(locks);
+    let evidence = match root.attribute(LOCKDOWN) {
+        Some(modes) if modes.contains("[none]") => return None,
+        Some(modes) => format!("the kernel is locked down: {LOCKDOWN} reads {modes}"),
+        None if is_asked_for => "the kernel's command line asks for lockdown".into(),
+        None if is_locked_by_firmware => "Secure Boot is on".into(),
+        None => return None,
+    };
+    Some((Errno::EPERM, evidence))
 }

@@ -1,8 +1,10 @@
 //! Names the live stack, and the one that a module was built for.
 
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
-use rdmalat_host::Module;
+use itertools::Itertools;
+use rdmalat_host::{Import, Module};
 use rdmalat_stack_survey::{CoreState, Stack, Survey};
 
 use super::Machine;
@@ -11,9 +13,8 @@ use crate::lore;
 impl Machine {
     /// The machine's stacks; `None` if its `ib_core` or `rdma_cm` cannot be read.
     pub fn survey(&self) -> Option<&Survey> {
-        self.survey
-            .get_or_init(|| Survey::of(&self.kernel).ok())
-            .as_ref()
+        let survey = self.survey.get_or_init(|| Survey::of(&self.kernel).ok());
+        survey.as_ref()
     }
 
     pub(crate) fn is_vendor_live(&self) -> bool {
@@ -57,32 +58,20 @@ impl Machine {
         if core.is_some_and(|core| has_crcs_of(module, core)) {
             return Some(self.live_stack());
         }
-        if let Some(marker) = module
-            .imports
-            .iter()
-            .find(|import| lore::is_vendor_marker(&import.name))
-        {
+        if let Some(marker) = module.find_import(lore::is_vendor_marker) {
             let exported = self
                 .supply(&marker.name, module)
                 .and_then(|supply| supply.crc());
-            let takes_from_core = core.is_some_and(|core| {
-                module
-                    .imports
-                    .iter()
-                    .any(|i| core.export(&i.name).is_some())
-            });
+            let is_from_core = |name: &str| core.is_some_and(|core| core.export(name).is_some());
+            let takes_from_core = module.find_import(is_from_core).is_some();
             return Some(match marker.crc {
                 None => "a vendor's OFED".to_owned(),
                 crc if crc == exported && !takes_from_core => self.live_stack(),
                 _ => "a build of OFED whose tree is not on this machine".to_owned(),
             });
         }
-        let fits_inbox = || {
-            let copies = self.copies("ib_core");
-            copies
-                .iter()
-                .any(|core| self.is_kernels_own(&core.path) && has_crcs_of(module, core))
-        };
+        let fits = |core: &Rc<Module>| self.is_kernels_own(&core.path) && has_crcs_of(module, core);
+        let fits_inbox = || self.copies("ib_core").iter().any(fits);
         (self.ships_with_kernel(module) || fits_inbox()).then(|| "inbox".to_owned())
     }
 
@@ -104,13 +93,10 @@ impl Machine {
 
     /// A sentence on a link to the live tree that a build in a container could not follow.
     pub fn escaping_link(&self) -> Option<String> {
-        let (root, live) = (self.root(), self.survey()?.live()?);
+        let root = Some(self.root()).filter(|root| !root.is_system())?;
+        let live = self.survey()?.live()?;
         let is_absolute = |link: &&PathBuf| root.read_link(link).is_some_and(|to| to.is_absolute());
-        let link = live
-            .aliases
-            .iter()
-            .filter(|_| !root.is_system())
-            .find(is_absolute)?;
+        let link = live.aliases.iter().find(is_absolute)?;
         Some(format!(
             "{} is an absolute link, which for a build in a container leaves the mounted root; \
              there the tree is {}",
@@ -124,23 +110,13 @@ impl Machine {
         let Some(survey) = self.survey() else {
             return Vec::new();
         };
-        let is_right = |stack: &Stack| {
-            survey
-                .live()
-                .is_some_and(|live| live.symvers == stack.symvers)
-        };
+        let right = survey.live().map(|live| &live.symvers);
         let mut links = Vec::new();
-        for stack in survey.stacks.iter().filter(|stack| !is_right(stack)) {
-            let fault = format!(
-                "leads to {}, which is not the live stack's tree",
-                stack.tree.display()
-            );
-            links.extend(
-                stack
-                    .aliases
-                    .iter()
-                    .map(|alias| (alias.as_path(), fault.clone())),
-            );
+        let is_wrong = |stack: &&Stack| Some(&stack.symvers) != right;
+        for stack in survey.stacks.iter().filter(is_wrong) {
+            let tree = stack.tree.display();
+            let fault = format!("leads to {tree}, which is not the live stack's tree");
+            links.extend(stack.aliases.iter().map(|link| (&**link, fault.clone())));
         }
         for ignored in &survey.ignored {
             links.push((&ignored.path, format!("is of no use: {}", ignored.reason)));
@@ -153,12 +129,6 @@ impl Machine {
 
 /// Whether `module` takes something from `core`, and recorded `core`'s CRC for all of it.
 fn has_crcs_of(module: &Module, core: &Module) -> bool {
-    let pairs = module
-        .imports
-        .iter()
-        .filter_map(|i| Some((i.crc?, core.export(&i.name)?.crc)));
-    let agreements: Vec<_> = pairs
-        .map(|(recorded, exported)| Some(recorded) == exported)
-        .collect();
-    !agreements.is_empty() && !agreements.contains(&false)
+    let agrees = |import: &Import| Some(Some(import.crc?) == core.export(&import.name)?.crc);
+    module.imports.iter().filter_map(agrees).all_equal_value() == Ok(true)
 }

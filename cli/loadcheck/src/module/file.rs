@@ -3,60 +3,43 @@
 use std::io::Read;
 
 use ib_rdma_lat::logic::errno::Errno;
+use rdmalat_host::Module;
 use rdmalat_host::compression::Compression;
-use rdmalat_host::{Module, ModuleImage};
 
 use super::Case;
-use crate::btf::{Btf, Header};
+use crate::btf::{self, Btf};
 use crate::finding::{Finding, Fix, Id};
 
 const KERNEL_BTF: &str = "/sys/kernel/btf/vmlinux";
 
 impl Case<'_> {
     pub(super) fn compression(&self) -> Option<Finding> {
-        let is_kernels_job = ["MODULE_DECOMPRESS", "MODULE_COMPRESS_XZ"]
-            .iter()
-            .all(|o| self.machine.has_option(o));
-        if !is_kernels_job
-            || self.module.compression
-                != (Compression::Xz {
-                    kernel_check: false,
-                })
-        {
+        let config = &self.machine.config;
+        let is_kernels_job =
+            config.is_set("MODULE_DECOMPRESS") && config.is_set("MODULE_COMPRESS_XZ");
+        let Compression::Xz { kernel_check } = self.module.compression else {
             return None;
-        }
-        let cause = format!(
-            "{} is compressed with an xz check that the kernel cannot decode.",
-            self.name
-        );
-        let fix = self.change_file(Fix::new("Compress it again with CRC32:"), |_| Vec::new());
-        let evidence = "the kernel decompresses modules itself, and knows only CRC32";
-        Some(
-            Finding::new(Id::Compression, self.name, cause, fix)
-                .evidence([evidence])
-                .refused(Errno::EINVAL),
-        )
+        };
+        (is_kernels_job && !kernel_check).then(|| {
+            let cause =
+                format!("{self} is compressed with an xz check that the kernel cannot decode.");
+            let fix = self.change_file(Fix::new("Compress it again with CRC32:"), &[]);
+            let evidence = "the kernel decompresses modules itself, and knows only CRC32";
+            self.fault(Id::Compression, Errno::EINVAL, cause, [evidence], fix)
+        })
     }
 
     pub(super) fn stripped(&self) -> Option<Finding> {
-        if self.module.has_symbol_table {
-            return None;
-        }
-        let cause = format!(
-            "{} was stripped of its symbol table, which the kernel needs.",
-            self.name
-        );
-        let fix = self.relink("Link it again, and strip with --strip-debug only.");
-        let evidence = format!("{} has no .symtab section", self.module.path.display());
-        Some(
-            Finding::new(Id::Stripped, self.name, cause, fix)
-                .evidence([evidence])
-                .refused(Errno::ENOEXEC),
-        )
+        (!self.module.has_symbol_table).then(|| {
+            let cause = format!("{self} was stripped of its symbol table, which the kernel needs.");
+            let fix = self.relink("Link it again, and strip with --strip-debug only.");
+            let evidence = format!("{} has no .symtab section", self.module.path.display());
+            self.fault(Id::Stripped, Errno::ENOEXEC, cause, [evidence], fix)
+        })
     }
 
     pub(super) fn wrong_kernel(&self) -> Option<Finding> {
-        let (name, release) = (self.name, &self.machine.kernel.release);
+        let release = &self.machine.kernel.release;
         let reference = self.machine.reference();
         let mut evidence = reference.map_or_else(Vec::new, |own| self.differences_from(own));
         evidence.extend(self.version_differences(reference));
@@ -76,20 +59,16 @@ impl Case<'_> {
             "The installed headers are from another build of this kernel: reinstall both, \
              reboot, and rebuild it."
         });
-        let cause = format!("{name} was built for {built_for}.");
-        Some(
-            Finding::new(Id::WrongKernel, name, cause, fix)
-                .evidence(evidence)
-                .refused(Errno::ENOEXEC),
-        )
+        let cause = format!("{self} was built for {built_for}.");
+        Some(self.fault(Id::WrongKernel, Errno::ENOEXEC, cause, evidence, fix))
     }
 
     fn differences_from(&self, own: &Module) -> Vec<String> {
         let module = self.module;
-        if own.machine != module.machine {
+        let (found, expected) = (module.machine, own.machine);
+        if found != expected {
             return vec![format!(
-                "its ELF machine is {}; the kernel's is {}",
-                module.machine, own.machine
+                "its ELF machine is {found}; the kernel's is {expected}"
             )];
         }
         let mut evidence = Vec::new();
@@ -113,11 +92,7 @@ impl Case<'_> {
     fn version_differences(&self, reference: Option<&Module>) -> Vec<String> {
         let module = self.module;
         let mut evidence = Vec::new();
-        let layouts = module
-            .versions
-            .get("module_layout")
-            .copied()
-            .zip(self.machine.layout_crc());
+        let layouts = module.layout_crc().zip(self.machine.layout_crc());
         if let Some((own, expected)) = layouts.filter(|(own, expected)| own != expected) {
             evidence.push(format!(
                 "it has CRC {own:#010x} for module_layout; the kernel has {expected:#010x}"
@@ -128,11 +103,9 @@ impl Case<'_> {
         };
         let expected = reference.and_then(|own| own.info("vermagic"));
         let flags = |magic: &str| magic.split_once(' ').map(|(_, flags)| flags.to_owned());
-        let is_weak_update = module
-            .path
-            .starts_with(self.machine.index.dir().join("weak-updates"));
-        let is_release_ignored =
-            module.has_versions_section && (layouts.is_some() || is_weak_update);
+        let weak_updates = self.machine.index.dir.join("weak-updates");
+        let is_release_ignored = module.has_versions_section
+            && (layouts.is_some() || module.path.starts_with(weak_updates));
         let release = &self.machine.kernel.release;
         if expected.is_some_and(|expected| flags(expected) != flags(magic))
             || !is_release_ignored && module.release() != Some(release)
@@ -147,69 +120,45 @@ impl Case<'_> {
 
     /// The one refusal for which the kernel logs nothing.
     fn without_versions(&self) -> Option<Finding> {
-        let is_checked =
-            self.machine.layout_crc().is_some() && self.machine.has_option("MODVERSIONS");
-        if !is_checked || self.module.version_encoding.is_some() {
-            return None;
-        }
-        let cause = format!(
-            "{} records no symbol versions, and this kernel checks them.",
-            self.name
-        );
-        let fix =
-            self.relink("Rebuild it with the kernel's Module.symvers; forcing the load is no fix.");
-        let errno = (!self.machine.has_option("MODULE_FORCE_LOAD")).then_some(Errno::ENOEXEC);
-        let evidence = "it has no __versions section, and the kernel has CONFIG_MODVERSIONS";
-        Some(
-            Finding::new(Id::NoSymbolVersion, self.name, cause, fix)
-                .evidence([evidence])
-                .refused(errno),
-        )
+        let config = &self.machine.config;
+        let is_checked = self.machine.layout_crc().is_some() && config.is_set("MODVERSIONS");
+        (is_checked && self.module.version_encoding.is_none()).then(|| {
+            let cause = format!("{self} records no symbol versions, and this kernel checks them.");
+            let fix = self
+                .relink("Rebuild it with the kernel's Module.symvers; forcing the load is no fix.");
+            let errno = (!config.is_set("MODULE_FORCE_LOAD")).then_some(Errno::ENOEXEC);
+            let evidence = "it has no __versions section, and the kernel has CONFIG_MODVERSIONS";
+            self.fault(Id::NoSymbolVersion, errno, cause, [evidence], fix)
+        })
     }
 
     /// A module's BTF continues the kernel's, so it fits only the build that it was made for.
     pub(super) fn foreign_btf(&self) -> Option<Finding> {
         let machine = self.machine;
         let is_checked = machine.is_live
-            && machine.has_option("DEBUG_INFO_BTF_MODULES")
-            && !machine.has_option("MODULE_ALLOW_BTF_MISMATCH");
-        if !is_checked
-            || !self.module.has_btf
-            || self.is_installed && machine.ships_with_kernel(self.module)
-        {
+            && machine.config.is_set("DEBUG_INFO_BTF_MODULES")
+            && !machine.config.is_set("MODULE_ALLOW_BTF_MISMATCH");
+        let is_kernels_own = || self.is_installed && machine.ships_with_kernel(self.module);
+        if !is_checked || !self.module.has_btf || is_kernels_own() {
             return None;
         }
-        let mut start = [0; 24];
-        machine
-            .root()
-            .open(KERNEL_BTF)
-            .ok()?
-            .read_exact(&mut start)
-            .ok()?;
-        let expected = Header::parse(&start)?.strings_size();
-        let image = ModuleImage::read(self.home, &self.module.path).ok()?;
-        let found = Btf::parse(image.section(".BTF")?)?.base_strings;
+        let (mut kernels, mut header) = (machine.root().open(KERNEL_BTF).ok()?, [0; 24]);
+        kernels.read_exact(&mut header).ok()?;
+        let expected = btf::strings_size(&header)?;
+        let [base, own] = self.module.btf_sections(self.home)?;
+        let found = Btf::parse(&own?)?.base_strings;
         // With .BTF.base the kernel fits the module's types to its own.
-        if found == expected || image.section(".BTF.base").is_some() {
+        if found == expected || base.is_some() {
             return None;
         }
-        let cause = format!(
-            "{} carries BTF that was made for another build of the kernel.",
-            self.name
-        );
+        let cause = format!("{self} carries BTF that was made for another build of the kernel.");
         let fix = Fix::new(
             "Rebuild it, or remove the BTF, which only tracing needs (then sign it again if it \
              was signed):",
         );
-        let fix = self.change_file(fix, |file| {
-            vec![format!("objcopy --remove-section=.BTF {file}")]
-        });
+        let fix = self.change_file(fix, &["objcopy --remove-section=.BTF"]);
         let evidence =
             format!("its BTF continues {found} bytes of strings; {KERNEL_BTF} has {expected}");
-        Some(
-            Finding::new(Id::Btf, self.name, cause, fix)
-                .evidence([evidence])
-                .refused(Errno::EINVAL),
-        )
+        Some(self.fault(Id::Btf, Errno::EINVAL, cause, [evidence], fix))
     }
 }

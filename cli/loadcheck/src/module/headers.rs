@@ -4,18 +4,17 @@
 //! that the module was compiled with. So matching CRCs prove nothing about the headers.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rdmalat_host::loaded::Identity;
-use rdmalat_host::{Module, ModuleImage, Root};
+use rdmalat_host::{Module, Root};
 use rdmalat_stack_survey::build_records::compiled_verbs_headers;
 use rdmalat_stack_survey::{Stack, Survey};
 
 use super::Case;
-use super::imports::Imports;
+use super::imports::{Imports, rdma_link};
 use crate::btf::{Btf, Layout};
 use crate::finding::{Finding, Id};
-use crate::lore;
 
 /// Structures that every client shares with the core, often through inline functions.
 const SHARED_STRUCTS: &str = "ib_device ib_device_ops ib_device_attr ib_port_attr ib_client ib_pd \
@@ -27,10 +26,7 @@ const KERNEL_HEADERS: [&str; 3] = ["/usr/src/linux", "/usr/src/kernels/", "/lib/
 impl Case<'_> {
     pub(super) fn mixed_headers(&self, imports: &Imports) -> Option<Finding> {
         let machine = self.machine;
-        let (_, supply) = imports
-            .supplied
-            .iter()
-            .find(|(import, _)| lore::is_rdma_symbol(&import.name))?;
+        let (_, supply) = rdma_link(&imports.supplied)?;
         let has_crcs = supply.crc().is_some() || machine.layout_crc().is_some();
         if machine.ships_with_kernel(self.module) && (has_crcs || !machine.is_vendor_live()) {
             return None;
@@ -40,10 +36,8 @@ impl Case<'_> {
             let cause = format!(
                 "{name} was built for another ib_core than that of {live}, and will refuse it."
             );
-            return Some(
-                Finding::new(Id::MixedHeaders, name, cause, self.rebuild_for_stack())
-                    .evidence([evidence]),
-            );
+            let fix = self.rebuild_for_stack();
+            return Some(self.fault(Id::MixedHeaders, None, cause, [evidence], fix));
         }
         let survey = machine.survey()?;
         let mut evidence = [self.foreign_headers(survey), self.foreign_layouts(survey)].concat();
@@ -66,45 +60,36 @@ impl Case<'_> {
                 "Rebuild it with the live stack's headers first; a plain -I comes too late.",
             )
         };
-        Some(Finding::new(Id::MixedHeaders, name, cause, fix).evidence(evidence))
+        Some(self.fault(Id::MixedHeaders, None, cause, evidence, fix))
     }
 
     /// `ib_rdma_lat` records which `ib_core` it was built for, and checks that itself.
     fn other_core(&self) -> Option<String> {
         let expected = self.module.info("ib_core_build_id")?;
-        let loaded = self
-            .machine
-            .is_live
-            .then(|| Identity::read(self.machine.root(), "ib_core").build_id);
-        let found = loaded
-            .flatten()
-            .or_else(|| self.machine.installed("ib_core")?.build_id.clone())?;
+        let machine = self.machine;
+        let loaded = Identity::read(machine.root(), "ib_core").build_id;
+        let installed = || machine.installed("ib_core")?.build_id.clone();
+        let found = loaded.filter(|_| machine.is_live).or_else(installed)?;
         (found != expected)
             .then(|| format!("it expects an ib_core with build id {expected}, not {found}"))
     }
 
     /// What the compiler's records beside the module say.
     fn foreign_headers(&self, survey: &Survey) -> Vec<String> {
-        let headers = compiled_verbs_headers(self.home, &self.module.path);
-        let live = survey.live();
-        let foreign = headers
-            .iter()
-            .filter(|header| self.is_foreign(header, survey));
-        let right = live.map_or("the live stack's".into(), |live| {
-            live.verbs_header.to_string_lossy()
-        });
-        foreign
-            .map(|header| format!("its build read {}, not {right}", header.display()))
-            .collect()
+        let mut headers = compiled_verbs_headers(self.home, &self.module.path);
+        headers.retain(|header| self.is_foreign(header, survey));
+        let right = survey.live().map(|live| &*live.verbs_header);
+        let right = right.map_or("the live stack's".into(), Path::to_string_lossy);
+        let evidence =
+            |header: &PathBuf| format!("its build read {}, not {right}", header.display());
+        headers.iter().map(evidence).collect()
     }
 
     /// The build may have run elsewhere, so a path counts only if it is known to be another stack's.
     fn is_foreign(&self, header: &Path, survey: &Survey) -> bool {
         let contents = |stack: &Stack| self.machine.root().read(&stack.verbs_header).ok();
-        let owner = survey
-            .stacks
-            .iter()
-            .find(|stack| stack.has_verbs_header(header));
+        let has_it = |stack: &&Stack| stack.has_verbs_header(header);
+        let owner = survey.stacks.iter().find(has_it);
         match (owner, survey.live()) {
             (Some(owner), _) if owner.is_inbox() == survey.core.is_vendor => true,
             (Some(owner), Some(live)) => contents(owner) != contents(live),
@@ -121,39 +106,28 @@ impl Case<'_> {
 
     /// Where its BTF and that of `ib_core` disagree.
     fn foreign_layouts(&self, survey: &Survey) -> Vec<String> {
-        let core = survey
-            .core
-            .ib_core
-            .as_ref()
-            .filter(|core| core.has_btf && self.module.has_btf);
-        let Some(core) = core else {
+        let core = survey.core.ib_core.as_ref();
+        let Some(core) = core.filter(|core| core.has_btf && self.module.has_btf) else {
             return Vec::new();
         };
-        let (ours, theirs) = (
-            layouts(self.home, self.module),
-            layouts(self.machine.root(), core),
-        );
+        let ours = layouts(self.home, self.module);
+        let theirs = layouts(self.machine.root(), core);
         let difference = |name: &str| {
             let (ours, theirs) = (ours.get(name)?, theirs.get(name)?);
-            ours.contradicts(theirs)
-                .then(|| match (ours.size, theirs.size) {
-                    (size, expected) if size == expected => format!(
-                        "by BTF, the members of its struct {name} lie elsewhere than ib_core's"
-                    ),
-                    (size, expected) => format!(
-                        "by BTF, its struct {name} has {size} bytes and ib_core's {expected}"
-                    ),
-                })
+            let (size, expected) = (ours.size, theirs.size);
+            let evidence = if size == expected {
+                format!("by BTF, the members of its struct {name} lie elsewhere than ib_core's")
+            } else {
+                format!("by BTF, its struct {name} has {size} bytes and ib_core's {expected}")
+            };
+            ours.contradicts(theirs).then_some(evidence)
         };
         SHARED_STRUCTS.split(' ').filter_map(difference).collect()
     }
 }
 
 fn layouts(root: &Root, module: &Module) -> BTreeMap<String, Layout> {
-    let Ok(image) = ModuleImage::read(root, &module.path) else {
-        return BTreeMap::new();
-    };
-    let sections = [".BTF.base", ".BTF"].into_iter();
-    let parsed = sections.filter_map(|name| Btf::parse(image.section(name)?));
+    let sections = module.btf_sections(root).unwrap_or_default();
+    let parsed = sections.iter().flatten().flat_map(|data| Btf::parse(data));
     parsed.flat_map(|btf| btf.layouts).collect()
 }

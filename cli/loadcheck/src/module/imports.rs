@@ -1,8 +1,10 @@
 //! Resolves a module's imports as the loader would, and groups what goes wrong.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use ib_rdma_lat::logic::errno::Errno;
+use itertools::Itertools;
 use rdmalat_host::module::VersionEncoding;
 use rdmalat_host::{Export, Import};
 use rdmalat_term::units::count;
@@ -31,10 +33,8 @@ pub(super) struct Imports<'a> {
 impl Imports<'_> {
     /// The modules that supply them.
     pub(super) fn owners(&self) -> BTreeSet<String> {
-        let modules = self
-            .supplied
-            .iter()
-            .filter(|(import, supply)| !import.weak && !supply.is_kernel());
+        let is_needed = |(import, supply): &&Link| !import.weak && !supply.is_kernel();
+        let modules = self.supplied.iter().filter(is_needed);
         modules.map(|(_, supply)| supply.owner.clone()).collect()
     }
 }
@@ -91,18 +91,14 @@ impl<'a> Case<'a> {
         let Some(namespace) = &export.namespace else {
             return true;
         };
-        let is_named = |pattern: &str| match pattern.replace('-', "_") {
-            pattern if pattern.ends_with('*') => {
-                self.name.starts_with(pattern.trim_end_matches('*'))
-            }
-            pattern => pattern == self.name,
+        let is_named = |pattern: &str| match pattern.strip_suffix('*') {
+            Some(start) => self.name.starts_with(start.trim_end_matches('*')),
+            None => pattern == self.name,
         };
-        self.module
-            .info_all("import_ns")
-            .any(|imported| imported == namespace)
-            || namespace
-                .strip_prefix("module:")
-                .is_some_and(|list| list.split(',').any(is_named))
+        let open_to = namespace.strip_prefix("module:");
+        let mut imported = self.module.info_all("import_ns");
+        imported.contains(&namespace.as_str())
+            || open_to.is_some_and(|list| list.replace('-', "_").split(',').any(is_named))
     }
 
     /// The loader reports every bad symbol but returns the last one's error, so where faults of
@@ -121,51 +117,35 @@ impl<'a> Case<'a> {
     }
 
     fn crc_mismatch(&self, links: &[Link]) -> Option<Finding> {
-        let (machine, name) = (self.machine, self.name);
-        let rdma = links
-            .iter()
-            .find(|(import, _)| lore::is_rdma_symbol(&import.name));
+        let rdma = rdma_link(links);
         let (import, supply) = rdma.or(links.first())?;
+        let (faulty, all) = (links.len(), count(self.module.imports.len(), "import"));
+        let (symbol, place) = (&import.name, supply.place());
+        let (recorded, exported) = (import.crc?, supply.crc()?);
         let mut evidence = vec![
-            format!(
-                "the exporter has another CRC for {} of its {}",
-                links.len(),
-                count(self.module.imports.len(), "import")
-            ),
-            format!(
-                "for {} it has {:#010x}, and {} has {:#010x}",
-                import.name,
-                import.crc?,
-                supply.place(),
-                supply.crc()?
-            ),
+            format!("the exporter has another CRC for {faulty} of its {all}"),
+            format!("for {symbol} it has {recorded:#010x}, and {place} has {exported:#010x}"),
         ];
-        let owners: BTreeSet<_> = links
-            .iter()
-            .map(|(_, supply)| supply.owner.as_str())
-            .collect();
-        let owners = listing(owners);
+        let owners = links.iter().map(|(_, supply)| &supply.owner);
+        let owners = listing(owners.sorted().dedup());
         let fits_disk = |(import, _): &Link| {
-            machine
-                .installed_supply(&import.name, self.module)
-                .is_some_and(|disk| disk.crc() == import.crc)
+            let on_disk = self.machine.installed_supply(&import.name, self.module);
+            on_disk.is_some_and(|supply| supply.crc() == import.crc)
         };
         let (cause, fix) = if links.iter().all(fits_disk) {
             let cause =
-                format!("{name} was built for the {owners} on disk, but another build is loaded.");
-            (cause, reload(machine, &supply.owner))
+                format!("{self} was built for the {owners} on disk, but another build is loaded.");
+            (cause, reload(self.machine, &supply.owner))
         } else if rdma.is_some() {
             evidence.extend(self.stack_evidence());
             (self.other_stack() + ".", self.rebuild_for_stack())
         } else {
-            let cause = format!("{name} was built against another build of {owners}.");
-            (
-                cause,
-                self.rebuild("Rebuild it with the Module.symvers of the present one."),
-            )
+            let cause = format!("{self} was built against another build of {owners}.");
+            let fix = self.rebuild("Rebuild it with the Module.symvers of the present one.");
+            (cause, fix)
         };
-        let finding = Finding::new(Id::CrcMismatch, name, cause, fix).symbols(names(links));
-        Some(finding.evidence(evidence).refused(Errno::EINVAL))
+        let finding = self.fault(Id::CrcMismatch, Errno::EINVAL, cause, evidence, fix);
+        Some(finding.symbols(names(links)))
     }
 
     /// A clause that names the two stacks.
@@ -194,18 +174,15 @@ impl<'a> Case<'a> {
         if self.is_displaced() {
             return Vec::new();
         }
-        let links = machine.wrong_defaults().into_iter();
-        let mut evidence: Vec<_> = links
-            .map(|(link, fault)| format!("{} {fault}", link.display()))
-            .collect();
+        let describe = |(link, fault): (&Path, _)| format!("{} {fault}", link.display());
+        let mut evidence = Vec::from_iter(machine.wrong_defaults().into_iter().map(describe));
         evidence.extend(machine.escaping_link());
-        let stacks = machine
-            .survey()
-            .into_iter()
-            .flat_map(|survey| &survey.stacks);
-        let others: BTreeSet<_> = stacks
-            .filter_map(|stack| machine.other_kernel(stack))
-            .collect();
+        let stacks = machine.survey().map_or(&[][..], |survey| &survey.stacks);
+        let others = BTreeSet::from_iter(
+            stacks
+                .iter()
+                .filter_map(|stack| machine.other_kernel(stack)),
+        );
         if !machine.is_vendor_live() && !others.is_empty() {
             evidence.push(format!(
                 "OFED is installed for kernel {} only, so inbox has taken over; rebuild OFED for \
@@ -227,118 +204,81 @@ impl<'a> Case<'a> {
         } else {
             "nothing checks that the two agree"
         };
-        let cause = format!(
-            "{} was built without the Module.symvers of {}, so {effect}.",
-            self.name, supply.owner
-        );
+        let (symbol, owner, place) = (&import.name, &supply.owner, supply.place());
+        let cause = format!("{self} was built without the Module.symvers of {owner}, so {effect}.");
         let fix = self.relink("Rebuild it with that Module.symvers.");
-        let evidence = format!(
-            "it records no CRC for {}, which {} exports with one",
-            import.name,
-            supply.place()
-        );
-        let finding =
-            Finding::new(Id::NoSymbolVersion, self.name, cause, fix).symbols(names(links));
-        Some(
-            finding
-                .evidence([evidence])
-                .refused(is_fatal.then_some(Errno::EINVAL)),
-        )
+        let evidence = format!("it records no CRC for {symbol}, which {place} exports with one");
+        let errno = is_fatal.then_some(Errno::EINVAL);
+        let finding = self.fault(Id::NoSymbolVersion, errno, cause, [evidence], fix);
+        Some(finding.symbols(names(links)))
     }
 
     fn namespaces(&self, links: &[Link]) -> Option<Finding> {
-        let (import, supply) = links.first()?;
-        let spaces: BTreeSet<_> = links
-            .iter()
-            .filter_map(|(_, s)| s.export.as_ref()?.namespace.as_deref())
-            .collect();
-        let quote = if self.machine.kernel.version() >= (6, 13) {
-            "\""
-        } else {
-            ""
-        };
-        let lines = spaces
-            .iter()
-            .map(|space| format!("MODULE_IMPORT_NS({quote}{space}{quote});"));
+        let evidence =
+            exporting(links.first()?) + " in a namespace that is not among the module's import_ns";
+        let exports = links.iter().flat_map(|(_, supply)| &supply.export);
+        let spaces = BTreeSet::from_iter(exports.flat_map(|export| &export.namespace));
+        let is_quoted = self.machine.kernel.version() >= (6, 13);
+        let quote = if is_quoted { "\"" } else { "" };
+        let line = |space| format!("MODULE_IMPORT_NS({quote}{space}{quote});");
+        let lines = listing(spaces.iter().map(line));
         let cause = format!(
-            "{} uses symbols from namespace {} without importing it; this is no CRC fault.",
-            self.name,
+            "{self} uses symbols from namespace {} without importing it; this is no CRC fault.",
             listing(&spaces)
         );
-        let fix = self.rebuild(&format!(
-            "Add {} to its source, and rebuild it.",
-            listing(lines)
-        ));
-        let evidence = format!(
-            "{} exports {} in a namespace that is not among the module's import_ns",
-            supply.place(),
-            import.name
-        );
-        let is_tolerated = self
-            .machine
-            .has_option("MODULE_ALLOW_MISSING_NAMESPACE_IMPORTS");
-        let finding = Finding::new(Id::Namespace, self.name, cause, fix).symbols(names(links));
-        Some(
-            finding
-                .evidence([evidence])
-                .refused((!is_tolerated).then_some(Errno::EINVAL)),
-        )
+        let fix = self.rebuild(&format!("Add {lines} to its source, and rebuild it."));
+        let config = &self.machine.config;
+        let is_tolerated = config.is_set("MODULE_ALLOW_MISSING_NAMESPACE_IMPORTS");
+        let errno = (!is_tolerated).then_some(Errno::EINVAL);
+        let finding = self.fault(Id::Namespace, errno, cause, [evidence], fix);
+        Some(finding.symbols(names(links)))
     }
 
     fn hidden_by_licence(&self, links: &[Link]) -> Option<Finding> {
-        let (import, supply) = links.first()?;
+        let evidence = exporting(links.first()?) + " for GPL modules only";
         let cause = format!(
-            "{} has the licence '{}', so the kernel hides GPL-only symbols from it and calls them \
-             unknown.",
-            self.name,
+            "{self} has the licence '{}', so the kernel hides GPL-only symbols from it and calls \
+             them unknown.",
             self.module.info("license").unwrap_or("unspecified")
         );
         let fix = self.rebuild(lore::LICENCE_ADVICE);
-        let evidence = format!(
-            "{} exports {} for GPL modules only",
-            supply.place(),
-            import.name
-        );
-        Some(
-            Finding::new(Id::License, self.name, cause, fix)
-                .symbols(names(links))
-                .evidence([evidence])
-                .refused(Errno::ENOENT),
-        )
+        let finding = self.fault(Id::License, Errno::ENOENT, cause, [evidence], fix);
+        Some(finding.symbols(names(links)))
     }
 
     /// Since 5.9 a module cannot use both GPL-only symbols and those of a proprietary module.
     fn proprietary_supplier(&self, supplied: &[Link]) -> Option<Finding> {
-        let is_proprietary =
-            |supply: &Supply| match (self.machine.loaded.get(&supply.owner), &supply.file) {
-                (Some(loaded), _) if loaded.taints.contains('P') => true,
-                (_, file) => file.as_ref().is_some_and(|file| !file.is_gpl_compatible()),
-            };
-        let links: Vec<_> = supplied
-            .iter()
-            .filter(|(_, supply)| is_proprietary(supply))
-            .cloned()
-            .collect();
+        let is_proprietary = |(_, supply): &&Link| {
+            let (loaded, file) = (self.machine.loaded.get(&supply.owner), supply.file.as_ref());
+            loaded.is_some_and(|loaded| loaded.taints.contains('P'))
+                || file.is_some_and(|file| !file.is_gpl_compatible())
+        };
+        let links: Vec<_> = supplied.iter().filter(is_proprietary).cloned().collect();
         let owner = &links.first()?.1.owner;
-        let (gpl_only, _) = supplied
-            .iter()
-            .find(|(_, s)| s.export.as_ref().is_some_and(|e| e.gpl_only))?;
+        let mut exports = supplied.iter().flat_map(|(_, supply)| &supply.export);
+        let gpl_only = exports.find(|export| export.gpl_only)?;
         if self.machine.kernel.version() < (5, 9) || !self.module.is_gpl_compatible() {
             return None;
         }
         let cause = lore::licence_clash(self.name, owner);
-        let fix = self.rebuild(&format!(
-            "Install a GPL-compatible build of {owner}, and rebuild against it."
-        ));
-        let finding = Finding::new(Id::License, self.name, cause, fix).symbols(names(&links));
-        Some(
-            finding
-                .evidence([format!("it also imports the GPL-only {}", gpl_only.name)])
-                .refused(Errno::ENOENT),
-        )
+        let advice = format!("Install a GPL-compatible build of {owner}, and rebuild against it.");
+        let evidence = format!("it also imports the GPL-only {}", gpl_only.name);
+        let fix = self.rebuild(&advice);
+        let finding = self.fault(Id::License, Errno::ENOENT, cause, [evidence], fix);
+        Some(finding.symbols(names(&links)))
     }
 }
 
 pub(super) fn names<'a>(links: &'a [Link]) -> impl Iterator<Item = &'a str> {
     links.iter().map(|(import, _)| import.name.as_str())
+}
+
+/// The first of `links` that leads into an RDMA stack.
+pub(super) fn rdma_link<'a>(links: &'a [Link<'a>]) -> Option<&'a Link<'a>> {
+    links.iter().find(|link| lore::is_rdma_symbol(&link.0.name))
+}
+
+/// A clause that names the exporter and the symbol.
+pub(super) fn exporting((import, supply): &Link) -> String {
+    format!("{} exports {}", supply.place(), import.name)
 }

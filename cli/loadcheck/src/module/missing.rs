@@ -1,15 +1,13 @@
 //! Imports that nothing exports, or nothing that will be loaded in time.
 
-use std::collections::BTreeSet;
-
 use ib_rdma_lat::logic::errno::Errno;
 use rdmalat_host::module::is_module_file;
 use rdmalat_host::{Import, module_name};
 
 use super::Case;
-use super::imports::{Imports, names};
+use super::imports::{Imports, exporting, names};
 use super::presence::reload;
-use super::remedy::{as_root, depmod};
+use super::remedy::{depmod, reindex};
 use crate::finding::{Finding, Fix, Id, listing, word, words};
 use crate::lore;
 
@@ -34,9 +32,8 @@ impl Case<'_> {
                 && !machine.loaded.contains_key(*needed)
                 && !machine.index.is_builtin(needed)
         };
-        let stub = needs
-            .iter()
-            .find(|needed| machine.installed(needed).is_some_and(|file| file.is_stub()));
+        let is_stub =
+            |needed: &&String| machine.installed(needed).is_some_and(|file| file.is_stub());
         let is_rdma = symbols.iter().any(|symbol| lore::is_rdma_symbol(symbol));
 
         let (cause, fix) = if let Some(supply) = on_disk {
@@ -45,14 +42,11 @@ impl Case<'_> {
                 "{name} needs {shown}, which the {owner} on disk has and the loaded one lacks."
             );
             (cause, reload(machine, owner))
-        } else if let Some(stub) = stub {
+        } else if let Some(stub) = needs.iter().find(is_stub) {
             let cause =
                 format!("{name} needs {stub}, which here is a placeholder that exports nothing.");
-            (
-                cause,
-                Fix::new(lore::in_tree_remedies(stub))
-                    .run(format!("rdmalat doctor {}", word(stub))),
-            )
+            let fix = Fix::new(lore::in_tree_remedies(stub));
+            (cause, fix.run(format!("rdmalat doctor {}", word(stub))))
         } else if is_rdma && machine.lacks_stack() {
             let cause =
                 format!("{name} needs an RDMA stack, and kernel {release} has none installed.");
@@ -66,31 +60,24 @@ impl Case<'_> {
             let cause = format!("{}, and that does not export {shown}.", self.other_stack());
             (cause, self.rebuild_for_stack())
         } else if let Some(absent) = needs.iter().find(is_absent) {
-            (
-                format!("{name} needs the module {absent}, which is neither loaded nor installed."),
-                self.bring(absent),
-            )
+            let cause =
+                format!("{name} needs the module {absent}, which is neither loaded nor installed.");
+            (cause, self.bring(absent))
         } else {
             let cause = format!("{name} needs {shown}, which nothing in kernel {release} exports.");
-            (
-                cause,
-                self.rebuild("Load the module that exports it, or rebuild for this kernel."),
-            )
+            let fix = self.rebuild("Load the module that exports it, or rebuild for this kernel.");
+            (cause, fix)
         };
-        Some(
-            Finding::new(Id::MissingSymbol, name, cause, fix)
-                .symbols(symbols)
-                .evidence(evidence)
-                .refused(Errno::ENOENT),
-        )
+        let finding = self.fault(Id::MissingSymbol, Errno::ENOENT, cause, evidence, fix);
+        Some(finding.symbols(symbols))
     }
 
     fn bring(&self, absent: &str) -> Fix {
         let dir = self.module.path.parent().unwrap_or(&self.module.path);
-        let mut beside = self.home.list(dir).into_iter();
+        let mut beside = self.home.children(dir).into_iter();
         match beside.find(|file| is_module_file(file) && module_name(file) == absent) {
             Some(file) => Fix::new("Load that first; it lies beside this module:")
-                .run(as_root(format!("insmod {}", word(dir.join(file))))),
+                .run_as_root(format!("insmod {}", word(file))),
             None => Fix::new(format!("Install {absent} for this kernel, then:"))
                 .run(depmod(self.machine)),
         }
@@ -105,44 +92,23 @@ impl Case<'_> {
             Some(listed) => !machine.has_full_index() || listed.dependencies.contains(owner),
             None => !machine.is_live,
         };
-        let absent: BTreeSet<_> = imports
-            .owners()
-            .into_iter()
-            .filter(|owner| !will_be_there(owner))
-            .collect();
-        let links: Vec<_> = (imports.supplied.iter())
-            .filter(|(_, supply)| absent.contains(&supply.owner))
-            .cloned()
-            .collect();
-        let (import, supply) = links.first()?;
+        let mut absent = imports.owners();
+        absent.retain(|owner| !will_be_there(owner));
+        let mut links = imports.supplied.clone();
+        links.retain(|(_, supply)| absent.contains(&supply.owner));
+        let evidence = exporting(links.first()?) + ", and is not loaded";
         let needs = listing(&absent);
         let (id, cause, fix) = if self.is_installed {
             let cause =
                 format!("{name} needs {needs}, but modules.dep is older and does not say so.");
-            (
-                Id::StaleIndex,
-                cause,
-                Fix::new("Index the modules again:").run(depmod(machine)),
-            )
+            (Id::StaleIndex, cause, reindex(machine))
         } else {
             let cause =
                 format!("{name} needs {needs} loaded first, and insmod loads no dependencies.");
-            (
-                Id::MissingSymbol,
-                cause,
-                Fix::new("Load them:").run(as_root(format!("modprobe -a {}", words(&absent)))),
-            )
+            let fix = Fix::new("Load them:").run_as_root(format!("modprobe -a {}", words(&absent)));
+            (Id::MissingSymbol, cause, fix)
         };
-        let evidence = format!(
-            "{} exports {}, and is not loaded",
-            supply.place(),
-            import.name
-        );
-        Some(
-            Finding::new(id, name, cause, fix)
-                .symbols(names(&links))
-                .evidence([evidence])
-                .refused(Errno::ENOENT),
-        )
+        let finding = self.fault(id, Errno::ENOENT, cause, [evidence], fix);
+        Some(finding.symbols(names(&links)))
     }
 }

@@ -9,17 +9,19 @@ mod remedy;
 mod signature;
 
 use std::collections::BTreeSet;
+use std::fmt;
 use std::path::Path;
 use std::rc::Rc;
 
 use ib_rdma_lat::logic::errno::Errno;
 use rdmalat_host::{Module, Root, module_name};
 
+use crate::finding::Fix;
 use crate::machine::Machine;
 use crate::{Finding, Id, Report, lore};
 
 pub use presence::{not_indexed, unreadable};
-pub use remedy::{as_root, with_remedy};
+pub use remedy::with_remedy;
 
 /// A module to be judged.
 pub struct Subject {
@@ -66,53 +68,45 @@ struct Case<'a> {
     name: &'a str,
 }
 
+/// The module's name, with which most causes begin.
+impl fmt::Display for Case<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name)
+    }
+}
+
 fn uses_rdma(module: &Module) -> bool {
-    module
-        .imports
-        .iter()
-        .any(|import| lore::is_rdma_symbol(&import.name))
+    module.find_import(lore::is_rdma_symbol).is_some()
 }
 
 /// Judges what `modprobe name` would load. False if no module has that name.
 pub fn examine_name(machine: &Machine, name: &str, report: &mut Report) -> bool {
     let own_name = name.replace('-', "_");
-    let unlisted = || {
-        machine
-            .files()
-            .iter()
-            .find(|file| module_name(file) == own_name)
-    };
+    let not_found = format!("modprobe will not find {own_name}.");
     if let Some(listed) = machine.index.lookup(name) {
         match Subject::read(machine, machine.root(), &listed.path) {
             Ok(subject) => examine(machine, &subject, report),
             Err(error) => {
                 unreadable(machine, &listed.name, &error, report);
                 let loads = (!error.is_denied()).then_some(false);
-                report.verdict(
-                    listed.path.display(),
-                    loads,
-                    format!("The file of {own_name} cannot be read."),
-                );
+                let summary = format!("The file of {own_name} cannot be read.");
+                report.verdict(listed.path.display(), loads, summary);
             }
         }
     } else if machine.index.is_builtin(name) {
-        report.verdict(
-            name,
-            Some(true),
-            format!("{own_name} is built into the kernel."),
-        );
-    } else if let Some(file) = unlisted() {
+        let summary = format!("{own_name} is built into the kernel.");
+        report.verdict(name, Some(true), summary);
+    } else if let Some(file) = machine.index.copies(&own_name).next() {
         report.add([not_indexed(machine, file)]);
-        report.verdict(
-            file.display(),
-            Some(false),
-            format!("modprobe will not find {own_name}."),
-        );
+        report.verdict(file.display(), Some(false), not_found);
     } else if machine.loaded.contains_key(&own_name) {
         let summary = format!("{own_name} is loaded but not installed; give the path of its file.");
         report.verdict(name, None, summary);
+    } else if let Some(finding) = presence::for_other_kernels(machine, &own_name) {
+        report.add([finding]);
+        report.verdict(&own_name, Some(false), not_found);
     } else {
-        return presence::for_other_kernels(machine, &own_name, report);
+        return false;
     }
     true
 }
@@ -131,11 +125,9 @@ pub fn examine(machine: &Machine, subject: &Subject, report: &mut Report) {
     };
     let mut summary = format!("{name} ({}) {outcome}.", module.path.display());
     if uses_rdma(module) {
-        summary.extend(
-            machine
-                .stack_of(module)
-                .map(|stack| format!(" Built for: {stack}.")),
-        );
+        if let Some(stack) = machine.stack_of(module) {
+            summary += &format!(" Built for: {stack}.");
+        }
         summary += &format!(" Live: {}.", machine.live_stack());
     }
     if machine.loaded.contains_key(name) {
@@ -156,11 +148,11 @@ pub fn check(machine: &Machine, subject: &Subject, report: &mut Report) -> Optio
     let (findings, needs) = case.findings();
     let own_refusal = findings.iter().find_map(|finding| finding.errno);
     report.add(findings);
-    let refusals: Vec<_> = needs
-        .iter()
-        .map(|name| check_dependency(machine, name, report))
-        .collect();
-    let first_refusal = refusals.into_iter().flatten().next();
+    let mut first_refusal = None;
+    for name in needs {
+        let refusal = check_dependency(machine, &name, report);
+        first_refusal = first_refusal.or(refusal);
+    }
     // modprobe stops at a dependency that fails; insmod never tries one.
     if subject.is_installed {
         first_refusal.or(own_refusal)
@@ -192,6 +184,19 @@ fn check_dependency(machine: &Machine, name: &str, report: &mut Report) -> Optio
 }
 
 impl Case<'_> {
+    /// A fault of this module, with the error that the kernel will refuse it with.
+    fn fault(
+        &self,
+        id: Id,
+        errno: impl Into<Option<Errno>>,
+        cause: String,
+        evidence: impl IntoIterator<Item = impl Into<String>>,
+        fix: Fix,
+    ) -> Finding {
+        let finding = Finding::new(id, self.name, cause, fix);
+        finding.evidence(evidence).refused(errno)
+    }
+
     /// The module's own faults, and the modules that it needs.
     fn findings(&self) -> (Vec<Finding>, BTreeSet<String>) {
         let mut findings = Vec::from_iter(self.compression());
@@ -213,12 +218,7 @@ impl Case<'_> {
         let mut needs = imports.owners();
         if self.is_installed {
             findings.extend(presence::stale(self.machine, self.name));
-            let listed = self.machine.index.get(self.name);
-            needs.extend(
-                listed
-                    .into_iter()
-                    .flat_map(|listed| listed.dependencies.clone()),
-            );
+            needs.extend(self.machine.index.dependencies(self.name).to_vec());
         }
         (findings, needs)
     }

@@ -9,7 +9,7 @@ use rdmalat_host::loaded::LoadedModule;
 use rdmalat_host::{Error, Kernel, Module, module_name};
 
 use super::Case;
-use super::remedy::{as_root, depmod};
+use super::remedy::{depmod, reindex};
 use crate::finding::{Finding, Fix, Id, word, words};
 use crate::machine::Machine;
 use crate::{Report, lore};
@@ -18,11 +18,8 @@ pub(super) const PEER_MEMORY: &str = "ib_register_peer_memory_client";
 
 /// Built where it found no peer memory support, NVIDIA's module keeps only an init that fails.
 pub(super) fn is_hollow_peer_memory(module: &Module) -> bool {
-    module.name == "nvidia_peermem"
-        && !module
-            .imports
-            .iter()
-            .any(|import| import.name.ends_with("_peer_memory_client"))
+    let is_peer_memory = |symbol: &str| symbol.ends_with("_peer_memory_client");
+    module.name == "nvidia_peermem" && module.find_import(is_peer_memory).is_none()
 }
 
 impl Case<'_> {
@@ -36,23 +33,16 @@ impl Case<'_> {
             let fix =
                 self.rebuild("Build the NVIDIA driver again, with the vendor's stack installed.");
             let evidence = format!("{path} does not import {PEER_MEMORY}");
-            return Some(
-                Finding::new(Id::Stub, name, cause, fix)
-                    .evidence([evidence])
-                    .refused(Errno::EINVAL),
-            );
+            return Some(self.fault(Id::Stub, Errno::EINVAL, cause, [evidence], fix));
         }
-        let description = self
-            .module
-            .info("description")
-            .filter(|_| self.module.is_stub())?;
-        let cause =
-            format!("{name} is a vendor's placeholder: it loads without error and does nothing.");
-        let fix = self.replace_in_tree();
-        Some(
-            Finding::new(Id::Stub, name, cause, fix)
-                .evidence([format!("{path} describes itself as '{description}'")]),
-        )
+        let description = self.module.info("description")?;
+        self.module.is_stub().then(|| {
+            let cause = format!(
+                "{name} is a vendor's placeholder: it loads without error and does nothing."
+            );
+            let evidence = format!("{path} describes itself as '{description}'");
+            self.fault(Id::Stub, None, cause, [evidence], self.replace_in_tree())
+        })
     }
 
     pub(super) fn duplicate_exports(&self) -> Option<Finding> {
@@ -69,26 +59,14 @@ impl Case<'_> {
             );
             ("the kernel itself", fix.run("rdmalat stacks"))
         } else {
-            let unload = as_root(format!(
-                "rmmod {}",
-                words(unload_order(self.machine, &first.owner))
-            ));
-            (
-                first.owner.as_str(),
-                Fix::new("Only one of the two can be loaded. To use this one:").run(unload),
-            )
+            let unload = format!("rmmod {}", words(unload_order(self.machine, &first.owner)));
+            let fix = Fix::new("Only one of the two can be loaded. To use this one:");
+            (first.owner.as_str(), fix.run_as_root(unload))
         };
-        let cause = format!(
-            "{} exports symbols that {owner} exports already.",
-            self.name
-        );
+        let cause = format!("{self} exports symbols that {owner} exports already.");
         let evidence = format!("{} is owned by {}", symbols[0], first.place());
-        Some(
-            Finding::new(Id::DuplicateExport, self.name, cause, fix)
-                .symbols(&symbols)
-                .evidence([evidence])
-                .refused(Errno::ENOEXEC),
-        )
+        let finding = self.fault(Id::DuplicateExport, Errno::ENOEXEC, cause, [evidence], fix);
+        Some(finding.symbols(symbols))
     }
 }
 
@@ -97,12 +75,10 @@ impl Case<'_> {
 pub(super) fn stale(machine: &Machine, name: &str) -> Option<Finding> {
     let difference = |name: &str| machine.running(name)?.difference;
     difference(name)?;
-    let below = machine
-        .loaded
-        .keys()
-        .map(|other| (other, unload_order(machine, other)));
-    let below = below.filter(|(other, stack)| stack.contains(&name) && difference(other).is_some());
-    let (lowest, stack) = below.max_by_key(|(_, stack)| stack.len())?;
+    let (lowest, stack) = (machine.loaded.keys())
+        .map(|other| (other, unload_order(machine, other)))
+        .filter(|(other, stack)| stack.contains(&name) && difference(other).is_some())
+        .max_by_key(|(_, stack)| stack.len())?;
     let cause = format!(
         "The loaded {lowest} is not the one installed on disk, so what loads now and what loads \
          after a restart differ."
@@ -125,41 +101,33 @@ pub(super) fn busy(loaded: &LoadedModule) -> Option<Finding> {
 /// Replaces the loaded module `name` by the installed one.
 pub(super) fn reload(machine: &Machine, name: &str) -> Fix {
     let order = unload_order(machine, name);
-    let installed = order
-        .iter()
-        .rev()
-        .filter(|name| machine.index.get(name).is_some());
+    let is_installed = |name: &&&str| machine.index.get(name).is_some();
+    let installed = order.iter().rev().filter(is_installed);
     Fix::new(
         "Reload it, which interrupts all that uses it, or reboot. If the old one is back after a \
          reboot it comes from the initramfs: run update-initramfs -u or dracut -f.",
     )
-    .run(as_root(format!("rmmod {}", words(&order))))
-    .run(as_root(format!("modprobe -a {}", words(installed))))
+    .run_as_root(format!("rmmod {}", words(&order)))
+    .run_as_root(format!("modprobe -a {}", words(installed)))
 }
 
 /// The loaded module `name` and all that use it, users first.
 fn unload_order<'a>(machine: &'a Machine, name: &'a str) -> Vec<&'a str> {
-    fn visit<'a>(
-        machine: &'a Machine,
-        name: &'a str,
-        seen: &mut BTreeSet<&'a str>,
-        order: &mut Vec<&'a str>,
-    ) {
-        if seen.insert(name) {
-            for user in machine
-                .loaded
-                .get(name)
-                .into_iter()
-                .flat_map(|module| &module.users)
-            {
-                visit(machine, user, seen, order);
-            }
-            order.push(name);
-        }
+    users_first(machine, name, &mut BTreeSet::new())
+}
+
+fn users_first<'a>(
+    machine: &'a Machine,
+    name: &'a str,
+    seen: &mut BTreeSet<&'a str>,
+) -> Vec<&'a str> {
+    if !seen.insert(name) {
+        return Vec::new();
     }
-    let mut order = Vec::new();
-    visit(machine, name, &mut BTreeSet::new(), &mut order);
-    order
+    let loaded = machine.loaded.get(name);
+    let users = loaded.into_iter().flat_map(|module| &module.users);
+    let above = users.flat_map(|user| users_first(machine, user, seen));
+    above.chain([name]).collect()
 }
 
 /// Reports a module's file that `modules.dep` does not list.
@@ -167,9 +135,8 @@ pub fn not_indexed(machine: &Machine, file: &Path) -> Finding {
     let name = module_name(file);
     let cause =
         format!("modprobe does not know {name}: depmod has not run since it was installed.");
-    let fix = Fix::new("Index the modules again:").run(depmod(machine));
     let evidence = format!("{} is not in modules.dep", file.display());
-    Finding::new(Id::StaleIndex, &name, cause, fix)
+    Finding::new(Id::StaleIndex, &name, cause, reindex(machine))
         .evidence([evidence])
         .refused(Errno::ENOENT)
 }
@@ -190,29 +157,19 @@ pub fn unreadable(machine: &Machine, name: &str, error: &Error, report: &mut Rep
     report.add([Finding::new(id, name, cause, fix).evidence([error.to_string()])]);
 }
 
-/// Reports a module that only other kernels have. False if none has it.
-pub(super) fn for_other_kernels(machine: &Machine, name: &str, report: &mut Report) -> bool {
+/// Reports a module that only other kernels have. `None` if none has it.
+pub(super) fn for_other_kernels(machine: &Machine, name: &str) -> Option<Finding> {
     let file_in = |release: &String| {
-        let index = Kernel::select(machine.root(), Some(release))
-            .ok()?
-            .index()
-            .ok()?;
+        let kernel = Kernel::select(machine.root(), Some(release)).ok()?;
+        let index = kernel.index().ok()?;
         Some(format!("there is {}", index.get(name)?.path.display()))
     };
-    let files: Vec<_> = installed_releases(machine.root())
-        .iter()
-        .filter_map(file_in)
-        .collect();
-    if files.is_empty() {
-        return false;
-    }
+    let releases = installed_releases(machine.root());
+    let files: Vec<_> = releases.iter().filter_map(file_in).collect();
     let release = &machine.kernel.release;
     let cause = format!("{name} is installed for other kernels only, not for {release}.");
     let fix = Fix::new("Build and install it for this kernel. If DKMS manages it:")
-        .run(as_root(format!("dkms autoinstall -k {}", word(release))));
-    report.add([Finding::new(Id::WrongKernel, name, cause, fix)
-        .evidence(files)
-        .refused(Errno::ENOENT)]);
-    report.verdict(name, Some(false), format!("modprobe will not find {name}."));
-    true
+        .run_as_root(format!("dkms autoinstall -k {}", word(release)));
+    let finding = Finding::new(Id::WrongKernel, name, cause, fix).refused(Errno::ENOENT);
+    (!files.is_empty()).then(|| finding.evidence(files))
 }

@@ -8,7 +8,7 @@ use rdmalat_stack_survey::NoFit;
 use rdmalat_term::printable;
 
 use super::Case;
-use crate::finding::{Fix, word};
+use crate::finding::{Fix, as_root, word};
 use crate::lore;
 use crate::machine::Machine;
 
@@ -19,21 +19,9 @@ const VENDOR_PACKAGES: [&str; 3] = [
     "/var/lib/dkms/mlnx-ofa_kernel",
 ];
 
-/// `command`, with `sudo` unless we are root.
-pub fn as_root(command: impl Into<String>) -> String {
-    let sudo = if rustix::process::geteuid().is_root() {
-        ""
-    } else {
-        "sudo "
-    };
-    format!("{sudo}{}", command.into())
-}
-
 /// Adds to `fix` what must be done before anything can be built.
 pub fn with_remedy(mut fix: Fix, obstacle: &NoFit) -> Fix {
-    let NoFit {
-        cause, fix: remedy, ..
-    } = obstacle;
+    let (cause, remedy) = (&obstacle.cause, &obstacle.fix);
     if remedy.starts_with("sudo ") && printable(remedy) == *remedy {
         fix.advice = format!("First, {cause}. {}", fix.advice);
         fix.run(remedy.replace("sudo ", &as_root("")))
@@ -64,13 +52,13 @@ impl Case<'_> {
         let Some((package, _)) = build else {
             return self.rebuild(&advice);
         };
-        Fix::new(advice).run(as_root(if has("/etc/debian_version") {
+        Fix::new(advice).run_as_root(if has("/etc/debian_version") {
             format!("apt install {package}-dkms")
         } else if has("/etc/zypp") {
             format!("zypper install {package}-kmp-default")
         } else {
             format!("dnf install kmod-{package}")
-        }))
+        })
     }
 
     /// As [`Self::rebuild`], where `make` could take the faulty file for up to date.
@@ -100,15 +88,11 @@ impl Case<'_> {
         if !machine.kernel.is_running {
             build += &format!(" --kernel-release {}", word(&machine.kernel.release));
         }
-        if !self.is_installed {
-            return fix.run(build);
+        match self.is_installed {
+            true if source.is_absolute() => self.reinstall(fix.run_as_root(build), &source),
+            true => self.reinstall(fix.run(build), &source),
+            false => fix.run(build),
         }
-        let build = if source.is_absolute() {
-            as_root(build)
-        } else {
-            build
-        };
-        self.reinstall(fix.run(build), &source)
     }
 
     /// The kernel's own file is left alone, since one in `updates` outranks it.
@@ -117,44 +101,33 @@ impl Case<'_> {
         let is_kernels_own = self.machine.is_kernels_own(old);
         let file = plain.file_name().unwrap_or_default();
         let new = if is_kernels_own {
-            self.machine.index.dir().join("updates").join(file)
+            self.machine.index.dir.join("updates").join(file)
         } else {
             plain.clone()
         };
-        fix = fix.run(as_root(format!(
-            "install -D -m 644 {} {}",
-            word(source.join(file)),
-            word(&new)
-        )));
+        let (from, to) = (word(source.join(file)), word(&new));
+        fix = fix.run_as_root(format!("install -D -m 644 {from} {to}"));
         if !is_kernels_own && new != *old {
-            fix = fix.run(as_root(format!("rm {}", word(old))));
+            fix = fix.run_as_root(format!("rm {}", word(old)));
         }
         fix.run(depmod(self.machine))
     }
 
-    /// Adds to `fix` the commands that `change` gives for the plain file, unpacking it around them.
-    pub(super) fn change_file(&self, mut fix: Fix, change: impl Fn(&str) -> Vec<String>) -> Fix {
+    /// Adds to `fix` a command for each of `tools` on the plain file, unpacking it around them.
+    pub(super) fn change_file(&self, fix: Fix, tools: &[&str]) -> Fix {
         let (packed, plain) = (word(&self.module.path), word(self.plain_path()));
-        let tool = match self.module.compression {
-            Compression::None => None,
-            Compression::Gzip => Some("gzip"),
-            Compression::Xz { .. } => Some("xz --check=crc32 --lzma2=dict=1MiB"),
-            Compression::Zstd => Some("zstd -q --rm"),
+        let change = |fix, file: &str| {
+            let commands = tools.iter().map(|tool| format!("{tool} {file}"));
+            commands.fold(fix, Fix::run_as_root)
         };
-        let commands = match tool {
-            None => change(&packed),
-            Some(tool) => {
-                let unpack = format!("{} -d -f {packed}", self.module.compression.name());
-                [
-                    vec![unpack],
-                    change(&plain),
-                    vec![format!("{tool} -f {plain}")],
-                ]
-                .concat()
-            }
+        let pack = match self.module.compression {
+            Compression::None => return change(fix, &packed),
+            Compression::Gzip => "gzip",
+            Compression::Xz { .. } => "xz --check=crc32 --lzma2=dict=1MiB",
+            Compression::Zstd => "zstd -q --rm",
         };
-        fix.commands.extend(commands.into_iter().map(as_root));
-        fix
+        let fix = fix.run_as_root(format!("{} -d -f {packed}", self.module.compression.name()));
+        change(fix, &plain).run_as_root(format!("{pack} -f {plain}"))
     }
 
     /// The module's path without the ending of its compression.
@@ -169,39 +142,36 @@ impl Case<'_> {
     fn build_dir(&self) -> Option<PathBuf> {
         let has = |dir: &Path, file| self.home.is_file(dir.join(file));
         let has_rules = |dir: &&Path| has(dir, "Makefile") || has(dir, "Kbuild");
-        let mut dirs = self.module.path.ancestors().skip(1);
+        let dirs = self.module.path.ancestors().skip(1);
         let top = dirs
-            .clone()
             .filter(has_rules)
             .find(|dir| has(dir, "Module.symvers"));
-        let dir = top.or_else(|| dirs.next().filter(has_rules));
+        let dir = top.or_else(|| self.module.path.parent().filter(has_rules));
         dir.filter(|_| !self.is_installed).map(Path::to_owned)
     }
 
     /// The source of the DKMS package that built a module of this name.
     fn dkms_source(&self) -> Option<PathBuf> {
-        let (root, dkms) = (self.machine.root(), Path::new("/var/lib/dkms"));
-        let packages = root
-            .list(dkms)
-            .into_iter()
-            .filter(|_| self.is_installed && !self.module.is_stub());
-        let mut versions = packages.flat_map(|package| {
-            let versions = root.list(dkms.join(&package)).into_iter();
-            versions.map(move |version| (package.clone(), version))
-        });
-        versions.find_map(|(package, version)| {
-            let built = root.walk(
-                dkms.join(&package)
-                    .join(&version)
-                    .join(&self.machine.kernel.release),
-            );
-            let source = PathBuf::from(format!("/usr/src/{package}-{version}"));
-            (built.iter().any(|file| module_name(file) == self.name) && root.is_dir(&source))
-                .then_some(source)
+        if !self.is_installed || self.module.is_stub() {
+            return None;
+        }
+        let (root, release) = (self.machine.root(), &self.machine.kernel.release);
+        root.list("/var/lib/dkms").iter().find_map(|package| {
+            let dir = Path::new("/var/lib/dkms").join(package);
+            root.list(&dir).iter().find_map(|version| {
+                let built = root.walk(dir.join(version).join(release));
+                let source = PathBuf::from(format!("/usr/src/{package}-{version}"));
+                let has_built_it = built.iter().any(|file| module_name(file) == self.name);
+                (has_built_it && root.is_dir(&source)).then_some(source)
+            })
         })
     }
 }
 
 pub(super) fn depmod(machine: &Machine) -> String {
     as_root(format!("depmod {}", word(&machine.kernel.release)))
+}
+
+pub(super) fn reindex(machine: &Machine) -> Fix {
+    Fix::new("Index the modules again:").run(depmod(machine))
 }

@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 use rdmalat_host::module::Signature;
 
 use super::Case;
-use super::remedy::as_root;
-use crate::finding::{Finding, Fix, Id, words};
+use crate::finding::{Finding, Fix, Id, as_root, words};
 
 /// A machine owner's key and certificate, where DKMS keeps them.
 const DKMS_KEY: [&str; 2] = ["/var/lib/dkms/mok.key", "/var/lib/dkms/mok.pub"];
@@ -17,32 +16,23 @@ const UBUNTU_KEY: [&str; 2] = [
 
 impl Case<'_> {
     pub(super) fn signature(&self) -> Option<Finding> {
-        let enforcement = self.machine.signing.enforcement.as_ref()?;
+        let (errno, enforcement) = self.machine.signing.enforcement.clone()?;
+        let path = self.module.path.display();
         let (state, evidence) = match &self.module.signature {
-            None => (
-                "is not signed",
-                format!("{} has no signature appended", self.module.path.display()),
-            ),
+            None => ("is not signed", format!("{path} has no signature appended")),
             Some(signature) => ("is signed by an unknown key", self.distrust(signature)?),
         };
         let cause = format!(
-            "{} {state}, and this kernel loads only modules signed by a key that it trusts.",
-            self.name
+            "{self} {state}, and this kernel loads only modules signed by a key that it trusts."
         );
-        let finding = Finding::new(Id::Signature, self.name, cause, self.sign());
-        Some(
-            finding
-                .evidence([enforcement.evidence.clone(), evidence])
-                .refused(enforcement.errno),
-        )
+        let evidence = [enforcement, evidence];
+        Some(self.fault(Id::Signature, errno, cause, evidence, self.sign()))
     }
 
     /// Why the kernel will not know the signer, where that can be told.
     fn distrust(&self, signature: &Signature) -> Option<String> {
-        let own = self
-            .machine
-            .reference()
-            .and_then(|own| own.signature.as_ref());
+        let reference = self.machine.reference();
+        let own = reference.and_then(|own| own.signature.as_ref());
         if own == Some(signature) {
             return None;
         }
@@ -67,24 +57,15 @@ impl Case<'_> {
 
     fn sign(&self) -> Fix {
         let (fix, [key, certificate]) = self.key();
-        let config = self.machine.config.as_ref();
-        let hash = config
-            .and_then(|config| config.get("MODULE_SIG_HASH"))
-            .unwrap_or("sha256");
+        let hash = self.machine.config.get("MODULE_SIG_HASH");
         let tool = self.machine.kernel.build_dir().join("scripts/sign-file");
-        let command = words([&tool, Path::new(hash), &key, &certificate]);
-        self.change_file(fix, |file| {
+        let hash = Path::new(hash.unwrap_or("sha256"));
+        let sign = words([&tool, hash, &key, &certificate]);
+        match self.module.signature {
             // Signing appends; objcopy leaves an old signature behind.
-            let unsign = self
-                .module
-                .signature
-                .as_ref()
-                .map(|_| format!("objcopy {file}"));
-            unsign
-                .into_iter()
-                .chain([format!("{command} {file}")])
-                .collect()
-        })
+            Some(_) => self.change_file(fix, &["objcopy", &sign]),
+            None => self.change_file(fix, &[&sign]),
+        }
     }
 
     /// The key and certificate to sign with, and the first steps of the fix.
@@ -93,10 +74,8 @@ impl Case<'_> {
         let builds_own =
             ["pem", "x509"].map(|kind| build.join(format!("certs/signing_key.{kind}")));
         if root.exists(&builds_own[0]) {
-            return (
-                Fix::new("Sign it with the key that this kernel was built with:"),
-                builds_own,
-            );
+            let fix = Fix::new("Sign it with the key that this kernel was built with:");
+            return (fix, builds_own);
         }
         let existing = [UBUNTU_KEY, DKMS_KEY]
             .into_iter()
@@ -112,11 +91,11 @@ impl Case<'_> {
             Fix::new(
                 "Make a key, enrol it and sign; then reboot and confirm the key on the console:",
             )
-            .run(as_root("mkdir -p /var/lib/dkms"))
-            .run(as_root(format!(
+            .run_as_root("mkdir -p /var/lib/dkms")
+            .run_as_root(format!(
                 "openssl req -new -x509 -newkey rsa:2048 -nodes -days 36500 \
                      -subj '/CN=Module signing key/' -keyout {key} -outform DER -out {certificate}"
-            )))
+            ))
             .run(enrol)
         };
         (fix, [key, certificate].map(PathBuf::from))
