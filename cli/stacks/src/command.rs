@@ -41,14 +41,13 @@ impl Target {
         let root = Root::from_option(self.root.as_deref())?;
         let mut release = self.kernel_release.clone();
         if let Some(kdir) = &self.kdir {
-            let found = kernel_release(&Root::system(), kdir).with_context(|| {
-                format!("{} is not a configured kernel build tree", kdir.display())
-            })?;
+            let shown = kdir.display();
+            let found = kernel_release(&Root::system(), kdir)
+                .with_context(|| format!("{shown} is not a configured kernel build tree"))?;
             let named = release.get_or_insert_with(|| found.clone());
             ensure!(
                 *named == found,
-                "{} is for kernel {found}, not {named}",
-                kdir.display()
+                "{shown} is for kernel {found}, not {named}"
             );
         }
         let kernel = Kernel::select(&root, release.as_deref())?;
@@ -117,27 +116,20 @@ impl StacksArgs {
             } else {
                 stack.build_path()?
             };
+            let build_id = choice.build_id.as_deref().unwrap_or_default();
             return print_lines([
                 format!("stack={tree}"),
-                format!(
-                    "build_id={}",
-                    choice.build_id.as_deref().unwrap_or_default()
-                ),
-                format!("reason={}: {}", choice.confidence.word(), choice.reason),
+                format!("build_id={build_id}"),
+                format!("reason={}", choice.why()),
             ]);
         }
         if stack.is_inbox() {
             tell("the inbox stack is live, which needs no variables");
         }
         // One word a line, so that the same text suits a makefile and a command line.
-        let flags = stack
-            .cflags()?
-            .into_iter()
-            .map(|flag| format!("NOSTDINC_FLAGS+={flag}"));
-        let symbols = stack
-            .extra_symbols()?
-            .map(|file| format!("KBUILD_EXTRA_SYMBOLS+={file}"));
-        print_lines(flags.chain(symbols))
+        let (flags, symbols) = (stack.cflags()?, stack.extra_symbols()?);
+        print_lines(flags.iter().map(|flag| format!("NOSTDINC_FLAGS+={flag}")))?;
+        print_lines(symbols.map(|file| format!("KBUILD_EXTRA_SYMBOLS+={file}")))
     }
 }
 

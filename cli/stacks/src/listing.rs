@@ -1,6 +1,6 @@
 //! A survey as text and as JSON.
 
-use rdmalat_stack_survey::{CoreState, Stack, Survey};
+use rdmalat_stack_survey::{CoreState, Survey};
 use serde_json::{Value, json};
 
 pub(crate) fn text(survey: &Survey) -> Vec<String> {
@@ -24,23 +24,17 @@ pub(crate) fn text(survey: &Survey) -> Vec<String> {
         lines.extend([String::new(), "Development trees (* is live):".to_owned()]);
     }
     for stack in &survey.stacks {
-        let mark = if is_live(survey, stack) { '*' } else { ' ' };
-        lines.push(format!(
-            "{mark} {:<10} {}",
-            stack.family.name(),
-            stack.tree.display()
-        ));
-        let other_kernel = stack.built_for.iter().filter(|r| **r != kernel.release);
-        let details = [survey.fit(stack).summary()]
-            .into_iter()
-            .chain(other_kernel.map(|release| format!("made for kernel {release}")))
-            .chain(
-                stack
-                    .aliases
-                    .iter()
-                    .map(|link| format!("also reached as {}", link.display())),
-            );
-        lines.extend(details.map(|detail| format!("{:13}{detail}", "")));
+        let mark = if survey.is_live(stack) { '*' } else { ' ' };
+        let (family, tree) = (stack.family.name(), stack.tree.display());
+        lines.push(format!("{mark} {family:<10} {tree}"));
+        let mut detail = |text: String| lines.push(format!("{:13}{text}", ""));
+        detail(survey.fit(stack).summary());
+        if let Some(release) = stack.built_for.as_ref().filter(|r| **r != kernel.release) {
+            detail(format!("made for kernel {release}"));
+        }
+        for link in &stack.aliases {
+            detail(format!("also reached as {}", link.display()));
+        }
     }
 
     if !survey.ignored.is_empty() {
@@ -57,12 +51,8 @@ pub(crate) fn text(survey: &Survey) -> Vec<String> {
 }
 
 fn describe_core(survey: &Survey) -> String {
-    let file = survey
-        .core
-        .ib_core
-        .as_ref()
-        .map(|m| m.path.display().to_string());
-    let file = file.unwrap_or_default();
+    let file = survey.core.ib_core.as_ref();
+    let file = file.map_or("".into(), |module| module.path.to_string_lossy());
     match survey.core.state {
         CoreState::Loaded => format!("{file} (loaded)"),
         CoreState::Installed => format!("{file} (what modprobe would load)"),
@@ -73,10 +63,6 @@ fn describe_core(survey: &Survey) -> String {
     }
 }
 
-fn is_live(survey: &Survey, stack: &Stack) -> bool {
-    survey.live().is_some_and(|live| live.tree == stack.tree)
-}
-
 pub(crate) fn json(survey: &Survey) -> Value {
     let modules = survey.core.modules().map(|module| {
         json!({"name": module.name, "path": module.path.to_string_lossy(), "build_id": module.build_id})
@@ -85,7 +71,7 @@ pub(crate) fn json(survey: &Survey) -> Value {
         json!({
             "family": stack.family,
             "tree": stack.tree.to_string_lossy(),
-            "live": is_live(survey, stack),
+            "live": survey.is_live(stack),
             "built_for": stack.built_for,
             "aliases": stack.aliases,
             "fit": survey.fit(stack),

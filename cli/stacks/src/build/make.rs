@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, bail};
+use itertools::Itertools;
 use rdmalat_host::{Root, Symvers};
 use rdmalat_stack_survey::Stack;
 use rdmalat_stack_survey::stack::{has_rdma_core, plain_path};
@@ -39,29 +40,17 @@ pub(super) struct Make<'a> {
 }
 
 impl Make<'_> {
-    /// Builds, and returns whether make succeeded. The Makefile may add to `KBUILD_EXTRA_SYMBOLS`.
-    pub(super) fn run(&self) -> anyhow::Result<bool> {
-        let mut command = self.command()?;
-        if let Some(symvers) = self.stack.extra_symbols()? {
-            let inherited = std::env::var("KBUILD_EXTRA_SYMBOLS").unwrap_or_default();
-            command.env("KBUILD_EXTRA_SYMBOLS", format!("{inherited} {symvers}"));
-        }
-        self.finish(command)
-    }
-
     /// For a Makefile that overwrote `KBUILD_EXTRA_SYMBOLS`: the value that keeps its files, except
     /// those of other RDMA stacks, and has ours. `None` if modpost was given just that.
     pub(super) fn corrected_symbols(&self) -> anyhow::Result<Option<String>> {
         let root = Root::system();
         let record = root.read_text(self.dir.join(".Module.symvers.cmd"));
         let record = record.unwrap_or_default();
-        let words: Vec<_> = record.split_whitespace().collect();
-        let inputs = words.windows(2).filter(|pair| pair[0] == "-i");
+        let pairs = record.split_whitespace().tuple_windows();
+        let inputs = pairs.filter_map(|(flag, file)| (flag == "-i").then_some(file));
+        let mut given = inputs.collect_vec();
         let kernels = root.resolve(self.kdir.join("Module.symvers")).ok();
-        let given: Vec<_> = inputs
-            .map(|pair| pair[1])
-            .filter(|file| root.resolve(self.kdir.join(file)).ok() != kernels)
-            .collect();
+        given.retain(|file| root.resolve(self.kdir.join(file)).ok() != kernels);
 
         let is_stack = |file: &str| Symvers::read(&root, file).is_ok_and(|s| has_rdma_core(&s));
         let ours = self.stack.extra_symbols()?;
@@ -70,14 +59,9 @@ impl Make<'_> {
         Ok((wanted != given).then(|| wanted.join(" ")))
     }
 
-    /// Builds with `symbols` in `KBUILD_EXTRA_SYMBOLS`, whatever the Makefile says.
-    pub(super) fn run_with_symbols(&self, symbols: &str) -> anyhow::Result<bool> {
-        let mut command = self.command()?;
-        command.arg(format!("KBUILD_EXTRA_SYMBOLS={symbols}"));
-        self.finish(command)
-    }
-
-    fn command(&self) -> anyhow::Result<Command> {
+    /// Builds, and returns whether make succeeded. The Makefile may add to `KBUILD_EXTRA_SYMBOLS`,
+    /// unless `symbols` gives its whole value.
+    pub(super) fn run(&self, symbols: Option<&str>) -> anyhow::Result<bool> {
         let (dir, kdir) = (plain_path(&self.dir)?, plain_path(&self.kdir)?);
         let mut command = Command::new("make");
         // Makefiles say M=$(PWD), which `make -C` would leave at the caller's folder.
@@ -88,10 +72,12 @@ impl Make<'_> {
             command.args(KDIR_NAMES.map(|name| format!("{name}={kdir}")));
         }
         command.args(self.arguments);
-        Ok(command)
-    }
-
-    fn finish(&self, mut command: Command) -> anyhow::Result<bool> {
+        if let Some(symbols) = symbols {
+            command.arg(format!("KBUILD_EXTRA_SYMBOLS={symbols}"));
+        } else if let Some(symvers) = self.stack.extra_symbols()? {
+            let inherited = std::env::var("KBUILD_EXTRA_SYMBOLS").unwrap_or_default();
+            command.env("KBUILD_EXTRA_SYMBOLS", format!("{inherited} {symvers}"));
+        }
         let scratch = tempfile::tempdir()?;
         let fragment = scratch.path().join("headers_first.mk");
         fs::write(&fragment, HEADERS_FIRST)?;

@@ -6,6 +6,7 @@ mod verify;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
+use itertools::Itertools;
 use rdmalat_host::{Module, Root, Symvers};
 use rdmalat_stack_survey::build_records::command_record;
 use rdmalat_stack_survey::stack::SYMVERS;
@@ -88,12 +89,8 @@ impl BuildArgs {
             print_json(&report)?;
         } else {
             report.faults.iter().for_each(|fault| tell(fault));
-            print_lines(
-                report
-                    .modules
-                    .iter()
-                    .map(|file| format!("built and verified {file}")),
-            )?;
+            let modules = report.modules.iter();
+            print_lines(modules.map(|file| format!("built and verified {file}")))?;
         }
         Ok(Outcome::fine_if(report.faults.is_empty()))
     }
@@ -110,17 +107,11 @@ impl BuildArgs {
         };
         let (stack, why) = match (&self.stack, &survey.verdict) {
             (Some(named), _) => (open_stack(named, &kdir)?, "named by --stack".to_owned()),
-            (None, Ok(choice)) => (
-                survey.stacks[choice.index].clone(),
-                format!("{}: {}", choice.confidence.word(), choice.reason),
-            ),
+            (None, Ok(choice)) => (survey.stacks[choice.index].clone(), choice.why()),
             (None, Err(no_fit)) => return Ok(Err(no_fit.clone())),
         };
-        tell(&format!(
-            "building for {} against {}; {why}",
-            kernel.release,
-            stack.name()
-        ));
+        let (release, name) = (&kernel.release, stack.name());
+        tell(&format!("building for {release} against {name}; {why}"));
         Ok(Ok((stack, kdir)))
     }
 }
@@ -141,15 +132,13 @@ impl Report {
         let kernel = Symvers::read(&Root::system(), make.kdir.join(SYMVERS))?;
         let faults_of = |module: &Module| verify::faults(module, make.stack, &kernel);
 
-        let mut succeeded = make.run()?;
+        let mut succeeded = make.run(None)?;
         let mut modules = self.products(&make.dir)?;
         let has_faults = modules.iter().any(|module| !faults_of(module).is_empty());
-        if let Some(symbols) = make
-            .corrected_symbols()?
-            .filter(|_| has_faults || !succeeded)
-        {
+        let corrected = make.corrected_symbols()?;
+        if let Some(symbols) = corrected.filter(|_| has_faults || !succeeded) {
             tell("building again, in case the Makefile overwrote KBUILD_EXTRA_SYMBOLS");
-            succeeded = make.run_with_symbols(&symbols)?;
+            succeeded = make.run(Some(&symbols))?;
             modules = self.products(&make.dir)?;
         }
 
@@ -175,11 +164,8 @@ impl Report {
             } else {
                 std::fs::rename(&module.path, module.path.with_extension("ko.rejected"))
                     .with_context(|| format!("cannot set the faulty {file} aside"))?;
-                self.faults.extend(
-                    faults
-                        .iter()
-                        .map(|fault| format!("rejected {file}: {fault}")),
-                );
+                let rejection = |fault| format!("rejected {file}: {fault}");
+                self.faults.extend(faults.iter().map(rejection));
             }
         }
         Ok(())
@@ -192,10 +178,8 @@ impl Report {
             file.extension().is_some_and(|ending| ending == "ko")
                 && root.is_file(command_record(file))
         };
-        let mut modules = Vec::new();
-        for file in root.walk(dir).into_iter().filter(is_product) {
-            modules.push(Module::read(&root, file)?);
-        }
+        let files = root.walk(dir).into_iter().filter(is_product);
+        let mut modules: Vec<_> = files.map(|file| Module::read(&root, file)).try_collect()?;
         modules.retain(|module| module.release() == Some(&self.kernel_release));
         Ok(modules)
     }
