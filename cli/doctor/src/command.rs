@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use rdmalat_host::Root;
 use rdmalat_loadcheck::Report;
-use rdmalat_term::{Outcome, print_json};
+use rdmalat_term::{Outcome, is_stdin, print_json};
 
 use crate::target::Examiner;
 use crate::{checkup, log};
@@ -81,7 +81,7 @@ impl DoctorArgs {
 }
 
 fn read_log(examiner: &Examiner, path: &Path, report: &mut Report) -> anyhow::Result<()> {
-    if path == Path::new("-") {
+    if is_stdin(path) {
         if io::stdin().is_terminal() {
             eprintln!("Paste the log, then press Ctrl-D.");
         }

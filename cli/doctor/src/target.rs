@@ -61,15 +61,12 @@ impl<'a> Examiner<'a> {
         }
         let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
         let top = self.root.dir().canonicalize().ok();
-        let mut entrances = Vec::from_iter(absolute.ancestors());
-        entrances.retain(|dir| {
+        let is_entrance = |dir: &&Path| {
             *dir == self.root.dir()
                 || top.as_deref() != Some(Path::new("/")) && dir.canonicalize().ok() == top
-        });
-        if let Some(below) = entrances
-            .last()
-            .and_then(|dir| absolute.strip_prefix(dir).ok())
-        {
+        };
+        let entrance = absolute.ancestors().filter(is_entrance).last();
+        if let Some(below) = entrance.and_then(|dir| absolute.strip_prefix(dir).ok()) {
             return (self.root.clone(), Path::new("/").join(below));
         }
         let is_inside = self.root.exists(path) || self.root.read_link(path).is_some();
@@ -123,11 +120,9 @@ impl<'a> Examiner<'a> {
     fn examine_folder(&self, home: &Root, dir: &Path, report: &mut Report) -> anyhow::Result<()> {
         let mut files = home.walk(dir);
         files.retain(|file| is_module_file(file));
+        let shown = dir.display();
         if files.is_empty() {
-            bail!(
-                "{} holds no kernel module (*.ko); build it first",
-                dir.display()
-            );
+            bail!("{shown} holds no kernel module (*.ko); build it first");
         }
         let machine = self.machine()?;
         for file in &files {
@@ -136,12 +131,8 @@ impl<'a> Examiner<'a> {
                 Err(error) => module::unreadable(machine, &module_name(file), &error, report),
             }
         }
-        let summary = format!(
-            "Checked {} in {}.",
-            count(files.len(), "module"),
-            dir.display()
-        );
-        report.verdict(dir.display(), None, summary);
+        let summary = format!("Checked {} in {shown}.", count(files.len(), "module"));
+        report.verdict(shown, None, summary);
         Ok(())
     }
 
@@ -151,16 +142,12 @@ impl<'a> Examiner<'a> {
         let is_elf = start.starts_with(b"\x7fELF");
         // ELF type 1, in either byte order.
         let is_relocatable = is_elf && matches!(start.get(16..18), Some([1, 0] | [0, 1]));
-        let is_symvers = text::decode(&start).starts_with("0x")
-            || path
-                .file_name()
-                .is_some_and(|name| name.to_string_lossy().contains("symvers"));
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let is_symvers = text::decode(&start).starts_with("0x") || name.contains("symvers");
+        let is_compressed = Compression::detect(&start) != Compression::None;
         if is_symvers && !is_elf {
             symvers::examine(self.machine()?, home, path, report)
-        } else if is_relocatable
-            || is_module_file(path)
-            || Compression::detect(&start) != Compression::None
-        {
+        } else if is_relocatable || is_module_file(path) || is_compressed {
             let machine = self.machine()?;
             module::examine(machine, &Subject::read(machine, home, path)?, report);
             Ok(())
@@ -178,15 +165,13 @@ impl<'a> Examiner<'a> {
 
     /// Says what could not be seen of the machine, if it was looked at.
     pub(crate) fn add_notes(&self, report: &mut Report) {
-        for note in self
-            .machine
-            .get()
-            .into_iter()
-            .flat_map(Machine::blind_spots)
-        {
+        let Some(machine) = self.machine.get() else {
+            return;
+        };
+        for note in machine.blind_spots() {
             report.note(note);
         }
-        if !self.root.is_system() && self.machine.get().is_some() && !report.findings.is_empty() {
+        if !self.root.is_system() && !report.findings.is_empty() {
             let dir = self.root.dir().display();
             report.note(format!(
                 "Paths and commands are those of the system in {dir}: run them there."

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use object::elf::{self, FileHeader32, FileHeader64};
-use object::read::elf::{Dyn, FileHeader, Sym};
+use object::read::elf::{Dyn, FileHeader, SectionHeader, Sym};
 use object::{Endianness, FileKind, ReadRef};
 use rdmalat_host::Malformed;
 
@@ -19,8 +19,8 @@ pub struct Linking {
     pub(super) is_dynamic: bool,
     pub(super) is_program: bool,
     pub(super) needed: Vec<String>,
-    /// `DT_RUNPATH` or `DT_RPATH`, split.
-    pub(super) search_path: Vec<String>,
+    /// `DT_RUNPATH` and `DT_RPATH`: folders, with colons between them.
+    pub(super) search_paths: Vec<String>,
     /// Its undefined `ibv_*` symbols, each with the version that it asks for.
     pub(super) references: Vec<(String, Option<String>)>,
     /// The functions that it defines at 1.0 beside a newer default.
@@ -52,26 +52,17 @@ fn parse<'a, Elf: FileHeader>(data: impl ReadRef<'a>) -> Result<Linking, Malform
         return Ok(linking);
     }
     // One read for all names, not one for each.
-    let names = object::read::elf::SectionHeader::data(
-        sections.section(symbols.string_section())?,
-        endian,
-        data,
-    )?;
+    let names = sections.section(symbols.string_section())?;
+    let names = names.data(endian, data)?;
     let names = object::StringTable::new(names, 0, names.len() as u64);
     let text = |bytes: &[u8]| String::from_utf8_lossy(&bytes[..bytes.len().min(4096)]).into_owned();
 
-    for entry in sections
-        .dynamic(endian, data)?
-        .map_or(&[][..], |(entries, _)| entries)
-    {
+    let (entries, _) = sections.dynamic(endian, data)?.unzip();
+    for entry in entries.unwrap_or_default() {
+        let value = || entry.string(endian, names).map(text);
         match entry.tag32(endian) {
-            Some(elf::DT_NEEDED) => linking.needed.push(text(entry.string(endian, names)?)),
-            Some(elf::DT_RUNPATH | elf::DT_RPATH) => {
-                let dirs = text(entry.string(endian, names)?);
-                linking
-                    .search_path
-                    .extend(dirs.split(':').map(str::to_owned));
-            }
+            Some(elf::DT_NEEDED) => linking.needed.push(value()?),
+            Some(elf::DT_RUNPATH | elf::DT_RPATH) => linking.search_paths.push(value()?),
             _ => {}
         }
     }

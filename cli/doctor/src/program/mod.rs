@@ -6,6 +6,7 @@
 mod elf;
 mod search;
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
@@ -71,14 +72,10 @@ pub(crate) fn examine(
     let installed = search.find(LIBIBVERBS, &objects[0]);
     let verbs = objects.iter().find(is_verbs).or(installed.as_ref());
 
-    let findings: Vec<_> = objects
-        .iter()
-        .filter_map(|object| old_bindings(object, verbs))
-        .collect();
-    let references: usize = objects
-        .iter()
-        .map(|object| object.linking.references.len())
-        .sum();
+    let check = |object| old_bindings(object, verbs);
+    let findings: Vec<_> = objects.iter().filter_map(check).collect();
+    let references = objects.iter().flat_map(|object| &object.linking.references);
+    let references = references.count();
     let summary = match (findings.is_empty(), references) {
         (false, _) => format!("{shown} will call libibverbs' 1.0 compatibility code."),
         (true, 0) => format!("{shown} and its libraries have no ibv_* reference."),
@@ -99,28 +96,22 @@ fn with_libraries(target: Object, search: &Search, report: &mut Report) -> Vec<O
     let mut seen = BTreeSet::new();
     let mut unseen = Vec::new();
     let mut next = 0;
-    while let Some(user) = objects.get(next) {
-        let mut found = Vec::new();
-        for name in &user.linking.needed {
+    while next < objects.len() {
+        for name in objects[next].linking.needed.clone() {
             if seen.len() < LIBRARY_LIMIT && seen.insert(name.clone()) {
                 // A library's own libraries are often found only through the program's path.
-                match search
-                    .find(name, user)
-                    .or_else(|| search.find(name, &objects[0]))
-                {
-                    Some(library) => found.push(library),
-                    None => unseen.push(name.clone()),
+                let find_for = |user: usize| search.find(&name, &objects[user]);
+                match find_for(next).or_else(|| find_for(0)) {
+                    Some(library) => objects.push(library),
+                    None => unseen.push(name),
                 }
             }
         }
-        objects.extend(found);
         next += 1;
     }
     if !unseen.is_empty() {
-        report.note(format!(
-            "Not found, and so not checked: {}.",
-            listing(unseen)
-        ));
+        let names = listing(unseen);
+        report.note(format!("Not found, and so not checked: {names}."));
     }
     objects
 }
@@ -132,11 +123,11 @@ fn old_bindings(object: &Object, verbs: Option<&Object>) -> Option<Finding> {
             .split(' ')
             .any(|known| name.strip_prefix("ibv_") == Some(known)),
     };
-    let old: Vec<_> = (object.linking.references.iter())
-        .filter(|(name, version)| {
-            version.as_deref().is_none_or(|v| v == OLD_VERSION) && is_superseded(name)
-        })
-        .collect();
+    let linking = &object.linking;
+    let mut old = Vec::from_iter(&linking.references);
+    old.retain(|(name, version)| {
+        version.as_deref().is_none_or(|v| v == OLD_VERSION) && is_superseded(name)
+    });
     let (example, version) = old.first()?;
     let name = file_name(&object.path);
     let (reason, asks) = match version {
@@ -150,37 +141,27 @@ fn old_bindings(object: &Object, verbs: Option<&Object>) -> Option<Finding> {
         "{name} {reason}, so {} will bind to the 1.0 compatibility code, whose structures differ from the headers'.",
         count(old.len(), "ibv_* reference")
     );
-    let shared = if object.linking.is_program {
-        ""
-    } else {
-        "-shared "
-    };
-    let (new, output) = (word(format!("{name}.new")), word(&name));
+    let shared = if linking.is_program { "" } else { "-shared " };
+    let (new, output) = (word(format!("{name}.new")), word(&*name));
     let fix = Fix::new(format!(
         "{LINK_ADVICE} For a plain build, in the directory with those files:"
     ))
     .run(format!("cc {shared}-o {new} ./*.o -libverbs"))
     .run(format!("mv {new} {output}"));
     let library = verbs.map_or("rdma-core".into(), |library| library.path.to_string_lossy());
-    let is_linked = object
-        .linking
-        .needed
-        .iter()
-        .any(|needed| needed == LIBIBVERBS);
-    let finding = Finding::new(Id::OldVerbsAbi, &name, cause, fix)
-        .symbols(old.iter().map(|(name, _)| name))
-        .evidence([
-            format!("in {}, {example} asks for {asks}", object.path.display()),
-            format!("{library} has {example}@{OLD_VERSION} beside a newer default"),
-        ]);
-    Some(finding.evidence(
-        (!is_linked).then(|| format!("{LIBIBVERBS} is not among the libraries that it needs")),
-    ))
+    let mut evidence = vec![
+        format!("in {}, {example} asks for {asks}", object.path.display()),
+        format!("{library} has {example}@{OLD_VERSION} beside a newer default"),
+    ];
+    if !linking.needed.iter().any(|needed| needed == LIBIBVERBS) {
+        evidence.push(format!(
+            "{LIBIBVERBS} is not among the libraries that it needs"
+        ));
+    }
+    let finding = Finding::new(Id::OldVerbsAbi, &name, cause, fix).evidence(evidence);
+    Some(finding.symbols(old.iter().map(|(name, _)| name)))
 }
 
-fn file_name(path: &Path) -> String {
-    path.file_name()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .into_owned()
+fn file_name(path: &Path) -> Cow<'_, str> {
+    path.file_name().unwrap_or_default().to_string_lossy()
 }

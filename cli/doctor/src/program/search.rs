@@ -1,12 +1,10 @@
 //! Finds libraries where the dynamic loader would.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use rdmalat_host::Root;
 
 use super::{Object, read};
-
-const CONFIG_DIR: &str = "/etc/ld.so.conf.d";
 
 /// The library directories of one machine.
 pub(super) struct Search<'a> {
@@ -19,23 +17,16 @@ pub(super) struct Search<'a> {
 impl<'a> Search<'a> {
     pub(super) fn new(root: &'a Root) -> Self {
         let variable = std::env::var_os("LD_LIBRARY_PATH").filter(|_| root.is_system());
-        let configs = root.list(CONFIG_DIR).into_iter();
-        let configs = configs.map(|name| Path::new(CONFIG_DIR).join(name));
+        let mut configs = root.children("/etc/ld.so.conf.d");
+        configs.push("/etc/ld.so.conf".into());
         let mut last = Vec::new();
-        for config in configs.chain(["/etc/ld.so.conf".into()]) {
-            let text = root.read_text(config).unwrap_or_default();
-            let dirs = text
-                .lines()
-                .map(str::trim)
-                .filter(|line| line.starts_with('/'));
-            last.extend(dirs.map(PathBuf::from));
+        for text in configs.iter().flat_map(|config| root.read_text(config)) {
+            last.extend(text.lines().map(|line| PathBuf::from(line.trim())));
         }
+        last.retain(|dir| dir.is_absolute());
         last.extend(["/lib64", "/usr/lib64", "/lib", "/usr/lib"].map(PathBuf::from));
-        let multiarch = root
-            .list("/usr/lib")
-            .into_iter()
-            .filter(|name| name.contains("-linux-"));
-        last.extend(multiarch.map(|name| Path::new("/usr/lib").join(name)));
+        let is_multiarch = |dir: &PathBuf| dir.to_string_lossy().contains("-linux-");
+        last.extend(root.children("/usr/lib").into_iter().filter(is_multiarch));
         Self {
             root,
             first: variable.iter().flat_map(std::env::split_paths).collect(),
@@ -46,17 +37,13 @@ impl<'a> Search<'a> {
     /// The library `name` that `user` would get.
     pub(super) fn find(&self, name: &str, user: &Object) -> Option<Object> {
         let origin = user.path.parent()?.to_string_lossy();
-        let own = user.linking.search_path.iter().map(|dir| {
+        let lists = user.linking.search_paths.iter();
+        let own = lists.flat_map(|list| list.split(':')).map(|dir| {
             // A file given from outside the root has its neighbours there too.
-            let root = if dir.contains("ORIGIN") {
-                &user.root
-            } else {
-                self.root
-            };
-            let dir = dir
-                .replace("${ORIGIN}", &origin)
-                .replace("$ORIGIN", &origin);
-            (root, PathBuf::from(dir))
+            let is_beside = dir.contains("ORIGIN");
+            let root = if is_beside { &user.root } else { self.root };
+            let dir = dir.replace("${ORIGIN}", "$ORIGIN");
+            (root, PathBuf::from(dir.replace("$ORIGIN", &origin)))
         });
         let in_root = |dir: &PathBuf| (self.root, dir.clone());
         (self.first.iter().map(in_root))
