@@ -56,10 +56,12 @@ impl Options {
         pairs: impl IntoIterator<Item = (&'a str, &'a str)>,
     ) -> Result<Self, OptionError<'a>> {
         let options = Self::read(&mut pairs.into_iter())?;
-        match conflicts::first(&options) {
-            Some(reason) => Err(OptionError::Conflict(reason)),
-            None => Ok(options),
-        }
+        options.check().map(|()| options)
+    }
+
+    /// Whether the options go together, as they may not once a field was set.
+    pub fn check(&self) -> Result<(), OptionError<'static>> {
+        conflicts::first(self).map_or(Ok(()), |reason| Err(OptionError::Conflict(reason)))
     }
 
     /// Whether the options ask for no run at all.

@@ -27,7 +27,9 @@ fn seeded(cases: u32) -> Config {
 }
 
 fn parse(line: &str) -> Options {
-    Options::parse(line).unwrap()
+    let options = Options::parse(line).unwrap();
+    assert_eq!(Options::parse(&options.to_string()), Ok(options.clone()));
+    options
 }
 
 fn roce_port() -> PortFacts {

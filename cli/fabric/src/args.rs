@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::value_parser;
-use ib_rdma_lat::logic::options::{MAX_SIZE, parse_bytes};
+use ib_rdma_lat::logic::options::{Choice, Poll, Sizes, parse_bytes};
 use ipnet::IpNet;
 use rdmalat_term::units::microseconds;
 
@@ -106,11 +107,11 @@ pub(crate) struct TestArgs {
 
     /// Bytes in a timed message, such as 2 or 64k
     #[arg(short, long, default_value = "2", value_parser = size)]
-    pub size: u32,
+    pub size: Sizes,
 
     /// Timed round trips for each pair
-    #[arg(short = 'n', long, default_value_t = 100, value_parser = value_parser!(u32).range(1..=10_000_000))]
-    pub iters: u32,
+    #[arg(short = 'n', long, default_value_t = 100, value_parser = value_parser!(u64).range(1..=10_000_000))]
+    pub iters: u64,
 
     /// Seconds without progress before a pair fails
     #[arg(long, value_name = "SECONDS", default_value_t = 5, value_parser = value_parser!(u32).range(1..=3600))]
@@ -121,8 +122,8 @@ pub(crate) struct TestArgs {
     pub tos: Option<u8>,
 
     /// How to wait for completions [default: event on rxe and siw, else auto]
-    #[arg(long, value_parser = ["auto", "spin", "yield", "event"])]
-    pub poll: Option<String>,
+    #[arg(long, value_parser = PossibleValuesParser::new(Poll::WORDS).try_map(|word| Poll::from_word(&word).ok_or(word)))]
+    pub poll: Option<Poll>,
 
     /// A slow pair takes more than this multiple of the typical latency...
     #[arg(long, value_name = "FACTOR", default_value_t = 2.0, value_parser = factor)]
@@ -149,11 +150,8 @@ fn rounds(text: &str) -> Result<usize, &'static str> {
     }
 }
 
-fn size(text: &str) -> Result<u32, &'static str> {
-    let bytes = parse_bytes(text).and_then(|bytes| u32::try_from(bytes).ok());
-    bytes
-        .filter(|bytes| (1..=MAX_SIZE).contains(bytes))
-        .ok_or("give bytes from 1 to 8M, such as 64 or 4k")
+fn size(text: &str) -> Result<Sizes, &'static str> {
+    Sizes::of(parse_bytes(text)).ok_or("give bytes from 1 to 8M, such as 64 or 4k")
 }
 
 fn subnet(text: &str) -> Result<IpNet, &'static str> {

@@ -7,6 +7,8 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use ib_rdma_lat::logic::name::Name;
+use ib_rdma_lat::logic::options::{Op, Options, Poll};
 use rdmalat_term::{Outcome, OutputFile, Terminal, Work, check_outputs, print_json, read_input};
 use rdmalat_views::html::PAGE;
 
@@ -180,20 +182,20 @@ impl TestArgs {
     }
 
     fn setup(&self, choice: &Choice) -> Result<Setup, String> {
+        let mut options = Options::from_pairs([]).map_err(|why| why.to_string())?;
         // A software device needs the very CPU that a polling thread would occupy.
         let is_software = choice.port.is_some_and(|port| port.software);
-        let default_poll = if is_software { "event" } else { "auto" };
+        let default_poll = if is_software { Poll::Event } else { Poll::Auto };
+        options.poll = self.poll.unwrap_or(default_poll);
+        options.dev = self.dev.as_ref().map(|name| Name::new(name.as_bytes()));
+        (options.port, options.tos, options.timeout) = (self.port, self.tos, self.timeout);
+        (options.op, options.size) = (Op::Send, Some(self.size.clone()));
+        (options.iters, options.warmup) = (Some(self.iters), Some(self.iters / 5));
         Ok(Setup {
             address: choice.address.clone()?,
-            port: self.port,
-            dev: self.dev.clone(),
             user: self.user,
             module: self.module.clone(),
-            poll: self.poll.as_deref().unwrap_or(default_poll).into(),
-            tos: self.tos,
-            timeout: self.timeout,
-            size: self.size,
-            iters: self.iters,
+            options: options.to_string(),
         })
     }
 }

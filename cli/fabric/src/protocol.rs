@@ -15,7 +15,7 @@ use crate::results::{Attempt, Mode};
 
 /// Sets our lines apart from whatever a login script or a launcher prints.
 const MARK: &str = "rdmalat-agent/";
-const VERSION: &str = "1";
+const VERSION: &str = "2";
 
 /// What an agent is asked to do.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -36,24 +36,12 @@ pub enum Request {
 pub struct Setup {
     /// The node's own address on the fabric.
     pub address: IpAddr,
-    /// The port that every node serves on.
-    pub port: u16,
-    /// The device that the user named. Only then does a server listen on siw.
-    pub dev: Option<String>,
     /// Do not try the module.
     pub user: bool,
     /// The module's file on the node.
     pub module: Option<PathBuf>,
-    /// The module's `poll` option.
-    pub poll: String,
-    /// The module's `tos` option.
-    pub tos: Option<u8>,
-    /// The module's `timeout` option.
-    pub timeout: u32,
-    /// Bytes in a timed message.
-    pub size: u32,
-    /// Timed rounds for each pair.
-    pub iters: u32,
+    /// The options of a timed run, printed for the way to the agent. It adds the ends.
+    pub options: String,
 }
 
 /// What an agent says.

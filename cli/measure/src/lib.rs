@@ -1,6 +1,6 @@
 //! Starts and follows a measurement or a server.
 //!
-//! An [`Engine`] takes an [`OptionLine`] and gives events back; whether the kernel or user space
+//! An [`Engine`] takes typed options and gives events back; whether the kernel or user space
 //! measures makes no difference above it. [`measure`] is the short way to use one.
 
 #![forbid(unsafe_code)]

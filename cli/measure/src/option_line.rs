@@ -1,11 +1,9 @@
-//! A line of options, as `insmod` and the control device take it.
+//! Options as a user gave them, before they are parsed.
 
 use std::fmt;
 
 use anyhow::anyhow;
-use ib_rdma_lat::logic::errno::Errno;
 use ib_rdma_lat::logic::options::{DECLARATIONS, Options};
-use rdmalat_model::{Failure, Stage};
 
 /// Options in the order given, each key once. The library's parser alone judges them.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -50,36 +48,18 @@ impl OptionLine {
             .iter()
             .map(|(key, value)| (key.as_str(), value.as_str()))
     }
-
-    /// What the module will make of the line, or why it will refuse it.
-    pub fn parse(&self) -> Result<Options, Failure> {
-        let refusal = |why: String| Failure::new(Stage::Options, Errno::EINVAL, why);
-        let options = Options::from_pairs(self.pairs()).map_err(|why| refusal(why.to_string()))?;
-        // On the line, a value with a space in it would turn into two options.
-        match self
-            .pairs()
-            .find(|(_, value)| value.contains(char::is_whitespace))
-        {
-            Some((key, value)) => Err(refusal(format!("{key}={value} has a space in it"))),
-            None => Ok(options),
-        }
-    }
 }
 
 impl fmt::Display for OptionLine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let words: Vec<_> = self
-            .pairs()
-            .map(|(key, value)| format!("{key}={value}"))
-            .collect();
-        f.write_str(&words.join(" "))
+        let words = self.pairs().map(|(key, value)| format!("{key}={value}"));
+        f.write_str(&Vec::from_iter(words).join(" "))
     }
 }
 
 /// What the engine will make of `line`, or a usage error.
 pub fn checked(line: &OptionLine) -> anyhow::Result<Options> {
-    line.parse()
-        .map_err(|failure| anyhow!(in_flags(&failure.msg)))
+    Options::from_pairs(line.pairs()).map_err(|why| anyhow!(in_flags(&why.to_string())))
 }
 
 /// Respells each `ib_port=1` in a message about options as the flag `--ib-port=1`.

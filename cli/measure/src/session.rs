@@ -5,12 +5,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use ib_rdma_lat::logic::errno::Errno;
+use ib_rdma_lat::logic::options::Options;
 use ib_rdma_lat::logic::record::Record;
 use rdmalat_model::read::Assembler;
 use rdmalat_model::{Event, Failure, Measurement, Stage, Tester};
 
-use crate::engine::{Next, Running};
-use crate::{Engine, OptionLine};
+use crate::engine::{Engine, Next, Running};
 
 /// How often a waiting run looks whether it should stop.
 const GLANCE: Duration = Duration::from_millis(100);
@@ -124,7 +124,7 @@ pub struct Measured {
 /// Runs `options` to the end, or until `stop` is set, and shows `watch` each event as it comes.
 pub fn measure(
     engine: &Engine,
-    options: &OptionLine,
+    options: &Options,
     stop: &AtomicBool,
     watch: &mut dyn FnMut(&Event),
 ) -> Measured {

@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicBool;
 
 use anyhow::bail;
 use rdmalat_measure::diagnose::{Diagnosis, Rung, Status, diagnose};
+use rdmalat_measure::option_line::checked;
 use rdmalat_measure::resolve::resolve_host;
 use rdmalat_measure::{Engine, OptionLine};
 use rdmalat_model::{Failure, Stage};
@@ -48,10 +49,8 @@ pub(crate) fn run(
             if Terminal::stderr().interactive {
                 say("trying each kind of traffic; one that fails takes --timeout seconds");
             }
-            let client = options
-                .clone()
-                .with("role", "client")
-                .with("server_ip", address);
+            let line = options.clone().with("role", "client");
+            let client = checked(&line.with("server_ip", address))?;
             diagnose(engine, &client, stop, &mut |_| {})
         }
         Err(failure) if failure.stage == Stage::Resolve => Ok(Diagnosis::unresolved(failure)),

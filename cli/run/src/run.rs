@@ -159,7 +159,7 @@ impl RunArgs {
                     .into_iter()
                     .chain(self.both.then_some(Engine::User))
                     .collect();
-                self.take_turns(&engines, &line, &options, run);
+                self.take_turns(&engines, &options, run);
                 self.engine.clean_up(loaded);
             }
             Err(failure) => run.errors.push(failure),
@@ -171,13 +171,7 @@ impl RunArgs {
         Ok(())
     }
 
-    fn take_turns(
-        &self,
-        engines: &[Engine],
-        line: &OptionLine,
-        options: &Options,
-        run: &mut SavedRun,
-    ) {
+    fn take_turns(&self, engines: &[Engine], options: &Options, run: &mut SavedRun) {
         let stop = interrupt_flag();
         let mut bar = Bar::new(options, self.repeat * engines.len() as u64);
         let is_stopped = || stop.load(Ordering::Relaxed);
@@ -185,7 +179,7 @@ impl RunArgs {
             let which = self.both.then(|| format!("{:6} ", engine.tester()));
             let count = (self.repeat > 1).then(|| format!("{repeat}/{} ", self.repeat));
             bar.begin(count.into_iter().chain(which).collect());
-            measure(engine, line, &stop, &mut |event| bar.show(event))
+            measure(engine, options, &stop, &mut |event| bar.show(event))
         });
         (run.results, run.errors) = (measured.results, measured.errors);
         run.interrupted = is_stopped();

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 
 use anyhow::anyhow;
 use ib_rdma_lat::logic::errno::Errno;
-use ib_rdma_lat::logic::options::Role;
+use ib_rdma_lat::logic::options::{Options, Role};
 use rdmalat_host::{Root, devices};
 use rdmalat_measure::option_line::checked;
 use rdmalat_measure::resolve::resolve_host;
@@ -74,12 +74,12 @@ impl ServeArgs {
         let line = self.end.add_to(self.test.add_to(line));
         let line = line.with_some("server_ip", address.transpose()?);
         let (line, wishes) = path_flags::adapt(line, || devices::list(&Root::system()))?;
-        checked(&line)?;
+        let options = checked(&line)?;
         let engine = self.engine.engine()?;
         wishes.notes.iter().for_each(|note| say(note));
         interrupt_flag();
         let outcome = engine.prepare().and_then(|loaded| {
-            let outcome = self.serve(&engine, &line);
+            let outcome = self.serve(&engine, &options);
             self.engine.clean_up(loaded);
             outcome
         });
@@ -89,9 +89,9 @@ impl ServeArgs {
         }))
     }
 
-    fn serve(&self, engine: &Engine, line: &OptionLine) -> Result<Outcome, Failure> {
+    fn serve(&self, engine: &Engine, options: &Options) -> Result<Outcome, Failure> {
         let stop = interrupt_flag();
-        let mut session = engine.start(line)?;
+        let mut session = engine.start(options)?;
         let mut has_reason = false;
         while let Some(event) = session.follow(&stop) {
             match &event {

@@ -6,7 +6,7 @@ number=${host##*[a-z]}
 address=198.18.$((number / 256)).$((number % 256))
 kernel=6.12 mode=kernel last_words=null
 
-say() { printf 'rdmalat-agent/1 %s\n' "$1"; }
+say() { printf 'rdmalat-agent/2 %s\n' "$1"; }
 
 # Reads on without answering, until the controller hangs up.
 hang() {
@@ -31,7 +31,7 @@ echo "$$" >"$folder/$host.pid"
 case $host in
 down*) echo "connect to host $host: No route to host" >&2 && exit 255 ;;
 mute*) exec sleep 600 ;;
-newer*) echo 'rdmalat-agent/2 {}' ;;
+newer*) echo 'rdmalat-agent/3 {}' ;;
 garbled*) say '{"hello":' ;;
 endless*) head -c 3000000 /dev/zero && hang ;;
 old*) kernel='6.1 <b>\u001b[2J' ;;

@@ -2,7 +2,7 @@
 
 //! The address prefixes that a server accepts.
 
-use core::net::IpAddr;
+use core::{fmt, net::IpAddr};
 
 use super::{values::Grammar, Expected};
 use crate::logic::units::parse_digits;
@@ -77,5 +77,16 @@ impl AllowList {
     pub fn admits(&self, peer: IpAddr) -> bool {
         let mut prefixes = self.0.iter().flatten().peekable();
         prefixes.peek().is_none() || prefixes.any(|prefix| prefix.contains(peer.to_canonical()))
+    }
+}
+
+impl fmt::Display for AllowList {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut prefixes = self.0.iter().flatten();
+        match prefixes.next() {
+            Some(first) => write!(f, "{}/{}", first.network, first.bits)?,
+            None => f.write_str("any")?,
+        }
+        prefixes.try_for_each(|next| write!(f, ",{}/{}", next.network, next.bits))
     }
 }

@@ -110,6 +110,17 @@ macro_rules! options {
                 )*)*})
             }
         }
+
+        /// The line that [`Options::parse`] reads back. Defaults are left out.
+        impl core::fmt::Display for Options {
+            fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+                let usual = Self::from_pairs([]).map_err(|_| core::fmt::Error)?;
+                $($(if let Some(value) = $grammar.value(&self.$key).filter(|_| self.$key != usual.$key) {
+                    write!(f, "{}={value} ", stringify!($key))?;
+                })*)*
+                Ok(())
+            }
+        }
     };
 }
 pub(super) use options;

@@ -2,7 +2,10 @@
 
 //! The list of message sizes.
 
+use core::fmt;
+
 use super::{parse_bytes, values::Grammar, Expected};
+use crate::logic::record::Commas;
 
 /// The largest message, in bytes.
 pub const MAX_SIZE: u32 = 8 << 20;
@@ -29,20 +32,25 @@ impl Sizes {
         Self { sizes, all: false }
     }
 
-    fn parse(text: &str, expected: Expected) -> Result<Self, Expected> {
+    /// These sizes, unless there are none or too many, or one is out of range.
+    pub fn of(list: impl IntoIterator<Item = impl TryInto<u32>>) -> Option<Self> {
         let mut sizes = [0; CAPACITY];
-        let all = text == "all";
-        if all {
-            for (slot, power) in sizes.iter_mut().zip(1..=MAX_SIZE.ilog2()) {
-                *slot = 1u32.wrapping_shl(power);
-            }
-        } else {
-            for (index, word) in text.split(',').enumerate() {
-                let size = parse_bytes(word).filter(|size| (1..=MAX_SIZE.into()).contains(size));
-                *sizes.get_mut(index).ok_or(expected)? = size.ok_or(expected)? as u32;
-            }
+        for (index, size) in list.into_iter().enumerate() {
+            *sizes.get_mut(index)? = size
+                .try_into()
+                .ok()
+                .filter(|s| (1..=MAX_SIZE).contains(s))?;
         }
-        Ok(Self { sizes, all })
+        (sizes[0] != 0).then_some(Self { sizes, all: false })
+    }
+
+    fn parse(text: &str, expected: Expected) -> Result<Self, Expected> {
+        let all = text == "all";
+        let list = match all {
+            true => Self::of((1..=MAX_SIZE.ilog2()).map(|power| 1u32.wrapping_shl(power))),
+            false => Self::of(text.split(',').map(|word| parse_bytes(word).unwrap_or(0))),
+        };
+        list.map(|list| Self { all, ..list }).ok_or(expected)
     }
 
     /// Whether they were given as `all`, which for datagrams ends at the MTU.
@@ -58,5 +66,14 @@ impl Sizes {
     /// The largest size.
     pub fn largest(&self) -> u32 {
         self.iter().max().unwrap_or(0)
+    }
+}
+
+impl fmt::Display for Sizes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.all {
+            true => f.write_str("all"),
+            false => Commas(self.iter()).fmt(f),
+        }
     }
 }

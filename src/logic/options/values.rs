@@ -2,10 +2,10 @@
 
 //! The grammars of single values.
 
-use core::net::IpAddr;
+use core::{fmt, net::IpAddr};
 
 use super::{Choice, Expected, OptionError};
-use crate::logic::{name::Name, units::parse_digits};
+use crate::logic::{name::Name, record::Commas, units::parse_digits};
 
 /// The values that an option takes, and how to read one.
 pub(super) struct Grammar<T> {
@@ -15,6 +15,11 @@ pub(super) struct Grammar<T> {
 }
 
 impl<T> Grammar<T> {
+    /// What a field holds, be it a `T` or an `Option<T>`.
+    pub(super) fn value<'a>(&self, field: impl Into<Option<&'a T>>) -> Option<&'a T> {
+        field.into()
+    }
+
     pub(super) fn read<'a>(&self, key: &'a str, value: &'a str) -> Result<T, OptionError<'a>> {
         (self.parse)(value, self.expected).map_err(|expected| OptionError::Invalid {
             key,
@@ -90,6 +95,12 @@ pub struct CpuChoice {
     pub own: u32,
     /// The CPU of a loopback's server.
     pub loopback_server: Option<u32>,
+}
+
+impl fmt::Display for CpuChoice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Commas([Some(self.own), self.loopback_server].iter().flatten()).fmt(f)
+    }
 }
 
 pub(super) const CPUS: Grammar<CpuChoice> = Grammar {

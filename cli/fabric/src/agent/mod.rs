@@ -80,7 +80,7 @@ fn answer(
     };
     match (request, &*participant) {
         (Request::Ping, _) => Ok(Reply::Pong),
-        (Request::Serve(setup), None) => participant.insert(Participant::new(setup)).serve(stop),
+        (Request::Serve(setup), None) => participant.insert(Participant::new(setup)?).serve(stop),
         (Request::Measure(peer), Some(participant)) => {
             Ok(Reply::Measured(participant.measure(peer, stop, &mut watch)))
         }

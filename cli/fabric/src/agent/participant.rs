@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::JoinHandle;
 
 use ib_rdma_lat::logic::errno::Errno;
-use ib_rdma_lat::logic::options::{Op, Role};
+use ib_rdma_lat::logic::options::{Options, Role, Sizes};
 use rdmalat_measure::diagnose::{Diagnosis, diagnose};
-use rdmalat_measure::{Engine, Loaded, Loader, OptionLine, Session, measure};
+use rdmalat_measure::{Engine, Loaded, Loader, Session, measure};
 use rdmalat_model::{Event, Failure, Measurement, Stage};
 
 use crate::protocol::{Reply, Setup};
@@ -20,6 +20,7 @@ const LONG_MESSAGE: u32 = 16 << 10;
 /// All that the agent has set up on its node.
 pub struct Participant {
     setup: Setup,
+    options: Options,
     engine: Engine,
     loaded: Loaded,
     server: Option<Server>,
@@ -27,13 +28,14 @@ pub struct Participant {
 
 impl Participant {
     /// Changes nothing yet.
-    pub fn new(setup: Setup) -> Self {
-        Self {
+    pub fn new(setup: Setup) -> Result<Self, String> {
+        Ok(Self {
+            options: Options::parse(&setup.options).map_err(|why| why.to_string())?,
             setup,
             engine: Engine::User,
             loaded: Loaded::default(),
             server: None,
-        }
+        })
     }
 
     /// Starts the server: in the kernel if it can, else in user space.
@@ -68,10 +70,8 @@ impl Participant {
         if loaded.by_us {
             self.loaded = loaded;
         }
-        self.server = Some(Server::start(
-            engine.start(&self.options(Role::Server, self.setup.address))?,
-            stop,
-        )?);
+        let session = engine.start(&self.end(Role::Server, self.setup.address))?;
+        self.server = Some(Server::start(session, stop)?);
         self.engine = engine;
         Ok(())
     }
@@ -83,29 +83,22 @@ impl Participant {
         stop: &AtomicBool,
         watch: &mut dyn FnMut(&Event),
     ) -> Attempt {
-        let mut run = |size: u32, iters: u32| -> Result<Option<Measurement>, Failure> {
-            let line = self.client(peer).with("op", Op::Send).with("size", size);
-            let line = line.with("iters", iters).with("warmup", iters / 5);
-            let mut measured = measure(&self.engine, &line, stop, watch);
-            measured
-                .errors
-                .into_iter()
-                .next()
-                .map_or(Ok(measured.results.pop()), Err)
+        let mut run = |options: &Options| -> Result<Option<Measurement>, Failure> {
+            let mut measured = measure(&self.engine, options, stop, watch);
+            let error = measured.errors.into_iter().next();
+            error.map_or(Ok(measured.results.pop()), Err)
         };
-        let timed = run(self.setup.size, self.setup.iters)?;
-        if self.setup.size < LONG_MESSAGE {
-            run(LONG_MESSAGE, 1)?;
+        let mut options = self.end(Role::Client, peer);
+        let timed = run(&options)?;
+        if options.sizes().largest() < LONG_MESSAGE {
+            options.size = Sizes::of([LONG_MESSAGE]);
+            (options.iters, options.warmup) = (Some(1), Some(0));
+            run(&options)?;
         }
+        let why = "the result has no percentiles";
         let (p50_us, p99_us) = timed
             .and_then(|result| result.p50_us.zip(result.p99_us))
-            .ok_or_else(|| {
-                Failure::new(
-                    Stage::Measure,
-                    Errno::ENODATA,
-                    "the result has no percentiles",
-                )
-            })?;
+            .ok_or_else(|| Failure::new(Stage::Measure, Errno::ENODATA, why))?;
         Ok(Latency { p50_us, p99_us })
     }
 
@@ -116,7 +109,7 @@ impl Participant {
         stop: &AtomicBool,
         watch: &mut dyn FnMut(&Event),
     ) -> Result<Diagnosis, Failure> {
-        diagnose(&self.engine, &self.client(peer), stop, watch)
+        diagnose(&self.engine, &self.end(Role::Client, peer), stop, watch)
     }
 
     /// Stops the server, and unloads the module if it was loaded for this test.
@@ -125,20 +118,11 @@ impl Participant {
         self.loaded.undo()
     }
 
-    fn client(&self, peer: IpAddr) -> OptionLine {
-        self.options(Role::Client, peer)
-            .with("src_ip", self.setup.address)
-    }
-
-    fn options(&self, role: Role, server: IpAddr) -> OptionLine {
-        OptionLine::new()
-            .with("role", role)
-            .with("server_ip", server)
-            .with("port", self.setup.port)
-            .with("poll", &self.setup.poll)
-            .with("timeout", self.setup.timeout)
-            .with_some("dev", self.setup.dev.as_ref())
-            .with_some("tos", self.setup.tos)
+    fn end(&self, role: Role, server: IpAddr) -> Options {
+        let mut options = self.options.clone();
+        (options.role, options.server_ip) = (Some(role), Some(server));
+        options.src_ip = (role == Role::Client).then_some(self.setup.address);
+        options
     }
 }
 

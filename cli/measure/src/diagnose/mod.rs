@@ -7,16 +7,16 @@ mod tests;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use ib_rdma_lat::logic::options::{Op, QpKind};
+use ib_rdma_lat::logic::options::{Op, Options, QpKind, Sizes};
 use rdmalat_model::{Event, Failure};
 
-use crate::{Engine, OptionLine, measure};
+use crate::{Engine, measure};
 use ladder::{Probed, Traffic};
 
 pub use diagnosis::{Diagnosis, Rung, Status, Step};
 
 /// Round trips at each size: enough to show that it works more than once.
-const ROUNDS: u32 = 2;
+const ROUNDS: u64 = 2;
 
 /// Climbs the ladder. `client` holds the options of a client, with the peer's address.
 ///
@@ -25,22 +25,19 @@ const ROUNDS: u32 = 2;
 /// A failure of this host's own, which says nothing about the path.
 pub fn diagnose(
     engine: &Engine,
-    client: &OptionLine,
+    client: &Options,
     stop: &AtomicBool,
     watch: &mut dyn FnMut(&Event),
 ) -> Result<Diagnosis, Failure> {
     ladder::climb(|traffic, sizes| {
-        let sizes = Vec::from_iter(sizes.iter().map(u32::to_string)).join(",");
-        let line = client
-            .clone()
-            .with("size", sizes)
-            .with("iters", ROUNDS)
-            .with("warmup", 0);
-        let line = match traffic {
-            Traffic::Datagram => line.with("qp", QpKind::Ud).with("op", Op::Send),
-            Traffic::Connected => line.with("op", Op::Write),
+        let mut options = client.clone();
+        options.size = Sizes::of(sizes.iter().copied());
+        (options.iters, options.warmup) = (Some(ROUNDS), Some(0));
+        (options.qp, options.op) = match traffic {
+            Traffic::Datagram => (QpKind::Ud, Op::Send),
+            Traffic::Connected => (QpKind::Rc, Op::Write),
         };
-        let measured = measure(engine, &line, stop, watch);
+        let measured = measure(engine, &options, stop, watch);
         let first = measured.results.first();
         (!stop.load(Ordering::Relaxed)).then(|| Probed {
             passed: measured

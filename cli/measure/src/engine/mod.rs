@@ -8,9 +8,10 @@ mod user;
 use std::io;
 use std::time::Duration;
 
-use rdmalat_model::{Failure, Tester};
+use ib_rdma_lat::logic::{errno::Errno, options::Options};
+use rdmalat_model::{Failure, Stage, Tester};
 
-use crate::{OptionLine, Session};
+use crate::Session;
 
 pub use loader::{Loaded, Loader};
 
@@ -19,7 +20,7 @@ const MODULE: &str = "ib_rdma_lat";
 /// Where its device appears.
 const DEVICE: &str = "/dev/ib_rdma_lat";
 
-/// Something that takes an option line and gives lines back.
+/// Something that takes options and gives lines back.
 #[derive(Clone, Debug)]
 pub enum Engine {
     /// `ib_rdma_lat.ko`, through its control device.
@@ -57,12 +58,13 @@ impl Engine {
     }
 
     /// Checks the options, makes the engine ready and starts the run.
-    pub fn start(&self, options: &OptionLine) -> Result<Session, Failure> {
-        let parsed = options.parse()?;
+    pub fn start(&self, options: &Options) -> Result<Session, Failure> {
+        let checked = options.check().map_err(|why| why.to_string());
+        checked.map_err(|why| Failure::new(Stage::Options, Errno::EINVAL, why))?;
         self.prepare()?;
         let running = match self {
             Self::Kernel(_) => device::start(&options.to_string())?,
-            Self::User => user::start(parsed)?,
+            Self::User => user::start(options.clone())?,
         };
         Ok(Session::new(running, self.tester()))
     }
