@@ -7,7 +7,7 @@ use std::time::Instant;
 use ib_rdma_lat::logic::{
     channel::Channel,
     fault::Fault,
-    link::{BufferKind, Clock, Link, PortFacts, Provider, Remote, WorkRequest},
+    link::{BufferKind, Clock, Link, PortFacts, Provider, Received, Remote, WorkRequest},
     measure::{Goal, Latency, PolledWrite, Samples},
     name::Name,
     options::{Options, Poll},
@@ -61,7 +61,7 @@ impl Link for Null {
         std::mem::take(&mut self.completed)
     }
 
-    fn take_received(&mut self) -> Option<u32> {
+    fn take_received(&mut self) -> Option<Received> {
         None
     }
 

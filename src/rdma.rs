@@ -23,7 +23,7 @@ mod qp;
 pub(crate) use client::Client;
 pub(crate) use cm::{CmId, Hangup, PrivateData, Reply};
 pub(crate) use counters::PortCounters;
-pub(crate) use cq::Poller;
+pub(crate) use cq::{Arrival, Poller};
 pub(crate) use device::{Lease, Port};
 pub(crate) use gid::Gid;
 pub(crate) use listener::{Listener, Request};

@@ -8,16 +8,16 @@ use crate::{
         engine::platform::{ManualPath, QueuePair, Reply},
         fault::Fault,
         link::{
-            inline_attempts, BufferKind, Clock, Link, Provider, QpSpec, Remote, RemoteAccess,
-            WorkRequest, CONTROL_CAPACITY,
+            inline_attempts, BufferKind, Clock, Link, Provider, QpSpec, Received, Remote,
+            RemoteAccess, WorkRequest, CONTROL_CAPACITY,
         },
         name::Name,
         options::{CqMode, Options},
     },
     os::time,
     rdma::{
-        CmId, Hangup, PeerAccess, Poller, PortCounters, Qp, QpConfig, Reads, RemoteBuffer, Route,
-        Service, Slot,
+        Arrival, CmId, Hangup, PeerAccess, Poller, PortCounters, Qp, QpConfig, Reads, RemoteBuffer,
+        Route, Service, Slot,
     },
 };
 
@@ -127,6 +127,9 @@ impl Link for KernelQp<'_> {
     fn post(&mut self, request: WorkRequest, signalled: bool) -> Result<(), Fault> {
         match request {
             WorkRequest::Send(kind, len) => self.qp.send(self.slot(kind), len, signalled),
+            WorkRequest::SendStamped(len, stamp) => {
+                self.qp.send_datagram(len, Some(stamp), signalled)
+            }
             WorkRequest::Write(len, to) => self.qp.write(len, buffer(to), false, signalled),
             WorkRequest::WriteImm(len, to) => self.qp.write(len, buffer(to), true, signalled),
             WorkRequest::Read(len, from) => self.qp.read(len, buffer(from), signalled),
@@ -160,8 +163,12 @@ impl Link for KernelQp<'_> {
     }
 
     #[inline(always)]
-    fn take_received(&mut self) -> Option<u32> {
-        self.qp.take_received()
+    fn take_received(&mut self) -> Option<Received> {
+        let Arrival { len, immediate } = self.qp.take_received()?;
+        Some(Received {
+            len,
+            stamp: immediate,
+        })
     }
 
     fn store(&mut self, kind: BufferKind, offset: u32, bytes: &[u8]) -> Result<(), Fault> {

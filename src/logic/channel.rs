@@ -6,16 +6,18 @@
 //! immediate data: control messages, empty *signals*, and data.
 
 mod control;
+mod datagrams;
 mod patience;
 
 pub use control::OUT_OF_TURN;
 
 use crate::logic::{
     fault::Fault,
-    link::{BufferKind, Link, QpSpec, WorkRequest},
+    link::{BufferKind, Link, QpSpec, Received, WorkRequest},
     options::{Op, Poll},
     plan::Plan,
 };
+use datagrams::Datagrams;
 use patience::Patience;
 
 /// The state that the measuring loops share.
@@ -29,8 +31,8 @@ pub struct Channel<L> {
     patience: Patience,
     send_capacity: u32,
     /// One request in this many is signalled.
-    batch: u32,
-    /// Signalled requests not yet completed; each stands for at most a batch.
+    stride: u32,
+    /// Signalled requests not yet completed; each stands for at most a stride.
     pending: u32,
     /// Requests since the last signalled one.
     unsignalled: u32,
@@ -43,6 +45,8 @@ pub struct Channel<L> {
     has_message: bool,
     /// When the next nudge is due, and the pause before it.
     next_nudge: Option<(u64, u64)>,
+    /// `None` on a connection.
+    datagrams: Option<Datagrams>,
 }
 
 impl<L: Link> Channel<L> {
@@ -54,7 +58,7 @@ impl<L: Link> Channel<L> {
             signals: 0,
             patience: Patience::new(poll, timeout),
             send_capacity: spec.sends,
-            batch: 1,
+            stride: 1,
             pending: 0,
             unsignalled: 0,
             receive_capacity: spec.receives,
@@ -63,12 +67,13 @@ impl<L: Link> Channel<L> {
             control_len: 0,
             has_message: false,
             next_nudge: None,
+            datagrams: None,
         }
     }
 
     /// Prepares for messages of `size` bytes, with none in flight. Returns the inbound marker.
     pub fn begin_size(&mut self, plan: &Plan, size: u32) -> Result<u8, Fault> {
-        (self.batch, self.data, self.signals) = (plan.batch(size), 0, 0);
+        (self.stride, self.data, self.signals) = (plan.stride(size), 0, 0);
         // With bounce buffers, a look at the atomics' word could undo a peer's work on it.
         if plan.op != Op::Write || plan.streams() {
             return Ok(0);
@@ -77,9 +82,12 @@ impl<L: Link> Channel<L> {
         Ok(self.link.marker())
     }
 
-    /// Fills the empty receive queue with receives for `kind`, and keeps it full.
+    /// Fills the empty receive queue with receives for `kind`, and keeps it full. With datagrams it
+    /// has been so from the start.
     pub fn keep_receiving(&mut self, kind: BufferKind) -> Result<(), Fault> {
-        (self.receive_buffer, self.owed) = (kind, self.receive_capacity);
+        if self.datagrams.is_none() {
+            (self.receive_buffer, self.owed) = (kind, self.receive_capacity);
+        }
         self.replenish()
     }
 
@@ -97,7 +105,7 @@ impl<L: Link> Channel<L> {
     #[inline(always)]
     pub fn in_flight(&self) -> u32 {
         self.pending
-            .wrapping_mul(self.batch)
+            .wrapping_mul(self.stride)
             .wrapping_add(self.unsignalled)
     }
 
@@ -106,10 +114,29 @@ impl<L: Link> Channel<L> {
         self.pending
     }
 
-    /// Posts a request, signalled if it ends a batch.
+    /// Posts a request, signalled if it ends a stride.
     #[inline(always)]
     pub fn post(&mut self, request: WorkRequest) -> Result<(), Fault> {
-        self.post_as(request, self.unsignalled.wrapping_add(1) >= self.batch)
+        self.post_as(request, self.ends_stride())
+    }
+
+    /// How many more requests end this stride; at least one.
+    #[inline(always)]
+    pub fn rest_of_stride(&self) -> u32 {
+        self.stride.saturating_sub(self.unsignalled).max(1)
+    }
+
+    #[inline(always)]
+    fn ends_stride(&self) -> bool {
+        self.unsignalled.wrapping_add(1) >= self.stride
+    }
+
+    /// For what can as well be lost, from within a wait.
+    fn post_if_room(&mut self, request: WorkRequest) -> Result<(), Fault> {
+        if self.in_flight() < self.send_capacity {
+            self.enqueue(request, self.ends_stride())?;
+        }
+        Ok(())
     }
 
     /// Posts a request whose completion [`Channel::await_completions`] will wait for.
@@ -123,6 +150,15 @@ impl<L: Link> Channel<L> {
         if self.in_flight() >= self.send_capacity {
             self.await_room()?;
         }
+        let request = match &mut self.datagrams {
+            Some(datagrams) => datagrams.stamped(request),
+            None => request,
+        };
+        self.enqueue(request, signalled)
+    }
+
+    #[inline(always)]
+    fn enqueue(&mut self, request: WorkRequest, signalled: bool) -> Result<(), Fault> {
         self.link.post(request, signalled)?;
         if signalled {
             (self.pending, self.unsignalled) = (self.pending.wrapping_add(1), 0);
@@ -139,7 +175,7 @@ impl<L: Link> Channel<L> {
         })
     }
 
-    /// Frees the send queue of an earlier batch, at a moment when that delays nothing.
+    /// Frees the send queue of an earlier stride, at a moment when that delays nothing.
     #[inline(always)]
     pub fn reap(&mut self) -> Result<(), Fault> {
         if self.pending > 1 {
@@ -155,9 +191,22 @@ impl<L: Link> Channel<L> {
         let health = self.link.poll();
         let completed = self.link.take_completed();
         self.pending = self.pending.saturating_sub(completed);
-        let mut is_news = completed != 0;
-        while let Some(len) = self.link.take_received() {
-            is_news = true;
+        let has_received = match self.datagrams {
+            Some(_) => self.take_datagrams()?,
+            None => self.take_messages(),
+        };
+        // What arrived before a failure still counts. The link repeats the failure next time.
+        if completed != 0 || has_received {
+            Ok(())
+        } else {
+            health
+        }
+    }
+
+    #[inline(always)]
+    fn take_messages(&mut self) -> bool {
+        let owed = self.owed;
+        while let Some(Received { len, .. }) = self.link.take_received() {
             self.owed = self.owed.wrapping_add(1);
             match len {
                 0 => self.signals = self.signals.wrapping_add(1),
@@ -165,12 +214,7 @@ impl<L: Link> Channel<L> {
                 _ => self.data = self.data.wrapping_add(1),
             }
         }
-        // What arrived before a failure still counts. The link repeats the failure next time.
-        if is_news {
-            Ok(())
-        } else {
-            health
-        }
+        self.owed != owed
     }
 
     /// Runs `work`, whose waits may sleep if `has_slack`: nothing is timed by when they end.
@@ -178,6 +222,14 @@ impl<L: Link> Channel<L> {
         self.patience.has_slack = has_slack;
         let outcome = work(self);
         self.patience.has_slack = false;
+        outcome
+    }
+
+    /// Runs `work`, whose waits may last so many `timeouts`.
+    pub fn with_timeouts<T>(&mut self, timeouts: u64, work: impl FnOnce(&mut Self) -> T) -> T {
+        self.patience.timeouts = timeouts;
+        let outcome = work(self);
+        self.patience.timeouts = 1;
         outcome
     }
 
@@ -214,8 +266,9 @@ impl<L: Link> Channel<L> {
     #[cold]
     #[inline(never)]
     fn check(&mut self) -> Result<(), Fault> {
-        self.patience.check(&self.link)?;
-        self.poll()
+        let waited = self.patience.check(&self.link)?;
+        self.poll()?;
+        self.ask_again_if_due(waited)
     }
 
     /// Waits for something that completions bring about. A control message interrupts it.

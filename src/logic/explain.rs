@@ -26,7 +26,7 @@ impl Fault {
             Self::Bind(errno) | Self::Unreachable(errno) | Self::Call(_, errno) => errno,
             Self::NotListening => Errno::ECONNREFUSED,
             Self::Refused(refusal) | Self::Declined(refusal) => refusal.errno(),
-            Self::Silent | Self::PerftestMismatch => Errno::ETIMEDOUT,
+            Self::Silent | Self::Lost | Self::AllLost | Self::PerftestMismatch => Errno::ETIMEDOUT,
             Self::PerftestVersion(_) => Errno::EPROTONOSUPPORT,
             Self::Disconnected => Errno::ECONNRESET,
             Self::Interrupted | Self::Protocol(_) => Errno::EPROTO,
@@ -184,6 +184,9 @@ impl fmt::Display for Explanation<'_> {
                 write!(f, "{host} was silent for {timeout} s; check that it is up and the link passes this size, or raise timeout")
             }
             Fault::Disconnected => write!(f, "the connection to {host} ended early; see that host's log"),
+            Fault::Lost | Fault::AllLost => {
+                write!(f, "{host} answers, but every datagram of this size was lost; check the MTU along the path, or give a smaller size")
+            }
             Fault::Interrupted => write!(f, "{host} sent a message out of turn; run one release on both ends"),
             Fault::Protocol(what) => write!(f, "{host} {what}; check protocol= and the port at both ends"),
             Fault::Completion(status) => {

@@ -108,6 +108,10 @@ pub enum Fault {
     Disconnected,
     /// The peer sent a control message in mid-test. The loops end on it; the caller reads it.
     Interrupted,
+    /// A datagram or its echo was lost. The latency loop counts that, and goes on.
+    Lost,
+    /// So was every datagram of a size, though the peer is there.
+    AllLost,
     /// The peer broke the protocol in the way described.
     Protocol(&'static str),
     /// A work request failed with this `ib_wc_status`.

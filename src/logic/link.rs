@@ -36,6 +36,8 @@ pub enum BufferKind {
 pub enum WorkRequest {
     /// Sends this many bytes of an outbound buffer; zero is allowed.
     Send(BufferKind, u32),
+    /// The same from the test buffer, with this stamp as immediate data. Only for datagrams.
+    SendStamped(u32, u32),
     /// Writes this many bytes of the outbound test buffer.
     Write(u32, Remote),
     /// The same with immediate data.
@@ -52,6 +54,15 @@ pub enum WorkRequest {
     RegisterInbound(u32),
     /// Undoes `RegisterInbound`.
     InvalidateInbound,
+}
+
+/// A completed receive.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Received {
+    /// The payload's length.
+    pub len: u32,
+    /// Its immediate data, or zero.
+    pub stamp: u32,
 }
 
 /// Time, and the ways to let it pass.
@@ -74,8 +85,8 @@ pub trait Link: Clock {
     fn poll(&mut self) -> Result<(), Fault>;
     /// How many signalled requests have completed since the last call.
     fn take_completed(&mut self) -> u32;
-    /// The payload length of the oldest completed receive not yet taken.
-    fn take_received(&mut self) -> Option<u32>;
+    /// The oldest completed receive not yet taken.
+    fn take_received(&mut self) -> Option<Received>;
 
     /// Copies into an outbound buffer.
     fn store(&mut self, kind: BufferKind, offset: u32, bytes: &[u8]) -> Result<(), Fault>;

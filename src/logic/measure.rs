@@ -6,11 +6,13 @@
 //! progress is reported between stretches, outside every sample.
 
 mod latency;
+mod pace;
 mod rounds;
 mod stream;
 mod verify;
 
 pub use latency::{echo, Latency, Samples};
+pub use pace::{Amount, Pace};
 pub use rounds::{Announced, Fetch, PolledWrite, Registration, Round};
 pub use stream::Stream;
 pub use verify::{fill_read_source, CheckedEcho, CheckedFetch};

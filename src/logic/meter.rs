@@ -6,8 +6,8 @@ use crate::logic::{
     channel::Channel,
     fault::Fault,
     link::Link,
-    measure::{Goal, Latency, Round, Samples, Stream},
-    options::{Length, Protocol, Test},
+    measure::{Amount, Goal, Latency, Round, Samples, Stream, STRETCH},
+    options::{Length, Protocol, QpKind, Test},
     report::{Conditions, Counters, Figures, Outcome, Reporter},
 };
 
@@ -23,6 +23,10 @@ pub struct Meter<'a, L> {
     pub size: u32,
     /// The rounds of the warm-up; `None` while that is still going on.
     pub warmup: Option<u64>,
+    /// The datagrams that were lost, once that is known.
+    pub lost: Option<u64>,
+    /// What the last stream had delivered when it ended.
+    streamed: Amount,
 }
 
 impl<'a, L: Link> Meter<'a, L> {
@@ -40,7 +44,28 @@ impl<'a, L: Link> Meter<'a, L> {
             reporter,
             size,
             warmup: None,
+            lost: None,
+            streamed: Amount::default(),
         }
+    }
+
+    /// Runs `work`, which measures the size and reports it. Whatever ends that early, what it had
+    /// measured is reported as partial.
+    pub fn keeping_partial(
+        mut self,
+        samples: &mut Samples<'_>,
+        work: impl FnOnce(&mut Self, &mut Samples<'_>) -> Result<(), Fault>,
+    ) -> Result<(), Fault> {
+        work(&mut self, samples).inspect_err(|_| {
+            let (done, figures) = if self.conditions.plan.streams() {
+                (self.streamed.messages, Figures::Bandwidth(self.streamed))
+            } else {
+                (samples.histogram.samples(), self.figures(samples))
+            };
+            if done != 0 && self.warmup.is_some() {
+                self.emit(done, figures, None, true);
+            }
+        })
     }
 
     /// Only a native peer knows what a heartbeat is.
@@ -58,9 +83,12 @@ impl<'a, L: Link> Meter<'a, L> {
     ) -> Result<(), Fault> {
         self.time_until(warmup, round, samples)?;
         self.warmup = Some(samples.histogram.samples());
-        self.time_until(goal, round, samples).inspect_err(|&fault| {
-            self.report_partial(fault, samples.histogram.samples(), self.figures(samples))
-        })
+        let outcome = self.time_until(goal, round, samples);
+        self.lost = Some(samples.lost);
+        outcome?;
+        (samples.histogram.samples() != 0)
+            .then_some(())
+            .ok_or(Fault::AllLost)
     }
 
     fn time_until<R: Round<L> + ?Sized>(
@@ -72,17 +100,16 @@ impl<'a, L: Link> Meter<'a, L> {
         let plan = &self.conditions.plan;
         let mut latency = Latency::new(goal, plan.op.is_echoed());
         samples.clear();
+        // Each lost datagram ends a stretch early.
+        let mut next_report = STRETCH / 2;
         while !latency.is_done(samples) {
-            if samples.elapsed != 0 {
+            if samples.elapsed >= next_report {
+                next_report = samples.elapsed.saturating_add(STRETCH / 2);
                 self.channel.link.check()?;
                 if self.warmup.is_some() {
                     let latencies = (plan.test == Test::Lat).then_some(&samples.histogram);
-                    self.reporter.progress(
-                        self.size,
-                        samples.histogram.samples(),
-                        samples.elapsed,
-                        latencies,
-                    );
+                    self.reporter
+                        .progress(self.size, samples.rounds(), samples.elapsed, latencies);
                 }
                 if self.sends_heartbeats() && !plan.op.is_echoed() {
                     self.channel.send_heartbeat()?;
@@ -97,10 +124,10 @@ impl<'a, L: Link> Meter<'a, L> {
     pub fn figures<'s>(&self, samples: &'s Samples<'s>) -> Figures<'s> {
         match self.conditions.plan.test {
             Test::Lat => Figures::Latency(samples),
-            Test::Bw => Figures::Bandwidth {
+            Test::Bw => Figures::Bandwidth(Amount {
                 messages: samples.histogram.samples(),
                 elapsed: samples.elapsed,
-            },
+            }),
         }
     }
 
@@ -109,18 +136,11 @@ impl<'a, L: Link> Meter<'a, L> {
         let began = self.channel.link.now();
         let poured = self
             .pour_from(began, stream, goal)
-            .and_then(|()| stream.drain(self.channel));
-        poured.map(|()| began).inspect_err(|&fault| {
-            let messages = stream.sent.saturating_sub(self.channel.in_flight().into());
-            self.report_partial(
-                fault,
-                messages,
-                Figures::Bandwidth {
-                    messages,
-                    elapsed: self.since(began),
-                },
-            );
-        })
+            .and_then(|()| stream.drain(self.channel, began));
+        if self.warmup.is_some() {
+            self.streamed = stream.pace.delivered;
+        }
+        poured.map(|()| began)
     }
 
     fn pour_from(&mut self, began: u64, stream: &mut Stream, goal: Goal) -> Result<(), Fault> {
@@ -146,13 +166,6 @@ impl<'a, L: Link> Meter<'a, L> {
         self.emit(done, figures, effect, false);
     }
 
-    /// A run that is stopped keeps what it has measured.
-    fn report_partial(&mut self, fault: Fault, done: u64, figures: Figures<'_>) {
-        if fault == Fault::Stopped && done != 0 && self.warmup.is_some() {
-            self.emit(done, figures, None, true);
-        }
-    }
-
     #[inline(never)]
     fn emit(
         &mut self,
@@ -171,6 +184,7 @@ impl<'a, L: Link> Meter<'a, L> {
             warmup: self.warmup.unwrap_or(0),
             figures,
             counters: Counters::since_mark(&mut self.channel.link),
+            lost: self.lost.filter(|_| self.conditions.plan.qp == QpKind::Ud),
             effect,
             partial,
         });

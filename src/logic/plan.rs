@@ -5,7 +5,8 @@
 use crate::logic::{
     fault::Fault,
     link::{BufferKind, PortFacts, QpSpec, RemoteAccess, CONTROL_CAPACITY},
-    options::{CqMode, Length, Op, Options, QpKind, Test, ATOMIC_SIZE, MAX_DEPTH, MAX_SIZE},
+    options::{CqMode, Op, Options, QpKind, Test, ATOMIC_SIZE, MAX_DEPTH, MAX_SIZE},
+    wire::REVISION,
 };
 
 /// The shortest control message.
@@ -52,6 +53,10 @@ pub struct Plan {
     pub largest: u32,
     /// The planned length of the run; 0 if it goes by rounds.
     pub seconds: u32,
+    /// The same for one size.
+    pub seconds_each: u32,
+    /// The client's revision of the protocol.
+    pub revision: u8,
 }
 
 impl Plan {
@@ -59,6 +64,7 @@ impl Plan {
     pub fn new(options: &Options, port: &PortFacts) -> Result<Self, Fault> {
         let stops_at_mtu = options.qp == QpKind::Ud && options.sizes().is_all();
         let is_free = |len: &u8| options.sizes().iter().all(|size| size != u32::from(*len));
+        let seconds_each = options.duration.unwrap_or(0);
         let plan = Self {
             op: options.op,
             test: options.test,
@@ -78,10 +84,9 @@ impl Plan {
             } else {
                 options.sizes().largest()
             },
-            seconds: match options.length() {
-                Length::Iters(_) => 0,
-                Length::Seconds(each) => each.saturating_mul(options.sizes().iter().count() as u32),
-            },
+            seconds: seconds_each.saturating_mul(options.sizes().iter().count() as u32),
+            seconds_each,
+            revision: REVISION,
         };
         plan.check_support(port)?;
         Ok(plan.notifying_if(options.cq() != CqMode::Direct))
@@ -105,6 +110,11 @@ impl Plan {
             && (!bandwidth || self.op.is_echoed() || self.op == Op::Read)
             && (!self.bidir || self.streams())
             && (!self.fetches() || self.reads != 0)
+    }
+
+    /// The revision of the protocol that both ends need.
+    pub fn least_revision(&self) -> u8 {
+        (self.qp == QpKind::Ud).into()
     }
 
     /// Fails with the reason if `port` lacks something that the plan needs.
@@ -157,17 +167,37 @@ impl Plan {
         }
     }
 
-    /// How many requests of this size share one completion, and messages one credit.
-    ///
-    /// Large ones get one each, so that progress shows well within `timeout`.
+    /// How many messages of a stream share one credit.
     pub fn batch(&self, size: u32) -> u32 {
-        if !self.streams() {
-            return SIGNAL_INTERVAL;
+        self.share_of_depth(1 << 20, size)
+    }
+
+    /// How many requests of this size share one completion.
+    ///
+    /// Large ones get one each, so that progress shows even on a slow link.
+    pub fn stride(&self, size: u32) -> u32 {
+        if self.streams() {
+            self.share_of_depth(64 << 10, size)
+        } else {
+            SIGNAL_INTERVAL
         }
-        let by_bytes = (1u32 << 20).checked_div(size).unwrap_or(1);
+    }
+
+    fn share_of_depth(&self, bytes: u32, size: u32) -> u32 {
         u32::from(self.depth / 4)
-            .min(by_bytes)
+            .min(bytes.checked_div(size).unwrap_or(1))
             .clamp(1, SIGNAL_INTERVAL)
+    }
+
+    /// How many messages a stream posts while it knows nothing of the link.
+    pub fn first_flight(&self, size: u32) -> u32 {
+        let by_bytes = (256u32 << 10).checked_div(size).unwrap_or(1);
+        by_bytes.min(self.depth.into()).max(1)
+    }
+
+    /// Only a read's completion, or an RC one on InfiniBand or RoCE, says that the data has arrived.
+    pub fn completion_is_arrival(&self, port: &PortFacts) -> bool {
+        self.op == Op::Read || (self.qp == QpKind::Rc && !port.iwarp)
     }
 
     /// The queues and buffers of one side, with only the rights that the operation needs.

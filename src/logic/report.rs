@@ -53,6 +53,8 @@ impl Audience {
 pub trait Output {
     /// Passes one line on.
     fn emit(&self, audience: Audience, line: fmt::Arguments<'_>);
+    /// Passes one line to the log alone, if that is more than the watcher.
+    fn log_aside(&self, audience: Audience, line: fmt::Arguments<'_>);
     /// Whether a program watches the run.
     fn is_watched(&self) -> bool;
     /// Writes the cause and the fix of `fault`, if there is more to say than an [`Explanation`] does.
@@ -235,19 +237,31 @@ impl Reporter<'_> {
 
     /// One size's result; for a watcher, its histogram first.
     ///
-    /// The log never gets a partial result, so that a script cannot take it for a whole one.
+    /// In the log a partial result is of another kind, so that no script takes it for a whole one.
     pub fn result(&self, outcome: &Outcome<'_>) {
         let is_wanted = self.output.is_watched() && outcome.conditions.role != Role::Server;
         if let (Figures::Latency(samples), true) = (outcome.figures, is_wanted) {
             self.histogram(outcome.size, &samples.histogram);
         }
+        let run = self.run;
         let audience = match outcome.conditions.role {
-            _ if outcome.partial => Audience::Watcher,
             Role::Server => Audience::LogThrottled,
             Role::Client | Role::Loopback => Audience::Log,
         };
+        let emit = |audience| {
+            self.output
+                .emit(audience, format_args!("result run={run} {outcome}"))
+        };
+        if !outcome.partial {
+            return emit(audience);
+        }
         self.output
-            .emit(audience, format_args!("result run={} {outcome}", self.run));
+            .log_aside(audience, format_args!("partial run={run} {outcome}"));
+        emit(if audience.is_expendable() {
+            Audience::Progress
+        } else {
+            Audience::Watcher
+        });
     }
 
     fn histogram(&self, size: u32, histogram: &Histogram<'_>) {

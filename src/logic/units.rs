@@ -57,6 +57,23 @@ impl fmt::Display for Thousandths {
     }
 }
 
+/// Shows the first number over the second with three decimals, or with as many as give three
+/// significant digits.
+pub struct Ratio(pub u64, pub u64);
+
+impl fmt::Display for Ratio {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let scaled = |decimals| scale(self.0, 10u64.saturating_pow(decimals), self.1);
+        let decimals = (3..=15)
+            .find(|&decimals| scaled(decimals) >= 100)
+            .unwrap_or(3);
+        let (value, unit) = (scaled(decimals), 10u64.saturating_pow(decimals));
+        let [whole, part] =
+            [value.checked_div(unit), value.checked_rem(unit)].map(Option::unwrap_or_default);
+        write!(f, "{whole}.{part:0width$}", width = decimals as usize)
+    }
+}
+
 /// Reads decimal digits and nothing else: `str::parse` would take a sign too.
 pub fn parse_digits(text: &str) -> Option<u64> {
     text.bytes()

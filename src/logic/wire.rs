@@ -14,6 +14,8 @@ use crate::logic::{
 
 /// The protocol's version. The magic and this byte lead all private data in every version.
 pub const VERSION: u8 = 1;
+/// Rises with each addition that a peer of the same version may lack. 1 counts lost datagrams.
+pub const REVISION: u8 = 1;
 /// The bytes of a control message that carry meaning; the rest are zero.
 pub const MESSAGE_LEN: usize = 32;
 
@@ -76,6 +78,8 @@ impl Plan {
             &self.depth.to_be_bytes(),
             &self.largest.to_be_bytes(),
             &self.seconds.to_be_bytes(),
+            &self.seconds_each.to_be_bytes(),
+            &[self.revision],
         ])
     }
 
@@ -85,9 +89,10 @@ impl Plan {
         if version != VERSION {
             return Err(Refusal::Version(VERSION));
         }
-        Self::read(&mut reader)
-            .filter(Self::is_valid)
-            .ok_or(Refusal::Malformed)
+        match Self::read(&mut reader).filter(Self::is_valid) {
+            Some(plan) if plan.revision < plan.least_revision() => Err(Refusal::Version(VERSION)),
+            plan => plan.ok_or(Refusal::Malformed),
+        }
     }
 
     fn read(reader: &mut Reader<'_>) -> Option<Self> {
@@ -107,18 +112,23 @@ impl Plan {
             depth: u16::from_be_bytes(reader.take()?),
             largest: u32::from_be_bytes(reader.take()?),
             seconds: u32::from_be_bytes(reader.take()?),
+            seconds_each: u32::from_be_bytes(reader.take()?),
+            revision: reader.byte()?,
         })
     }
 }
 
 /// The private data with which a server accepts.
 pub fn acceptance() -> PrivateData {
-    join(&[&MAGIC, &[VERSION]])
+    join(&[&MAGIC, &[VERSION, REVISION]])
 }
 
-/// Whether a server of ours accepted, and not some other program.
-pub fn is_acceptance(data: &PrivateData) -> bool {
-    matches!(Reader::open(data), Some((_, VERSION)))
+/// The revision of a server of ours that accepted. `None` means that some other program did.
+pub fn accepted_by(data: &PrivateData) -> Option<u8> {
+    Reader::open(data)
+        .filter(|opened| opened.1 == VERSION)?
+        .0
+        .byte()
 }
 
 impl Refusal {
@@ -237,6 +247,19 @@ impl Message {
             &kind.to_be_bytes(),
             fields.map(u64::to_be_bytes).as_flattened(),
         ])
+    }
+
+    /// As a datagram, which has its `turn` in the upper half of the kind.
+    pub fn encode_in_turn(self, turn: u32) -> [u8; MESSAGE_LEN] {
+        let [_, _, _, _, rest @ ..] = self.encode();
+        join(&[&turn.to_be_bytes(), &rest])
+    }
+
+    /// Reads that.
+    pub fn decode_in_turn(bytes: [u8; MESSAGE_LEN]) -> Option<(u32, Self)> {
+        let [a, b, c, d, rest @ ..] = bytes;
+        let message = Self::decode(&join(&[&[0; 4], &rest]))?;
+        Some((u32::from_be_bytes([a, b, c, d]), message))
     }
 
     /// Reads a message; `None` if it is none of ours.

@@ -7,7 +7,7 @@
 
 use core::{
     ptr::NonNull,
-    sync::atomic::{AtomicU32, Ordering},
+    sync::atomic::{AtomicU32, AtomicU64, Ordering},
 };
 
 use super::Lease;
@@ -42,6 +42,14 @@ pub(super) enum Kind {
     Receive,
 }
 
+/// A receive that succeeded.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Arrival {
+    pub(crate) len: u32,
+    /// Zero if it brought none.
+    pub(crate) immediate: u32,
+}
+
 /// What the handlers write. The core runs them one at a time, so a load and a store can increment.
 struct Tallies {
     signalled: Opaque<sys::ib_cqe>,
@@ -53,20 +61,20 @@ struct Tallies {
     failures: AtomicU32,
     /// That of the first failure.
     status: AtomicU32,
-    /// The length of receive number n is at n modulo this ring's size, a power of two.
-    lengths: Vec<AtomicU32>,
+    /// Receive number n is at n modulo this ring's size, a power of two.
+    arrivals: Vec<AtomicU64>,
     /// Nobody sleeps on a queue that its owner polls.
     wakeup: Option<Wakeup>,
 }
 
 impl Tallies {
     #[inline(always)]
-    fn length(&self, number: u32) -> Option<&AtomicU32> {
-        self.lengths
-            .get(number as usize & self.lengths.len().wrapping_sub(1))
+    fn arrival(&self, number: u32) -> Option<&AtomicU64> {
+        self.arrivals
+            .get(number as usize & self.arrivals.len().wrapping_sub(1))
     }
 
-    fn count(&self, kind: Kind, status: u32, len: u32) {
+    fn count(&self, kind: Kind, status: u32, arrival: Arrival) {
         let increment = |counter: &AtomicU32| {
             counter.store(
                 counter.load(Ordering::Relaxed).wrapping_add(1),
@@ -88,8 +96,11 @@ impl Tallies {
             _ if failed => increment(&self.failures),
             Kind::Signalled => increment(&self.sends),
             Kind::Receive => {
-                if let Some(slot) = self.length(self.receives.load(Ordering::Relaxed)) {
-                    slot.store(len, Ordering::Relaxed);
+                if let Some(slot) = self.arrival(self.receives.load(Ordering::Relaxed)) {
+                    slot.store(
+                        u64::from(arrival.immediate) << 32 | u64::from(arrival.len),
+                        Ordering::Relaxed,
+                    );
                 }
                 increment(&self.receives);
             }
@@ -136,7 +147,7 @@ impl Cq {
             receives: AtomicU32::new(0),
             failures: AtomicU32::new(0),
             status: AtomicU32::new(sys::IB_WC_SUCCESS),
-            lengths: filled(receives.next_power_of_two() as usize, AtomicU32::default)?,
+            arrivals: filled(receives.next_power_of_two() as usize, AtomicU64::default)?,
             wakeup: (poller != Poller::Direct).then(|| wakeup.clone()),
         };
         let tallies = boxed(tallies)?;
@@ -208,16 +219,19 @@ impl Cq {
     }
 
     #[inline(always)]
-    pub(super) fn take_receive(&mut self) -> Option<u32> {
+    pub(super) fn take_receive(&mut self) -> Option<Arrival> {
         if self.tallies.receives.load(Ordering::Acquire) == self.receives_taken {
             return None;
         }
-        let len = self
+        let both = self
             .tallies
-            .length(self.receives_taken)?
+            .arrival(self.receives_taken)?
             .load(Ordering::Relaxed);
         self.receives_taken = self.receives_taken.wrapping_add(1);
-        Some(len)
+        Some(Arrival {
+            len: both as u32,
+            immediate: (both >> 32) as u32,
+        })
     }
 }
 
@@ -238,16 +252,18 @@ unsafe extern "C" fn done<const KIND: u8>(cq: *mut sys::ib_cq, wc: *mut sys::ib_
         _ if KIND == Kind::Receive as u8 => Kind::Receive,
         _ => Kind::Unsignalled,
     };
-    // SAFETY: The context is the queue's tallies. The status is always valid, and the length is in
-    // a receive that succeeded.
-    let (tallies, status, len) = unsafe {
+    let mut arrival = Arrival::default();
+    // SAFETY: The context is the queue's tallies. The status is always valid, the length and the flags
+    // are in a receive that succeeded, and the immediate data is if the flags say so.
+    let (tallies, status) = unsafe {
         let status = (*wc).status;
-        let has_len = matches!(kind, Kind::Receive) && status == sys::IB_WC_SUCCESS;
-        (
-            &*(*cq).cq_context.cast::<Tallies>(),
-            status,
-            if has_len { (*wc).byte_len } else { 0 },
-        )
+        if matches!(kind, Kind::Receive) && status == sys::IB_WC_SUCCESS {
+            arrival.len = (*wc).byte_len;
+            if (*wc).wc_flags as u32 & sys::IB_WC_WITH_IMM != 0 {
+                arrival.immediate = u32::from_be((*wc).ex.imm_data);
+            }
+        }
+        (&*(*cq).cq_context.cast::<Tallies>(), status)
     };
-    tallies.count(kind, status, len);
+    tallies.count(kind, status, arrival);
 }

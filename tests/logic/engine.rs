@@ -1,13 +1,16 @@
 //! The whole engine, on simulated hosts. The first host serves, and the second measures.
 
 mod cpus;
+mod datagrams;
 mod faults;
 mod handshake;
 mod limits;
 mod listening;
 mod native;
+mod partial;
 mod perftest;
 mod route;
+mod streams;
 
 use crate::sim::{Host, Started};
 

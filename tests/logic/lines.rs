@@ -3,7 +3,7 @@ use ib_rdma_lat::logic::{
     fault::Stage,
     record::Record,
     report::{ErrorLine, Throttle},
-    units::{Thousandths, SECOND},
+    units::{Ratio, Thousandths, SECOND},
 };
 use proptest::prelude::*;
 
@@ -15,6 +15,22 @@ fn every_errno_of_linux_has_a_name() {
     // Linux has left these two out.
     assert_eq!((1..=133).filter(is_unnamed).collect::<Vec<_>>(), [41, 58]);
     assert_eq!(Errno(23).to_string(), "ENFILE");
+}
+
+#[test]
+fn a_slow_rate_keeps_three_significant_digits() {
+    let per_second = [97_123_456_789, 123_456_789, 31_459_000, 2_718, 16, 0];
+    assert_eq!(
+        per_second.map(|bits| Ratio(bits, SECOND).to_string()),
+        [
+            "97.123",
+            "0.123",
+            "0.0314",
+            "0.00000271",
+            "0.0000000160",
+            "0.000"
+        ]
+    );
 }
 
 #[test]

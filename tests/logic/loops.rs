@@ -5,7 +5,7 @@ use std::cell::Cell;
 use ib_rdma_lat::logic::{
     channel::Channel,
     fault::Fault,
-    link::{BufferKind, Clock, Link, Remote, WorkRequest},
+    link::{BufferKind, Clock, Link, Received, Remote, WorkRequest},
     measure::{Goal, Latency, PolledWrite, Samples},
     options::Poll,
     plan::{Plan, Side},
@@ -73,7 +73,7 @@ impl Link for Echo {
         std::mem::take(&mut self.untaken)
     }
 
-    fn take_received(&mut self) -> Option<u32> {
+    fn take_received(&mut self) -> Option<Received> {
         None
     }
 

@@ -11,8 +11,12 @@ mod qp;
 mod scheduler;
 mod started;
 mod tcp;
+mod transit;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::{
+    collections::VecDeque,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
 
 pub use host::{Host, Nic};
 pub use platform::Sim;
@@ -29,6 +33,8 @@ struct State {
     listeners: Vec<listener::ListenerState>,
     qps: Vec<qp::QpState>,
     sockets: Vec<tcp::SocketState>,
+    /// The first to arrive comes first.
+    in_transit: VecDeque<transit::Request>,
 }
 
 /// Hosts on one network. The thread that makes it is the test's, and takes turns with the engine's.

@@ -18,8 +18,28 @@ fn plan(line: &str) -> Plan {
 fn version_1_of_a_request_is_fixed() {
     let bytes =
         private_data(b"RLAT\x01\x03\x01\x00\x01\x10\x41\x00\x80\x00\x00\x10\x00\x00\x00\x00\x06");
-    let plan = plan("op=read test=bw bidir=1 size=64,4k duration=3");
+    let plan = Plan {
+        seconds_each: 0,
+        revision: 0,
+        ..plan("op=read test=bw bidir=1 size=64,4k duration=3")
+    };
     assert_eq!((plan.encode(), Plan::decode(&bytes)), (bytes, Ok(plan)));
+}
+
+#[test]
+fn a_client_that_cannot_count_lost_datagrams_is_told_to_upgrade() {
+    let request = |line| {
+        Plan {
+            revision: 0,
+            ..plan(line)
+        }
+        .encode()
+    };
+    assert_eq!(
+        Plan::decode(&request("op=send qp=ud")),
+        Err(Refusal::Version(1))
+    );
+    assert!(Plan::decode(&request("op=send")).is_ok());
 }
 
 #[test]
@@ -115,6 +135,7 @@ proptest! {
             Message::Abort(Refusal::Memory(wide)),
         ] {
             prop_assert_eq!(Message::decode(&message.encode()), Some(message));
+            prop_assert_eq!(Message::decode_in_turn(message.encode_in_turn(word)), Some((word, message)));
         }
     }
 }

@@ -86,7 +86,7 @@ pub struct Measurement {
     /// Messages per second.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub msg_s: Option<u64>,
-    /// The run was stopped before it had measured all its rounds.
+    /// The run was stopped, or failed, before it had measured all its rounds.
     #[serde(default)]
     pub partial: bool,
     /// Every other key of the line, so that a newer module's keys are kept.

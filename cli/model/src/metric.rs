@@ -118,7 +118,11 @@ impl Metric {
 
     /// `value` with as many decimals as the module reports.
     pub fn format(self, value: f64) -> String {
-        let decimals = if self == Self::Rate { 0 } else { 3 };
+        let decimals = match self {
+            Self::Rate => 0,
+            Self::Gbit if value > 0.0 => (2.0 - value.log10().floor()).clamp(3.0, 15.0) as usize,
+            _ => 3,
+        };
         format!("{value:.decimals$}")
     }
 

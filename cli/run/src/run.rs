@@ -240,6 +240,8 @@ impl RunArgs {
             .for_each(|check| say(&format!("FAIL: {check}")));
         if run.interrupted && !run.results.is_empty() {
             say("stopped early; this is what was measured until then");
+        } else if run.results.iter().any(|result| result.partial) {
+            say("what is marked partial was measured until then");
         }
         if run.interrupted || !run.errors.is_empty() || !missed.is_empty() {
             return Outcome::Fault;

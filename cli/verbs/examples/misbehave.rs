@@ -9,7 +9,7 @@ use ib_rdma_lat::logic::engine::{Answer, Platform, Run, Worker};
 use ib_rdma_lat::logic::fault::{During, Fault, Refusal, Stage};
 use ib_rdma_lat::logic::link::{BufferKind, Link, QpSpec, Remote, RemoteAccess, WorkRequest};
 use ib_rdma_lat::logic::options::Options;
-use ib_rdma_lat::logic::plan::Plan;
+use ib_rdma_lat::logic::plan::{Plan, Side};
 use ib_rdma_lat::logic::wire::Message;
 
 /// The size that every test announces. It ends in the middle of a page.
@@ -105,7 +105,7 @@ impl<P: Platform> Client<'_, P> {
         };
         let iwarp = endpoint.port().iwarp;
         let mut channel = endpoint.open(&spec)?.into_channel(&spec);
-        channel.expect_greeting(&plan)?;
+        channel.expect_greeting(&plan, Side::Client)?;
         if let Answer::Rejected(data) = channel.link.connect(&plan.encode())? {
             return Ok(format!("rejected {:?}", Refusal::decode(&data)));
         }

@@ -19,7 +19,7 @@ pub(crate) fn table(series: &Series) -> Table {
             metric.unit().to_owned()
         });
     }
-    table = table.text_column("");
+    table = table.number_column("lost").text_column("");
     let sizes = series.by_size();
     let is_repeated = sizes.len() < series.results.len();
     for (size, repeats) in &sizes {
@@ -29,13 +29,23 @@ pub(crate) fn table(series: &Series) -> Table {
             } else {
                 String::new()
             };
-            let head = [size.to_string(), run, result.iters.to_string()].map(Cell::from);
+            let head = [size.to_string(), run, rounds(result).to_string()].map(Cell::from);
             let figures = metrics.iter().map(|&metric| figure(metric, result));
             let note = Cell::from(if result.partial { "partial" } else { "" });
-            table.row(head.into_iter().chain(figures).chain([note]));
+            let lost = Cell::from(result.detail("lost").unwrap_or_default());
+            table.row(head.into_iter().chain(figures).chain([lost, note]));
         }
     }
     table
+}
+
+/// A run that ended early did not make the rounds that it was asked for.
+fn rounds(result: &Measurement) -> u64 {
+    if result.partial {
+        result.samples()
+    } else {
+        result.iters
+    }
 }
 
 fn figure(metric: Metric, result: &Measurement) -> Cell {

@@ -3,14 +3,15 @@
 //! Control messages. They go strictly in turn, so one buffer for each direction is enough.
 
 use super::{
+    datagrams::Datagrams,
     patience::{doze, Patience, LONGEST_SLEEP, SLEEP_AFTER},
     Channel,
 };
 use crate::logic::{
     fault::{Fault, Refusal},
     link::{BufferKind, Link, QpSpec, Remote, WorkRequest},
-    options::Poll,
-    plan::Plan,
+    options::{Poll, QpKind},
+    plan::{Plan, Side},
     units::{MILLISECOND, SECOND},
     wire::{Message, MESSAGE_LEN},
 };
@@ -34,9 +35,15 @@ impl<L: Link> Channel<L> {
     }
 
     /// Posts the receive for the peer's first message. Call it before connecting or accepting.
-    pub fn expect_greeting(&mut self, plan: &Plan) -> Result<(), Fault> {
+    pub fn expect_greeting(&mut self, plan: &Plan, side: Side) -> Result<(), Fault> {
         self.control_len = plan.control_len.into();
-        self.link.post_receive(BufferKind::Control)
+        if plan.qp == QpKind::Rc {
+            return self.link.post_receive(BufferKind::Control);
+        }
+        self.keep_receiving(BufferKind::Data)?;
+        self.datagrams = Some(Datagrams::new(plan, side));
+        self.patience.may_wait_in_vain = true;
+        Ok(())
     }
 
     /// Makes every wait fail once `limit` seconds have passed from now.
@@ -56,10 +63,18 @@ impl<L: Link> Channel<L> {
 
     /// Sends a message, and waits until it and every request before it have completed.
     pub fn send(&mut self, message: Message) -> Result<(), Fault> {
+        self.post_message(message).and_then(|()| self.flush())
+    }
+
+    /// Only posts it. A flush must come before the next.
+    pub fn post_message(&mut self, message: Message) -> Result<(), Fault> {
         self.replenish()?;
-        self.link.store(BufferKind::Control, 0, &message.encode())?;
-        self.post_signalled(WorkRequest::Send(BufferKind::Control, self.control_len))?;
-        self.flush()
+        let bytes = match &mut self.datagrams {
+            Some(datagrams) => datagrams.begin_message(message),
+            None => message.encode(),
+        };
+        self.link.store(BufferKind::Control, 0, &bytes)?;
+        self.post_signalled(WorkRequest::Send(BufferKind::Control, self.control_len))
     }
 
     /// Tells the client why the server gives up, if that is still possible within a second.
@@ -68,7 +83,7 @@ impl<L: Link> Channel<L> {
         self.has_message = false;
         if self.send(Message::Abort(reason)).is_ok() {
             // iWARP completes a send before it has arrived, so let the client hang up first.
-            let _ends_with_the_connection = self.idle(1, |_| Ok(false));
+            let _ends_with_the_connection = self.idle(|_| Ok(false));
         }
     }
 
@@ -80,14 +95,12 @@ impl<L: Link> Channel<L> {
 
     /// Waits, outside the timed path, until every signalled request has completed.
     pub fn flush(&mut self) -> Result<(), Fault> {
-        self.idle(1, |channel| Ok(channel.pending == 0))
+        self.idle(|channel| Ok(channel.pending == 0))
     }
 
     /// Waits for the peer's first message. Anything else in its place is an error.
     pub fn receive_greeting(&mut self) -> Result<Message, Fault> {
-        self.idle(1, |channel| {
-            Ok(channel.has_message || channel.data != 0 || channel.signals != 0)
-        })?;
+        self.idle(|channel| Ok(channel.has_message || channel.data != 0 || channel.signals != 0))?;
         if !self.has_message {
             return Err(Fault::Protocol(
                 "sent a handshake message of the wrong length",
@@ -98,26 +111,44 @@ impl<L: Link> Channel<L> {
 
     /// Waits for the next message.
     pub fn receive(&mut self) -> Result<Message, Fault> {
-        self.idle(1, |channel| Ok(channel.has_message))?;
+        self.idle(|channel| Ok(channel.has_message))?;
         self.take_message()
     }
 
-    /// Sleeps until a message arrives, for as long as heartbeats come within `timeouts` timeouts.
-    pub fn await_message_with_heartbeats(&mut self, timeouts: u64) -> Result<(), Fault> {
-        self.idle(timeouts, |channel| {
+    /// Waits for a message, for as long as heartbeats come within `timeouts` timeouts. It sleeps,
+    /// unless the message `is_timed`.
+    pub fn await_message_with_heartbeats(
+        &mut self,
+        timeouts: u64,
+        is_timed: bool,
+    ) -> Result<(), Fault> {
+        let has_come = |channel: &mut Self| {
             if core::mem::take(&mut channel.signals) != 0 {
                 channel.patience.begin_wait();
             }
             channel.replenish()?;
             Ok(channel.has_message)
+        };
+        self.with_timeouts(timeouts, |channel| {
+            if is_timed {
+                channel.wait(|channel| channel.poll().and_then(|()| has_come(channel)))
+            } else {
+                channel.idle(has_come)
+            }
         })
     }
 
     fn take_message(&mut self) -> Result<Message, Fault> {
         self.has_message = false;
         let mut bytes = [0; MESSAGE_LEN];
-        self.link.load(self.receive_buffer, 0, &mut bytes)?;
-        match Message::decode(&bytes) {
+        let message = match &mut self.datagrams {
+            Some(datagrams) => datagrams.inbox.take(),
+            None => self
+                .link
+                .load(self.receive_buffer, 0, &mut bytes)
+                .map(|()| Message::decode(&bytes))?,
+        };
+        match message {
             Some(Message::Abort(refusal)) => Err(Fault::Refused(refusal)),
             Some(message) => Ok(message),
             None => Err(Fault::Protocol(
@@ -151,20 +182,16 @@ impl<L: Link> Channel<L> {
         Ok(())
     }
 
-    /// A wait outside the timed path: it sleeps, the longer the longer it has waited. It lasts
-    /// at most `timeouts` times the timeout.
+    /// A wait outside the timed path: it sleeps, the longer the longer it has waited.
     pub fn idle(
         &mut self,
-        timeouts: u64,
         mut done: impl FnMut(&mut Self) -> Result<bool, Fault>,
     ) -> Result<(), Fault> {
         let began = self.link.now();
         self.patience.begin_wait();
         loop {
             // Asked first, so that what arrived before the peer left is still seen below.
-            let verdict = self
-                .patience
-                .waited(&self.link, self.patience.timeout.saturating_mul(timeouts));
+            let verdict = self.patience.waited(&self.link);
             if let Err(fault) = verdict.map(drop).and(self.poll()) {
                 return if fault.is_peer_loss() && done(self)? {
                     Ok(())
@@ -176,7 +203,9 @@ impl<L: Link> Channel<L> {
             if done(self)? {
                 return Ok(());
             }
-            match self.link.now().saturating_sub(began) {
+            let waited = self.link.now().saturating_sub(began);
+            self.ask_again_if_due(waited)?;
+            match waited {
                 ..SLEEP_AFTER => self.link.yield_cpu(),
                 waited if self.patience.has_slack => self
                     .link

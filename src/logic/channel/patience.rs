@@ -23,11 +23,15 @@ pub(super) const LONGEST_SLEEP: u64 = 20 * MILLISECOND;
 pub(super) struct Patience {
     poll: Poll,
     pub(super) timeout: u64,
+    /// How many of those the present wait may last.
+    pub(super) timeouts: u64,
     /// When the run must be over, and the limit in seconds that this came from.
     curfew: Option<(u64, u32)>,
     turns_left: u32,
     /// Whether a wait may overshoot by its own length without holding anything up.
     pub(super) has_slack: bool,
+    /// Whether what it waits for can be lost, which a check has to find out before long.
+    pub(super) may_wait_in_vain: bool,
     /// When the present wait was first checked.
     waiting_since: Option<u64>,
 }
@@ -37,9 +41,11 @@ impl Patience {
         Self {
             poll,
             timeout,
+            timeouts: 1,
             curfew: None,
             turns_left: 0,
             has_slack: false,
+            may_wait_in_vain: false,
             waiting_since: None,
         }
     }
@@ -68,13 +74,15 @@ impl Patience {
         }
     }
 
-    pub(super) fn check(&mut self, clock: &impl Clock) -> Result<(), Fault> {
+    /// Returns how long the present wait has lasted.
+    pub(super) fn check(&mut self, clock: &impl Clock) -> Result<u64, Fault> {
         self.turns_left = match self.poll {
             Poll::Spin => 16_384,
             Poll::Auto | Poll::Yield => 64,
+            Poll::Event if self.may_wait_in_vain => 1,
             Poll::Event => 8,
         };
-        let waited = self.waited(clock, self.timeout)?;
+        let waited = self.waited(clock)?;
         if self.has_slack && self.poll == Poll::Yield && waited >= SLEEP_AFTER {
             // A yield leaves the CPU looking busy, so a software provider's threads would crowd elsewhere.
             self.turns_left = 1;
@@ -85,11 +93,11 @@ impl Patience {
                 clock.sleep(doze(waited));
             }
         }
-        Ok(())
+        Ok(waited)
     }
 
     /// How long the present wait has lasted, if it may go on.
-    pub(super) fn waited(&mut self, clock: &impl Clock, timeout: u64) -> Result<u64, Fault> {
+    pub(super) fn waited(&mut self, clock: &impl Clock) -> Result<u64, Fault> {
         clock.check()?;
         let now = clock.now();
         let waited = now.saturating_sub(*self.waiting_since.get_or_insert(now));
@@ -97,7 +105,7 @@ impl Patience {
             Some((end, limit)) if now >= end => {
                 Err(Fault::Declined(Refusal::Duration(limit.into())))
             }
-            _ if waited >= timeout => Err(Fault::Silent),
+            _ if waited >= self.timeout.saturating_mul(self.timeouts) => Err(Fault::Silent),
             _ => Ok(waited),
         }
     }

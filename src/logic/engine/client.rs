@@ -16,7 +16,7 @@ use crate::logic::{
     options::Role,
     plan::{Plan, Side},
     report::Conditions,
-    wire::{is_acceptance, Message},
+    wire::{accepted_by, Message},
 };
 
 /// Runs the test against `server`, and reports each size.
@@ -59,12 +59,10 @@ fn attempt<P: Platform>(
     let mut sizes = options.sizes().iter().filter(|&size| size <= plan.largest);
     sizes
         .try_for_each(|size| {
-            size::measure(
-                &mut Meter::new(&mut channel, &conditions, reporter, size),
-                remote,
-                &mut atomics,
-                samples,
-            )
+            Meter::new(&mut channel, &conditions, reporter, size)
+                .keeping_partial(samples, |meter, samples| {
+                    size::measure(meter, remote, &mut atomics, samples)
+                })
         })
         .map_err(|fault| channel.with_peers_reason(fault).at(Stage::Measure))?;
 
@@ -77,12 +75,15 @@ fn connect<P: Platform>(
     channel: &mut Channel<Connection<'_, P>>,
     plan: &Plan,
 ) -> Result<(), Fault> {
-    channel.expect_greeting(plan)?;
+    channel.expect_greeting(plan, Side::Client)?;
     match channel.link.connect(&plan.encode())? {
-        Answer::Accepted(data) if is_acceptance(&data) => Ok(()),
-        Answer::Accepted(_) => Err(Fault::Protocol(
-            "answered, but not as a server of this protocol",
-        )),
+        Answer::Accepted(data) => match accepted_by(&data) {
+            Some(revision) if revision >= plan.least_revision() => Ok(()),
+            Some(_) => Err(Fault::Unsupported(
+                "the server is of an older release, which cannot count lost datagrams; upgrade it, or give qp=rc",
+            )),
+            None => Err(Fault::Protocol("answered, but not as a server of this protocol")),
+        },
         Answer::Rejected(data) => {
             Err(Refusal::decode(&data).map_or(Fault::NotListening, Fault::Refused))
         }

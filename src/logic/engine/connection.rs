@@ -13,7 +13,10 @@ use crate::logic::{
     channel::Channel,
     errno::Errno,
     fault::Fault,
-    link::{BufferKind, Clock, Link, PrivateData, Provider, QpSpec, Remote, Setting, WorkRequest},
+    link::{
+        BufferKind, Clock, Link, PrivateData, Provider, QpSpec, Received, Remote, Setting,
+        WorkRequest,
+    },
     name::Name,
     options::{CqMode, Role},
     units::seconds,
@@ -201,7 +204,7 @@ impl<P: Platform> Link for Connection<'_, P> {
     }
 
     #[inline(always)]
-    fn take_received(&mut self) -> Option<u32> {
+    fn take_received(&mut self) -> Option<Received> {
         self.qp.take_received()
     }
 

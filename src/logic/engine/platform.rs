@@ -41,6 +41,8 @@ pub struct Capabilities {
     pub resolves_next_hop: bool,
     /// Whether it takes the best CPU even if its peer is on this host, and so chooses unseen.
     pub first_pick_of_cpus: bool,
+    /// Whether it has a log besides what the watcher reads.
+    pub lasting_log: bool,
 }
 
 impl Capabilities {
@@ -50,6 +52,7 @@ impl Capabilities {
         completion_contexts: true,
         resolves_next_hop: false,
         first_pick_of_cpus: true,
+        lasting_log: true,
     };
     /// Those of libibverbs.
     pub const USER: Self = Self {
@@ -57,6 +60,7 @@ impl Capabilities {
         completion_contexts: false,
         resolves_next_hop: true,
         first_pick_of_cpus: false,
+        lasting_log: false,
     };
 }
 

@@ -61,10 +61,8 @@ impl<P: Platform> Run<P> {
         self.reporter().listening(address);
         self.platform.on_listening();
     }
-}
 
-impl<P: Platform> Output for Run<P> {
-    fn emit(&self, audience: Audience, line: fmt::Arguments<'_>) {
+    fn log(&self, audience: Audience, line: fmt::Arguments<'_>) {
         let platform = &self.platform;
         match audience {
             Audience::Log | Audience::LogError => platform.log(audience, line),
@@ -75,7 +73,19 @@ impl<P: Platform> Output for Run<P> {
             },
             Audience::Watcher | Audience::Progress => {}
         }
-        platform.tell_watcher(audience, line);
+    }
+}
+
+impl<P: Platform> Output for Run<P> {
+    fn emit(&self, audience: Audience, line: fmt::Arguments<'_>) {
+        self.log(audience, line);
+        self.platform.tell_watcher(audience, line);
+    }
+
+    fn log_aside(&self, audience: Audience, line: fmt::Arguments<'_>) {
+        if self.platform.capabilities().lasting_log {
+            self.log(audience, line);
+        }
     }
 
     fn is_watched(&self) -> bool {

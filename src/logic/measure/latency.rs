@@ -19,6 +19,8 @@ pub struct Samples<'a> {
     pub slowest: Slowest,
     /// Nanoseconds from the start of the first round to the end of the last.
     pub elapsed: u64,
+    /// Rounds that gave no sample, since a datagram was lost.
+    pub lost: u64,
 }
 
 impl<'a> Samples<'a> {
@@ -30,13 +32,29 @@ impl<'a> Samples<'a> {
             histogram,
             slowest: Slowest::default(),
             elapsed: 0,
+            lost: 0,
         })
     }
 
     /// Forgets everything.
     pub fn clear(&mut self) {
         self.histogram.clear();
-        (self.slowest, self.elapsed) = (Slowest::default(), 0);
+        (self.slowest, self.elapsed, self.lost) = (Slowest::default(), 0, 0);
+    }
+
+    #[cold]
+    fn count_if_lost(&mut self, fault: Fault, elapsed: u64) -> Result<(), Fault> {
+        if fault != Fault::Lost {
+            return Err(fault);
+        }
+        (self.lost, self.elapsed) = (self.lost.wrapping_add(1), elapsed);
+        Ok(())
+    }
+
+    /// The rounds so far, lost ones too.
+    #[inline(always)]
+    pub fn rounds(&self) -> u64 {
+        self.histogram.samples().wrapping_add(self.lost)
     }
 }
 
@@ -60,10 +78,10 @@ impl Latency {
 
     /// Whether `samples`, empty at the start, meet the goal.
     pub fn is_done(&self, samples: &Samples<'_>) -> bool {
-        samples.histogram.samples() >= self.goal.rounds || samples.elapsed >= self.goal.time
+        samples.rounds() >= self.goal.rounds || samples.elapsed >= self.goal.time
     }
 
-    /// Runs one stretch, of at least one round.
+    /// Runs one stretch, of at least one round. A lost datagram ends it.
     ///
     /// One clock read ends a round and starts the next, so the samples add up to the stretch. Each
     /// is recorded while the next request is in flight.
@@ -82,9 +100,12 @@ impl Latency {
         let (last_round, shift) = (self.goal.rounds, self.shift);
         round.start(channel)?;
         loop {
-            round.finish(channel)?;
+            let outcome = round.finish(channel);
             let ended = channel.link.now();
-            let number = samples.histogram.samples().wrapping_add(1);
+            if let Err(fault) = outcome {
+                return samples.count_if_lost(fault, ended.wrapping_sub(began));
+            }
+            let number = samples.rounds().wrapping_add(1);
             let goes_on = number < last_round && ended < until;
             let posted = if goes_on {
                 round.start(channel)

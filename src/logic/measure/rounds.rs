@@ -85,6 +85,9 @@ impl<L: Link> Round<L> for Announced {
 
     #[inline(always)]
     fn finish(&mut self, channel: &mut Channel<L>) -> Result<(), Fault> {
+        if channel.awaits_echoes() {
+            return channel.await_echo();
+        }
         channel.await_state(|channel| channel.data | channel.signals != 0)?;
         (channel.data, channel.signals) = (0, 0);
         Ok(())

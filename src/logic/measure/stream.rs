@@ -5,23 +5,28 @@
 //! Messages that take a receive go by credit: iWARP ends a connection when none is posted, UD
 //! drops the message, and InfiniBand backs off for milliseconds.
 
-use super::{transfer, Goal, SIGNAL, STRETCH};
+use super::{transfer, Amount, Goal, Pace, SIGNAL, STRETCH};
 use crate::logic::{
     channel::Channel,
     fault::Fault,
-    link::{Link, Remote, WorkRequest},
+    link::{Link, PortFacts, Remote, WorkRequest},
     plan::Plan,
 };
 
 /// One size's messages in one direction, and the credits for those coming the other way.
 pub struct Stream {
     request: WorkRequest,
-    depth: u32,
+    depth: u64,
     batch: u64,
+    first_flight: u64,
     /// Zero for operations that need no credit.
     window: u64,
     /// A heartbeat may queue behind a full depth of messages, so it gets this many timeouts.
     timeouts: u64,
+    /// Whether the stream is timed until the server's answer, which no sleep may then delay.
+    pub lasts_until_answered: bool,
+    /// How fast it goes.
+    pub pace: Pace,
     /// Messages posted so far.
     pub sent: u64,
     credited: u64,
@@ -29,22 +34,30 @@ pub struct Stream {
 
 impl Stream {
     /// A stream of `size`-byte messages. The channel's counts must start from zero.
-    pub fn new(plan: &Plan, size: u32, remote: Remote) -> Self {
+    pub fn new(plan: &Plan, port: &PortFacts, size: u32, remote: Remote) -> Self {
         Self {
             request: transfer(plan.op, size, remote),
             depth: plan.depth.into(),
             batch: plan.batch(size).into(),
+            first_flight: plan.first_flight(size).into(),
             window: plan.credit_window().into(),
             timeouts: (u64::from(size).saturating_mul(plan.depth.into()) >> 25).clamp(1, 32),
+            lasts_until_answered: plan.bidir || !plan.completion_is_arrival(port),
+            pace: Pace::default(),
             sent: 0,
             credited: 0,
         }
     }
 
+    /// Starts over, knowing the link. The channel's counts must start from zero again.
+    pub fn restart(&mut self) {
+        (self.pace, self.sent, self.credited) = (self.pace.carried_over(), 0, 0);
+    }
+
     /// Posts for one stretch. Returns whether the last message of `goal` is posted, and signalled.
     ///
-    /// The goal counts messages since `new`, and time since `began`. A control message ends the
-    /// stream too, when `until_message` is set.
+    /// The goal counts time since `began`. A control message ends the stream too, when
+    /// `until_message` is set.
     #[inline(never)]
     pub fn stretch<L: Link>(
         &mut self,
@@ -53,7 +66,7 @@ impl Stream {
         began: u64,
         until_message: bool,
     ) -> Result<bool, Fault> {
-        // A wait for room lasts one batch, and at least three more are queued behind that.
+        // A wait for room lasts one stride, and at least three more are queued behind that.
         let has_slack = self.window == 0 && self.depth >= 4;
         channel.with_slack(has_slack, |channel| {
             self.post(channel, goal, began, until_message)
@@ -67,31 +80,47 @@ impl Stream {
         began: u64,
         until_message: bool,
     ) -> Result<bool, Fault> {
-        let end = began.saturating_add(goal.time);
-        let mut now = channel.link.now();
-        let until = now.saturating_add(STRETCH);
-        while now < until {
-            channel.wait(|channel| {
-                if !self.has_room(channel) {
+        let mut elapsed = self.note_progress(channel, began);
+        let until = elapsed.saturating_add(STRETCH);
+        while elapsed < until {
+            let is_over = elapsed >= goal.time || (until_message && channel.has_message());
+            if self.sent >= goal.rounds || (is_over && self.sent != 0) {
+                return Ok(true);
+            }
+            let count =
+                u64::from(channel.rest_of_stride()).min(goal.rounds.saturating_sub(self.sent));
+            if self.has_room(channel, count, goal.time.saturating_sub(elapsed)) {
+                (1..count).try_for_each(|_| channel.post(self.request))?;
+                channel.post_signalled(self.request)?;
+                self.sent = self.sent.wrapping_add(count);
+            } else {
+                let before = (channel.pending(), self.uncredited(channel));
+                channel.wait(|channel| {
                     self.give_credit(channel)?;
-                }
-                Ok(self.has_room(channel))
-            })?;
-            self.sent = self.sent.wrapping_add(1);
-            if self.sent >= goal.rounds || now >= end || (until_message && channel.has_message()) {
-                return channel.post_signalled(self.request).map(|()| true);
+                    Ok((channel.pending(), self.uncredited(channel)) != before)
+                })?;
             }
-            channel.post(self.request)?;
-            if self.sent.checked_rem(self.batch) == Some(0) {
-                now = channel.link.now();
-            }
+            elapsed = self.note_progress(channel, began);
         }
         Ok(false)
     }
 
-    /// Waits until every message posted has completed. The timeout starts anew with each batch.
-    pub fn drain<L: Link>(&mut self, channel: &mut Channel<L>) -> Result<(), Fault> {
-        self.absorb(channel, |channel| channel.pending() == 0)
+    /// Returns the time since `began`.
+    #[inline(always)]
+    fn note_progress<L: Link>(&mut self, channel: &Channel<L>, began: u64) -> u64 {
+        let elapsed = channel.link.now().saturating_sub(began);
+        let messages = self.sent.saturating_sub(self.under_way(channel));
+        self.pace.note(Amount { messages, elapsed });
+        elapsed
+    }
+
+    /// Waits until every message posted has completed. The timeout starts anew with each stride.
+    pub fn drain<L: Link>(&mut self, channel: &mut Channel<L>, began: u64) -> Result<(), Fault> {
+        while let before @ 1.. = channel.pending() {
+            self.absorb(channel, |channel| channel.pending() < before)?;
+            self.note_progress(channel, began);
+        }
+        Ok(())
     }
 
     /// Tells a peer that sees nothing of the stream that it goes on, without draining the queue.
@@ -106,19 +135,42 @@ impl Stream {
     /// Waits for the peer's next control message, while its own stream may still be running.
     pub fn await_message<L: Link>(&mut self, channel: &mut Channel<L>) -> Result<(), Fault> {
         if self.window == 0 {
-            channel.await_message_with_heartbeats(self.timeouts)
+            channel.await_message_with_heartbeats(self.timeouts, self.lasts_until_answered)
         } else {
             self.absorb(channel, Channel::has_message)
         }
     }
 
     #[inline(always)]
-    fn has_room<L: Link>(&self, channel: &Channel<L>) -> bool {
-        let allowed = channel
-            .signals
-            .saturating_mul(self.batch)
-            .saturating_add(self.window);
-        channel.in_flight() < self.depth && (self.window == 0 || self.sent < allowed)
+    fn uncredited<L: Link>(&self, channel: &Channel<L>) -> u64 {
+        match self.window {
+            0 => 0,
+            _ => channel.unconfirmed().unwrap_or_else(|| {
+                self.sent
+                    .saturating_sub(channel.signals.saturating_mul(self.batch))
+            }),
+        }
+    }
+
+    /// The messages that are not known to have arrived. Credits know more than completions where
+    /// those come early, but for the last batch.
+    #[inline(always)]
+    fn under_way<L: Link>(&self, channel: &Channel<L>) -> u64 {
+        let uncredited = self.uncredited(channel).saturating_sub(self.batch);
+        uncredited.max(channel.in_flight().into())
+    }
+
+    #[inline(always)]
+    fn has_room<L: Link>(&self, channel: &Channel<L>, count: u64, time_left: u64) -> bool {
+        let uncredited = self.uncredited(channel);
+        if channel.pending() == 0 && uncredited < self.batch {
+            return true;
+        }
+        let queue = self.under_way(channel).saturating_add(count);
+        let is_in_time = self.pace.permits(queue, time_left);
+        u64::from(channel.in_flight()).saturating_add(count) <= self.depth
+            && (self.window == 0 || uncredited.saturating_add(count) <= self.window)
+            && is_in_time.unwrap_or(queue <= self.first_flight)
     }
 
     /// Takes the peer's messages in, and credits them, until `reached`.
@@ -141,6 +193,9 @@ impl Stream {
         channel.poll()?;
         let replenished = channel.data;
         channel.replenish()?;
+        if channel.unconfirmed().is_some() {
+            return channel.confirm_batch(self.batch);
+        }
         while self.window != 0 && replenished.saturating_sub(self.credited) >= self.batch {
             channel.post(SIGNAL)?;
             self.credited = self.credited.wrapping_add(self.batch);

@@ -97,15 +97,33 @@ impl CheckedEcho {
 impl<L: Link> Round<L> for CheckedEcho {
     fn start(&mut self, channel: &mut Channel<L>) -> Result<(), Fault> {
         self.sent = self.sent.wrapping_add(1);
-        fill(&mut channel.link, self.sent, self.size)?;
+        let number = channel
+            .datagram_numbers()
+            .map_or(self.sent, |numbers| numbers.0);
+        fill(&mut channel.link, number, self.size)?;
         self.round.start(channel)
     }
 
     fn finish(&mut self, channel: &mut Channel<L>) -> Result<(), Fault> {
-        self.round.finish(channel)?;
         self.received = self.received.wrapping_add(1);
+        self.round.finish(channel)?;
+        let in_buffer = |channel: &Channel<L>| {
+            channel
+                .datagram_numbers()
+                .map_or(Some(self.received), |it| it.1)
+        };
+        let Some(number) = in_buffer(channel) else {
+            return Ok(());
+        };
         compare(&channel.link, self.received, self.size, |offset| {
-            pattern(self.received, offset)
+            pattern(number, offset)
+        })
+        .or_else(|fault| {
+            // A datagram that was overtaken may have landed meanwhile.
+            channel.poll()?;
+            (in_buffer(channel) != Some(number))
+                .then_some(())
+                .ok_or(fault)
         })
     }
 }

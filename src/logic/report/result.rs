@@ -7,12 +7,12 @@ use core::fmt;
 use super::Pair;
 use crate::logic::{
     link::{Link, Setting},
-    measure::Samples,
+    measure::{Amount, Samples},
     name::Name,
     options::{Op, Role},
     plan::Plan,
     record::Commas,
-    units::{scale, Thousandths, SECOND},
+    units::{scale, Ratio, Thousandths, SECOND},
 };
 
 /// Drivers name their counters freely; these parts mark the ones that explain a slow round.
@@ -68,13 +68,9 @@ impl fmt::Display for Counters {
 pub enum Figures<'a> {
     /// The samples of a latency test.
     Latency(&'a Samples<'a>),
-    /// The totals of a bandwidth test.
-    Bandwidth {
-        /// Messages that arrived, in both directions together.
-        messages: u64,
-        /// Nanoseconds from the first post to the last arrival.
-        elapsed: u64,
-    },
+    /// The messages of a bandwidth test that arrived, in both directions together, from the first
+    /// post to the last arrival.
+    Bandwidth(Amount),
 }
 
 /// What all sizes of a connection share.
@@ -102,9 +98,11 @@ pub struct Outcome<'a> {
     pub figures: Figures<'a>,
     /// How the port's counters moved meanwhile.
     pub counters: Counters,
+    /// The rounds or messages that were lost, where any can be.
+    pub lost: Option<u64>,
     /// Further keys that show the test's effect at the peer.
     pub effect: Option<(&'static str, u64)>,
-    /// Whether the run was stopped before it was done.
+    /// Whether the run ended before this size was done.
     pub partial: bool,
 }
 
@@ -128,16 +126,13 @@ impl Outcome<'_> {
                     .zip(values)
                     .try_for_each(|(key, value)| write!(f, " {key}_us={}", Thousandths(value)))
             }
-            Figures::Bandwidth { messages, elapsed } => {
+            Figures::Bandwidth(Amount { messages, elapsed }) => {
                 let bits = messages.saturating_mul(self.size.into()).saturating_mul(8);
-                let (rate, per_second) =
-                    (scale(bits, 1000, elapsed), scale(messages, SECOND, elapsed));
-                write!(
-                    f,
-                    " depth={} gbit_s={} msg_s={per_second}",
-                    plan.depth,
-                    Thousandths(rate)
-                )
+                let (gbit, rate) = (Ratio(bits, elapsed), scale(messages, SECOND, elapsed));
+                if self.partial {
+                    write!(f, " samples={messages}")?;
+                }
+                write!(f, " depth={} gbit_s={gbit} msg_s={rate}", plan.depth)
             }
         }
     }
@@ -191,7 +186,7 @@ impl fmt::Display for Outcome<'_> {
                     Commas(samples.slowest.iter())
                 )?;
             }
-            Figures::Bandwidth { elapsed, .. } => {
+            Figures::Bandwidth(Amount { elapsed, .. }) => {
                 write!(
                     f,
                     " elapsed_us={} bidir={}",
@@ -201,11 +196,15 @@ impl fmt::Display for Outcome<'_> {
             }
         }
         write!(f, " counters={counters}")?;
+        if let Some(lost) = self.lost {
+            write!(f, " lost={lost}")?;
+        }
         if plan.notify {
             f.write_str(" notify=send")?;
         }
         if plan.verify && !self.partial {
-            write!(f, " verified={}", iters.saturating_add(*warmup))?;
+            let answered = iters.saturating_sub(self.lost.unwrap_or(0));
+            write!(f, " verified={}", answered.saturating_add(*warmup))?;
         }
         if let Some((key, value)) = self.effect {
             write!(f, " {key}={value}")?;

@@ -5,7 +5,7 @@
 use super::{Qp, Registration, Service, QKEY};
 use crate::{
     os::{attempt, Error, Result},
-    rdma::{cq::Kind, RemoteBuffer},
+    rdma::{cq::Kind, Arrival, RemoteBuffer},
     sys,
 };
 
@@ -103,19 +103,34 @@ impl Qp<'_> {
         }
     }
 
+    /// Sends the first `len` bytes of the plain buffer to a UD QP's peer.
+    #[inline(always)]
+    pub(crate) fn send_datagram(
+        &mut self,
+        len: u32,
+        immediate: Option<u32>,
+        signalled: bool,
+    ) -> Result {
+        let payload = Some(self.payload(Slot::Plain, len)?);
+        let destination = self.destination.as_ref().ok_or(Error::invalid(MISUSE))?;
+        let mut request = sys::ib_ud_wr {
+            ah: destination.raw(),
+            remote_qpn: destination.remote_qpn,
+            remote_qkey: QKEY,
+            ..Default::default()
+        };
+        request.wr.ex.imm_data = immediate.unwrap_or(0).to_be();
+        let opcode = immediate.map_or(sys::IB_WR_SEND, |_| sys::IB_WR_SEND_WITH_IMM);
+        // SAFETY: Only a UD QP has a destination, and it and the payload are ours.
+        unsafe { self.post(request, opcode, payload, signalled) }
+    }
+
     #[inline(always)]
     pub(crate) fn send(&mut self, slot: Slot, len: u32, signalled: bool) -> Result {
-        let payload = Some(self.payload(slot, len)?);
-        if let Some(destination) = &self.destination {
-            let request = sys::ib_ud_wr {
-                ah: destination.raw(),
-                remote_qpn: destination.remote_qpn,
-                remote_qkey: QKEY,
-                ..Default::default()
-            };
-            // SAFETY: Only a UD QP has a destination, and it and the payload are ours.
-            return unsafe { self.post(request, sys::IB_WR_SEND, payload, signalled) };
+        if self.service == Service::Datagram && matches!(slot, Slot::Plain) {
+            return self.send_datagram(len, None, signalled);
         }
+        let payload = Some(self.payload(slot, len)?);
         self.require_connected_service()?;
         // SAFETY: An RC send needs no more than the header, and the payload is ours.
         unsafe {
@@ -275,14 +290,12 @@ impl Qp<'_> {
         self.cq.take_sends()
     }
 
-    /// The payload length of the oldest receive not yet taken.
+    /// The oldest receive not yet taken, with the length of its payload.
     #[inline(always)]
-    pub(crate) fn take_received(&mut self) -> Option<u32> {
-        Some(
-            self.cq
-                .take_receive()?
-                .saturating_sub(self.service.header_len()),
-        )
+    pub(crate) fn take_received(&mut self) -> Option<Arrival> {
+        let mut arrival = self.cq.take_receive()?;
+        arrival.len = arrival.len.saturating_sub(self.service.header_len());
+        Some(arrival)
     }
 
     pub(crate) fn store(&mut self, slot: Slot, offset: u32, bytes: &[u8]) -> Result {

@@ -34,7 +34,7 @@ pub fn visit<T>(
     let plan = Plan::new(&parse(options), endpoint.port()).unwrap();
     let spec = plan.qp_spec(Side::Client, endpoint.port());
     let mut channel = endpoint.open(&spec).unwrap().into_channel(&spec);
-    channel.expect_greeting(&plan).unwrap();
+    channel.expect_greeting(&plan, Side::Client).unwrap();
     let mut request = plan.encode();
     spoil(&mut request);
     match channel.link.connect(&request).unwrap() {

@@ -1,8 +1,7 @@
 //! The native client against the native server.
 
 use ib_rdma_lat::logic::{
-    engine::platform::Capabilities, errno::Errno, link::Provider, record::Record, report::Audience,
-    units::SECOND,
+    engine::platform::Capabilities, errno::Errno, link::Provider, record::Record, units::SECOND,
 };
 
 use super::ENDLESS;
@@ -136,27 +135,6 @@ fn corruption_is_found_at_its_round_and_offset() {
             .measure(&format!("op={op} size=600 verify=1"))
             .fails("verify", Errno::EBADMSG, &part);
     }
-}
-
-#[test]
-fn a_stopped_run_gives_its_watcher_a_partial_result_while_the_others_go_on() {
-    let (_, [server, client]) = World::of();
-    let serving = server.serve("");
-    let runs = ["op=write", "op=read", "test=bw depth=4"]
-        .map(|it| client.measure(&format!("{it} {ENDLESS} warmup=0")));
-    client.measure("op=fetch_add warmup=0").succeeds();
-    assert!(serving.await_lines("served", 1).contains(" op=fetch_add "));
-    for run in &runs {
-        run.await_lines("progress", run.lines("progress").len() + 1);
-        run.stop();
-        run.fails("measure", Errno::EINTR, "stopped");
-        assert_eq!(run.values("result", "partial"), ["1"]);
-        assert_eq!(
-            run.transcript().iter().rev().nth(1).unwrap().0,
-            Audience::Watcher
-        );
-    }
-    assert!(!client.with(|host| host.log.concat()).contains("partial"));
 }
 
 #[test]

@@ -51,6 +51,15 @@ pub struct Machine {
     pub overlooks_greeting: bool,
     /// Its queue pairs give this status in place of their completions.
     pub completion_status: Option<u32>,
+    /// The nanoseconds that a byte takes to leave it. All its queue pairs share that, in turn.
+    pub byte_time: u64,
+    /// How long its requests then take to arrive.
+    pub delay: u64,
+    /// What becomes of its datagram of this number, from 1, and length: `None` loses it, and a time
+    /// holds it back.
+    pub fate: fn(u64, u32) -> Option<u64>,
+    /// As on a real device, a completion wakes none of its threads that sleep.
+    pub sleeps_through: bool,
     /// Before its call of this number, from 1, the test gets a turn.
     pub breakpoint: usize,
 
@@ -60,6 +69,11 @@ pub struct Machine {
     /// How long its threads have held a CPU while they waited.
     pub spun: u64,
     pub last_manual_path: Option<ManualPath>,
+    /// How many datagrams it has sent, and how many of those with a test's payload were lost.
+    pub datagrams: u64,
+    pub lost_payloads: u64,
+    /// When its last request will have left.
+    pub(super) busy_until: u64,
     /// The CPU of each thread that is pinned.
     pub(super) pins: BTreeMap<usize, u32>,
 }
@@ -105,11 +119,18 @@ impl Host {
             corrupts: (0, 0),
             overlooks_greeting: false,
             completion_status: None,
+            byte_time: 0,
+            delay: 0,
+            fate: |_, _| Some(0),
+            sleeps_through: false,
             breakpoint: 0,
             calls: Vec::new(),
             log: Vec::new(),
             spun: 0,
             last_manual_path: None,
+            datagrams: 0,
+            lost_payloads: 0,
+            busy_until: 0,
             pins: BTreeMap::new(),
         });
         Self {

@@ -1,12 +1,11 @@
-//! Queue pairs, as strict as the strictest real ones: a send without a posted receive, a full queue,
-//! or any access beyond the rights given fails the test.
+//! Queue pairs.
 
 use std::collections::VecDeque;
 
 use ib_rdma_lat::logic::{
     engine::platform::{ManualPath, Port as _, QueuePair, Reply},
     fault::Fault,
-    link::{BufferKind, Clock, Link, QpSpec, Remote, RemoteAccess, WorkRequest, CONTROL_CAPACITY},
+    link::{BufferKind, Clock, Link, QpSpec, Received, Remote, WorkRequest, CONTROL_CAPACITY},
     name::Name,
     options::Options,
     units::{MICROSECOND, MILLISECOND},
@@ -25,119 +24,32 @@ const POST: u64 = 200 * MICROSECOND;
 const INLINE: u32 = 256;
 
 pub(super) struct QpState {
-    host: usize,
-    bell: Bell,
-    spec: QpSpec,
-    iwarp: bool,
-    peer: Option<usize>,
-    is_gone: bool,
+    pub host: usize,
+    pub bell: Bell,
+    pub spec: QpSpec,
+    pub iwarp: bool,
+    pub peer: Option<usize>,
+    pub is_gone: bool,
     /// By `BufferKind`.
-    outbound: [Vec<u8>; 2],
-    inbound: [Vec<u8>; 2],
+    pub outbound: [Vec<u8>; 2],
+    pub inbound: [Vec<u8>; 2],
     marker: usize,
-    registered: bool,
-    posted: VecDeque<BufferKind>,
-    received: VecDeque<u32>,
+    pub registered: bool,
+    pub posted: VecDeque<BufferKind>,
+    pub received: VecDeque<Received>,
+    /// Requests that hold a place in the send queue, and those since the last signalled one.
+    pub queued: u32,
+    pub unsignalled: u32,
     /// How many requests each completion that is not yet taken stands for.
-    completed: Vec<u32>,
-    unsignalled: u32,
-    payloads: u32,
-    corrupt: (u32, usize),
-    overlooks: bool,
-}
-
-impl QpState {
-    fn land(&mut self, kind: BufferKind, bytes: &[u8], is_payload: bool) {
-        self.inbound[kind as usize][..bytes.len()].copy_from_slice(bytes);
-        self.payloads += u32::from(is_payload);
-        if is_payload && self.payloads == self.corrupt.0 {
-            self.inbound[kind as usize][self.corrupt.1] ^= 0x10;
-        }
-    }
-
-    fn take_receive(&mut self, len: u32) -> BufferKind {
-        self.received.push_back(len);
-        self.posted.pop_front().expect("no receive is posted")
-    }
-
-    fn grants(&self, access: RemoteAccess) -> bool {
-        self.registered && self.spec.inbound_access == access
-    }
-}
-
-fn execute(request: WorkRequest, own: &mut QpState, peer: &mut QpState) {
-    match request {
-        WorkRequest::Send(kind, len) => {
-            let sink = peer.take_receive(len);
-            peer.land(
-                sink,
-                &own.outbound[kind as usize][..len as usize],
-                kind == BufferKind::Data,
-            );
-        }
-        WorkRequest::Write(0, _) if own.iwarp => peer.overlooks = false,
-        WorkRequest::Write(len, _) | WorkRequest::WriteImm(len, _) => {
-            assert!(peer.grants(RemoteAccess::Write));
-            peer.land(BufferKind::Data, &own.outbound[1][..len as usize], true);
-            if matches!(request, WorkRequest::WriteImm(..)) {
-                peer.take_receive(len);
-            }
-        }
-        WorkRequest::Read(len, from) => {
-            assert!(
-                peer.spec.readable
-                    && own.registered
-                    && (!own.iwarp || own.grants(RemoteAccess::Write))
-            );
-            own.land(
-                BufferKind::Data,
-                &peer.outbound[1][from.address as usize..][..len as usize],
-                true,
-            );
-        }
-        WorkRequest::FetchAdd(_) | WorkRequest::CmpSwap(..) => {
-            assert!(peer.grants(RemoteAccess::Atomic));
-            let old = u64::from_ne_bytes(peer.inbound[1][..].try_into().unwrap());
-            if !matches!(request, WorkRequest::CmpSwap(expected, _) if expected != old) {
-                peer.inbound[1] = (old + 1).to_ne_bytes().into();
-            }
-            own.land(BufferKind::Data, &old.to_ne_bytes(), true);
-        }
-        WorkRequest::RegisterOutbound => {}
-        WorkRequest::RegisterInbound(_) => assert!(!std::mem::replace(&mut own.registered, true)),
-        WorkRequest::InvalidateInbound => assert!(std::mem::replace(&mut own.registered, false)),
-    }
+    pub completed: Vec<u32>,
+    pub payloads: u32,
+    pub corrupt: (u32, usize),
+    pub overlooks: bool,
 }
 
 impl State {
     pub(super) fn join_qps(&mut self, one: usize, other: usize) {
         (self.qps[one].peer, self.qps[other].peer) = (Some(other), Some(one));
-    }
-
-    fn post(&mut self, index: usize, request: WorkRequest, signalled: bool) {
-        let (host, peer) = (
-            self.qps[index].host,
-            self.qps[index].peer.expect("it is not connected"),
-        );
-        let arrives = self.are_linked(host, self.qps[peer].host) && !self.qps[peer].is_gone;
-        let (low, high) = self.qps.split_at_mut(index.max(peer));
-        let (low, high) = (&mut low[index.min(peer)], &mut high[0]);
-        let (own, peer) = if index < peer {
-            (low, high)
-        } else {
-            (high, low)
-        };
-        own.unsignalled += 1;
-        let queued = own.completed.iter().sum::<u32>() + own.unsignalled;
-        assert!(queued <= own.spec.sends, "the send queue is full");
-        if arrives {
-            execute(request, own, peer);
-            if signalled {
-                own.completed.push(std::mem::take(&mut own.unsignalled));
-                self.scheduler.ring(own.bell);
-            }
-            self.scheduler.ring(peer.bell);
-        }
     }
 }
 
@@ -177,6 +89,7 @@ impl Qp {
             posted: VecDeque::new(),
             received: VecDeque::new(),
             completed: Vec::new(),
+            queued: 0,
             unsignalled: 0,
             payloads: 0,
             corrupt: state.hosts[host.index].corrupts,
@@ -195,13 +108,21 @@ impl Qp {
     }
 
     fn own<T>(&self, action: impl FnOnce(&mut QpState) -> T) -> T {
-        action(&mut self.host.world.state().qps[self.index])
+        let mut state = self.host.world.state();
+        state.deliver_what_is_due();
+        action(&mut state.qps[self.index])
+    }
+
+    fn await_news(&self, longest: u64) {
+        let next = self.host.world.state().next_delivery_in(self.index);
+        self.host.world.pause(Some(self.bell), longest.min(next));
+        self.own(|_| ());
     }
 
     /// Waits for news with the CPU held.
     fn spin(&self, longest: u64) {
         let began = self.now();
-        self.sleep(longest);
+        self.await_news(longest);
         let spun = self.now() - began;
         self.host.with(|host| host.spun += spun);
     }
@@ -225,7 +146,11 @@ impl Clock for Qp {
     }
 
     fn sleep(&self, nanoseconds: u64) {
-        self.host.world.pause(Some(self.bell), nanoseconds);
+        if self.host.with(|host| host.sleeps_through) {
+            self.host.world.pass(nanoseconds);
+        } else {
+            self.await_news(nanoseconds);
+        }
     }
 
     fn check(&self) -> Result<(), Fault> {
@@ -261,10 +186,13 @@ impl Link for Qp {
     }
 
     fn take_completed(&mut self) -> u32 {
-        self.own(|own| own.completed.drain(..).len() as u32)
+        self.own(|own| {
+            own.queued -= own.completed.iter().sum::<u32>();
+            own.completed.drain(..).len() as u32
+        })
     }
 
-    fn take_received(&mut self) -> Option<u32> {
+    fn take_received(&mut self) -> Option<Received> {
         self.own(|own| (!own.overlooks).then(|| own.received.pop_front())?)
     }
 

@@ -101,6 +101,15 @@ impl Started {
         self.lines(kind).iter().filter_map(value).collect()
     }
 
+    /// The number under `key` in its only result.
+    #[track_caller]
+    pub fn figure(&self, key: &str) -> f64 {
+        let [value] = &self.values("result", key)[..] else {
+            panic!("{key}: {:?}", self.transcript())
+        };
+        value.parse().unwrap()
+    }
+
     /// The run ends well.
     #[track_caller]
     pub fn succeeds(&self) -> &Self {

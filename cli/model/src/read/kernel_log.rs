@@ -18,7 +18,7 @@ pub(super) fn take(assembler: &mut Assembler, line: &str) -> Option<anyhow::Resu
     let message = message(&line)?;
     match Record::parse(&message) {
         Some(record) => Some(assembler.take(&record)),
-        None if message.starts_with("result ") => {
+        None if message.starts_with("result ") || message.starts_with("partial ") => {
             Some(Err(anyhow::anyhow!("the result is garbled")))
         }
         None => None,

@@ -31,7 +31,7 @@ impl Assembler {
                 }
                 Event::Idle
             }
-            "result" => {
+            "result" | "partial" => {
                 let samples = self.histograms.remove(&key).unwrap_or_default();
                 Event::Result(Box::new(result(record, samples)?))
             }

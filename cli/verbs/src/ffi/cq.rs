@@ -7,7 +7,7 @@ use std::ptr::null_mut;
 
 use ib_rdma_lat::logic::errno::Errno;
 use ib_rdma_lat::logic::fault::Fault;
-use ib_rdma_lat::logic::link::QpSpec;
+use ib_rdma_lat::logic::link::{QpSpec, Received};
 
 use super::{Library, Owned, Result, check, invalid, os, sys};
 
@@ -26,8 +26,8 @@ pub(super) struct Cq {
     poll_cq: unsafe extern "C" fn(*mut sys::ibv_cq, i32, *mut sys::ibv_wc) -> i32,
     /// Signalled requests that have succeeded, and were not taken yet.
     pub(super) completed: u32,
-    /// The same for receives, by length.
-    pub(super) received: VecDeque<u32>,
+    /// The same for receives.
+    pub(super) received: VecDeque<Received>,
     failure: Option<Fault>,
 }
 
@@ -139,11 +139,17 @@ impl Cq {
     /// `completion` must be one that the provider wrote.
     #[inline(always)]
     unsafe fn count(&mut self, completion: *const sys::ibv_wc) {
-        // SAFETY: The status and the id are always set, and the length in a receive that succeeded.
+        // SAFETY: The status and the id are always set, the length and the flags in a receive that
+        // succeeded, and the immediate data if the flags say so.
         unsafe {
             match ((*completion).status, (*completion).wr_id) {
                 (sys::IBV_WC_SUCCESS, RECEIVE_ID) => {
-                    self.received.push_back((*completion).byte_len)
+                    let is_stamped = (*completion).wc_flags & sys::IBV_WC_WITH_IMM != 0;
+                    let stamp = is_stamped.then(|| (*completion).__bindgen_anon_1.imm_data);
+                    self.received.push_back(Received {
+                        len: (*completion).byte_len,
+                        stamp: stamp.map_or(0, u32::from_be),
+                    })
                 }
                 (sys::IBV_WC_SUCCESS, _) => self.completed = self.completed.wrapping_add(1),
                 (status, _) => self.failure = self.failure.or(Some(Fault::Completion(status))),

@@ -106,6 +106,8 @@ pub struct ibv_port_attr {
 pub const IBV_WC_SUCCESS: ibv_wc_status = 0;
 pub type ibv_wc_status = libc::c_uint;
 pub type ibv_wc_opcode = libc::c_uint;
+pub const IBV_WC_WITH_IMM: ibv_wc_flags = 2;
+pub type ibv_wc_flags = libc::c_uint;
 #[repr(C)]
 #[derive(Copy, Clone)]
 pub struct ibv_wc {
@@ -258,6 +260,7 @@ pub struct ibv_qp_attr {
 pub const IBV_WR_RDMA_WRITE: ibv_wr_opcode = 0;
 pub const IBV_WR_RDMA_WRITE_WITH_IMM: ibv_wr_opcode = 1;
 pub const IBV_WR_SEND: ibv_wr_opcode = 2;
+pub const IBV_WR_SEND_WITH_IMM: ibv_wr_opcode = 3;
 pub const IBV_WR_RDMA_READ: ibv_wr_opcode = 4;
 pub const IBV_WR_ATOMIC_CMP_AND_SWP: ibv_wr_opcode = 5;
 pub const IBV_WR_ATOMIC_FETCH_AND_ADD: ibv_wr_opcode = 6;

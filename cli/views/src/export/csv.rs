@@ -6,8 +6,9 @@ use rdmalat_model::{Measurement, Metric};
 use rdmalat_term::printable;
 
 const LEADING: [&str; 7] = ["source", "engine", "test", "op", "qp", "size", "iters"];
-const DETAILS: [&str; 11] = [
+const DETAILS: [&str; 12] = [
     "samples", "measure", "depth", "bidir", "dev", "ib_port", "peer", "mtu", "poll", "cq", "cpu",
+    "lost",
 ];
 
 pub(crate) fn results(sources: &[Source]) -> String {

@@ -7,11 +7,11 @@ use crate::logic::{
     fault::Fault,
     link::{Link, Remote},
     measure::{
-        Announced, CheckedEcho, CheckedFetch, Fetch, Goal, PolledWrite, Registration, Round,
-        Samples, Stream,
+        Amount, Announced, CheckedEcho, CheckedFetch, Fetch, Goal, PolledWrite, Registration,
+        Round, Samples, Stream,
     },
     meter::Meter,
-    options::{Op, QpKind},
+    options::Op,
     report::{Conditions, Figures},
     units::MILLISECOND,
     wire::{Message, Tally},
@@ -60,7 +60,7 @@ pub(super) fn measure<L: Link>(
     meter.channel.send(Message::End)?;
     *atomics = ended(meter)?.atomic;
     let effect = plan.op.is_atomic().then_some(("atomic_final", *atomics));
-    meter.report(samples.histogram.samples(), meter.figures(samples), effect);
+    meter.report(samples.rounds(), meter.figures(samples), effect);
     Ok(())
 }
 
@@ -107,60 +107,47 @@ fn time<L: Link, R: Round<L> + ?Sized>(
 }
 
 fn stream<L: Link>(meter: &mut Meter<'_, L>, remote: Remote) -> Result<(), Fault> {
-    let (plan, options) = (meter.conditions.plan, meter.reporter.options);
-    // One batch: a whole queue of large messages can take seconds to drain.
-    meter.warmup = Some(
-        match options.warmup.unwrap_or(plan.batch(meter.size).into()) {
-            0 => 0,
-            messages => pass(meter, remote, Goal::rounds(messages))?.sent,
-        },
-    );
-    let Pass {
-        sent,
-        elapsed,
-        tally,
-    } = pass(meter, remote, options.length().into())?;
-    let counted = plan.op.takes_receive();
+    let (Conditions { plan, setting, .. }, options) = (meter.conditions, meter.reporter.options);
+    let stream = &mut Stream::new(plan, &setting.port, meter.size, remote);
+    // Few enough for a slow link, and they show how fast it is.
+    let by_default = plan.batch(meter.size).min(plan.first_flight(meter.size));
+    let warmup = options.warmup.unwrap_or(by_default.into());
+    if warmup != 0 {
+        pass(meter, stream, Goal::rounds(warmup))?;
+    }
+    meter.warmup = Some(warmup);
+    let (elapsed, tally) = pass(meter, stream, options.length().into())?;
+    let (sent, counted) = (stream.sent, plan.op.takes_receive());
     let messages = if counted {
         tally.received.min(sent).saturating_add(meter.channel.data)
     } else {
         sent.saturating_add(tally.sent)
     };
+    meter.lost = Some(sent.saturating_add(tally.sent).saturating_sub(messages));
     meter.report(
         sent,
-        Figures::Bandwidth { messages, elapsed },
+        Figures::Bandwidth(Amount { messages, elapsed }),
         counted.then_some(("received", tally.received)),
     );
     Ok(())
 }
 
-/// A stream from `Begin` to `Ended`.
-struct Pass {
-    sent: u64,
-    elapsed: u64,
-    tally: Tally,
-}
-
-fn pass<L: Link>(meter: &mut Meter<'_, L>, remote: Remote, goal: Goal) -> Result<Pass, Fault> {
-    let Conditions { plan, setting, .. } = meter.conditions;
+/// A stream from `Begin` to `Ended`. Returns how long its messages took to arrive.
+fn pass<L: Link>(
+    meter: &mut Meter<'_, L>,
+    stream: &mut Stream,
+    goal: Goal,
+) -> Result<(u64, Tally), Fault> {
     begin(meter, goal.rounds)?;
-    let mut stream = Stream::new(plan, meter.size, remote);
-    let began = meter.pour(&mut stream, goal)?;
-    let completed = meter.since(began);
-    meter.channel.send(Message::End)?;
+    stream.restart();
+    let began = meter.pour(stream, goal)?;
+    let mut elapsed = meter.since(began);
+    meter.channel.post_message(Message::End)?;
     stream.await_message(meter.channel)?;
+    if stream.lasts_until_answered {
+        elapsed = meter.since(began);
+    }
     let tally = ended(meter)?;
-    // Only a read's completion, or an RC one on InfiniBand or RoCE, says that the data has arrived.
-    let completion_is_arrival =
-        plan.op == Op::Read || (plan.qp == QpKind::Rc && !setting.port.iwarp);
-    let elapsed = if completion_is_arrival && !plan.bidir {
-        completed
-    } else {
-        meter.since(began)
-    };
-    Ok(Pass {
-        sent: stream.sent,
-        elapsed,
-        tally,
-    })
+    meter.channel.flush()?;
+    Ok((elapsed, tally))
 }

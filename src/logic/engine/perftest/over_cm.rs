@@ -74,7 +74,7 @@ impl<P: Platform> Pipe for SendPipe<'_, P> {
 
     fn receive(&mut self, message: &mut [u8], timeouts: u64) -> Result<(), Fault> {
         let Self(channel) = self;
-        match channel.idle(timeouts, |channel| Ok(channel.data != 0)) {
+        match channel.with_timeouts(timeouts, |channel| channel.idle(|it| Ok(it.data != 0))) {
             Err(Fault::FLUSHED) => Err(Fault::Disconnected),
             outcome => outcome,
         }?;

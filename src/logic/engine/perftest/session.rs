@@ -11,7 +11,7 @@ use crate::logic::{
     engine::{Connection, Platform},
     fault::{During, Failure, Fault, Stage},
     link::{BufferKind, Link, PortFacts, QpSpec, Remote, RemoteAccess},
-    measure::{Announced, Fetch, Goal, PolledWrite, Round, Samples, Stream},
+    measure::{Amount, Announced, Fetch, Goal, PolledWrite, Round, Samples, Stream},
     meter::Meter,
     options::{Op, Role, Test},
     plan::{Plan, Side},
@@ -122,11 +122,10 @@ impl<'a, C: Pipe> Session<'a, C> {
         let mut sizes = options.sizes().iter();
         sizes
             .try_for_each(|size| {
-                self.measure(
-                    &mut Meter::new(&mut channel, &conditions, self.reporter, size),
-                    remote,
-                    &mut samples,
-                )
+                Meter::new(&mut channel, &conditions, self.reporter, size)
+                    .keeping_partial(&mut samples, |meter, samples| {
+                        self.measure(meter, remote, samples)
+                    })
             })
             .and_then(|()| self.close(&mut channel))
             .map_err(|fault| {
@@ -197,11 +196,20 @@ impl<'a, C: Pipe> Session<'a, C> {
     }
 
     fn stream<L: Link>(&mut self, meter: &mut Meter<'_, L>, remote: Remote) -> Result<(), Fault> {
-        let mut stream = Stream::new(&self.plan, meter.size, remote);
+        let mut stream = Stream::new(
+            &self.plan,
+            &meter.conditions.setting.port,
+            meter.size,
+            remote,
+        );
         meter.warmup = Some(0);
         let began = meter.pour(&mut stream, self.reporter.options.length().into())?;
         let (messages, elapsed) = (stream.sent, meter.since(began));
-        meter.report(messages, Figures::Bandwidth { messages, elapsed }, None);
+        meter.report(
+            messages,
+            Figures::Bandwidth(Amount { messages, elapsed }),
+            None,
+        );
         // Both rates with 32 binary places.
         let millions = scale(messages, 1000 << 32, elapsed);
         let mebibytes = scale(
@@ -244,7 +252,7 @@ impl<'a, C: Pipe> Session<'a, C> {
         }
         // With `-R` the server disconnects, and each perftest waits for our part in that.
         let until = channel.link.now().saturating_add(LINGER);
-        match channel.idle(1, |channel| Ok(is_server && channel.link.now() >= until)) {
+        match channel.idle(|channel| Ok(is_server && channel.link.now() >= until)) {
             Err(Fault::Disconnected | Fault::FLUSHED) => Ok(()),
             outcome => outcome,
         }

@@ -9,9 +9,9 @@ use crate::logic::{
         Connection, Endpoint, Platform, Worker,
     },
     fault::{During, Failure, Fault, Refusal, Stage},
-    link::{BufferKind, Link, QpSpec, Remote, Setting},
+    link::{BufferKind, Link, PortFacts, QpSpec, Remote, Setting},
     measure::{echo, fill_read_source, Announced, CheckedEcho, Goal, PolledWrite, Round, Stream},
-    options::{CqMode, Op, Options},
+    options::{CqMode, Length, Op, Options},
     plan::{Plan, Side},
     wire::{acceptance, Message, Tally},
 };
@@ -42,10 +42,12 @@ fn converse<P: Platform>(
 ) -> Result<Setting, Failure> {
     let setting = channel.link.setting;
     channel.limit_run(options.max_duration);
-    channel.expect_greeting(plan).during(Stage::Setup)?;
+    channel
+        .expect_greeting(plan, Side::Server)
+        .during(Stage::Setup)?;
     channel.link.accept(&acceptance()).during(Stage::Connect)?;
     let remote = greet(&mut channel, plan, spec).during(Stage::Handshake)?;
-    serve_sizes(&mut channel, plan, remote)
+    serve_sizes(&mut channel, plan, &setting.port, remote)
         .map(|()| setting)
         .map_err(|fault| {
             let reason = match fault {
@@ -80,6 +82,7 @@ fn greet<P: Platform>(
 fn serve_sizes<L: Link>(
     channel: &mut Channel<L>,
     plan: &Plan,
+    port: &PortFacts,
     remote: Remote,
 ) -> Result<(), Fault> {
     let mut next = channel.receive();
@@ -109,10 +112,18 @@ fn serve_sizes<L: Link>(
 
         let mut tally = Tally::default();
         match plan.op {
-            _ if plan.streams() => tally = stream(channel, plan, size, remote, messages)?,
-            Op::Read | Op::FetchAdd | Op::CmpSwap | Op::Reg => {
-                channel.with_slack(true, |channel| channel.await_message_with_heartbeats(1))?
+            _ if plan.streams() => {
+                tally = stream(
+                    channel,
+                    plan,
+                    Stream::new(plan, port, size, remote),
+                    messages,
+                )?
             }
+            Op::Read | Op::FetchAdd | Op::CmpSwap | Op::Reg => channel
+                .with_slack(true, |channel| {
+                    channel.await_message_with_heartbeats(1, false)
+                })?,
             op if plan.verify => {
                 answer::<_, dyn Round<L>>(channel, &mut CheckedEcho::new(op, size, remote))?
             }
@@ -152,11 +163,9 @@ fn answer<L: Link, R: Round<L> + ?Sized>(
 fn stream<L: Link>(
     channel: &mut Channel<L>,
     plan: &Plan,
-    size: u32,
-    remote: Remote,
+    mut stream: Stream,
     messages: u64,
 ) -> Result<Tally, Fault> {
-    let mut stream = Stream::new(plan, size, remote);
     if plan.bidir {
         if plan.op == Op::Send {
             // A send would overwrite `Ready` in the client's buffer, perhaps before it was read.
@@ -164,10 +173,15 @@ fn stream<L: Link>(
                 channel.data != 0 || channel.has_message()
             })?;
         }
-        while !stream.stretch(channel, Goal::rounds(messages), 0, messages == u64::MAX)? {
+        let goal = match (messages, plan.seconds_each) {
+            (u64::MAX, seconds @ 1..) => Length::Seconds(seconds).into(),
+            _ => Goal::rounds(messages),
+        };
+        let began = channel.link.now();
+        while !stream.stretch(channel, goal, began, messages == u64::MAX)? {
             stream.heartbeat(channel)?;
         }
-        stream.drain(channel)?;
+        stream.drain(channel, began)?;
     }
     stream.await_message(channel)?;
     Ok(Tally {

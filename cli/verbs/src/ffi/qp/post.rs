@@ -4,7 +4,7 @@ use std::ptr::null_mut;
 use std::time::Duration;
 
 use ib_rdma_lat::logic::fault::Fault;
-use ib_rdma_lat::logic::link::{BufferKind, Clock, Link, Remote, WorkRequest};
+use ib_rdma_lat::logic::link::{BufferKind, Clock, Link, Received, Remote, WorkRequest};
 use ib_rdma_lat::logic::name::Name;
 use ib_rdma_lat::logic::options::ATOMIC_SIZE;
 use ib_rdma_lat::logic::units::MILLISECOND;
@@ -57,8 +57,9 @@ fn atomic(opcode: sys::ibv_wr_opcode, word: Remote, operand: u64) -> sys::ibv_se
 
 impl Qp<'_> {
     #[inline(always)]
-    fn send_work(&self) -> Result<sys::ibv_send_wr> {
-        let mut work = work(sys::IBV_WR_SEND);
+    fn send_work(&self, stamp: Option<u32>) -> Result<sys::ibv_send_wr> {
+        let mut work = work(stamp.map_or(sys::IBV_WR_SEND, |_| sys::IBV_WR_SEND_WITH_IMM));
+        work.__bindgen_anon_1.imm_data = stamp.unwrap_or(0).to_be();
         if self.datagram {
             let (handle, number) = self.destination.as_ref().ok_or(invalid("ibv_post_send"))?;
             work.wr.ud.ah = handle.raw();
@@ -128,7 +129,11 @@ impl Link for Qp<'_> {
     #[inline(always)]
     fn post(&mut self, request: WorkRequest, signalled: bool) -> Result {
         let (mut work, (mut segment, inline)) = match request {
-            WorkRequest::Send(kind, len) => (self.send_work()?, self.source(kind, len)?),
+            WorkRequest::Send(kind, len) => (self.send_work(None)?, self.source(kind, len)?),
+            WorkRequest::SendStamped(len, stamp) => (
+                self.send_work(Some(stamp))?,
+                self.source(BufferKind::Data, len)?,
+            ),
             WorkRequest::Write(len, to) => (
                 rdma(sys::IBV_WR_RDMA_WRITE, to),
                 self.source(BufferKind::Data, len)?,
@@ -158,7 +163,7 @@ impl Link for Qp<'_> {
             }
         };
         // A provider would take a datagram's other kinds of work for an address handle.
-        if self.datagram && work.opcode != sys::IBV_WR_SEND {
+        if self.datagram && !matches!(work.opcode, sys::IBV_WR_SEND | sys::IBV_WR_SEND_WITH_IMM) {
             return Err(invalid("ibv_post_send"));
         }
         // Some devices read a segment of no bytes as one of 2 GiB.
@@ -206,9 +211,10 @@ impl Link for Qp<'_> {
     }
 
     #[inline(always)]
-    fn take_received(&mut self) -> Option<u32> {
-        let len = self.cq.received.pop_front()?;
-        Some(len.saturating_sub(header_len(self.datagram)))
+    fn take_received(&mut self) -> Option<Received> {
+        let mut received = self.cq.received.pop_front()?;
+        received.len = received.len.saturating_sub(header_len(self.datagram));
+        Some(received)
     }
 
     fn store(&mut self, kind: BufferKind, offset: u32, bytes: &[u8]) -> Result {

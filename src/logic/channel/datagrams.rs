@@ -1,0 +1,265 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What a channel adds over UD, where any message may be lost or overtaken.
+//!
+//! Data is stamped with a rising number. A sender that has waited a while sends a *probe*, which
+//! the peer *confirms*. An answer that has not come before that is lost, and one that has is only
+//! late, so no guess at a deadline cuts off the tail. Control messages carry their turn: the client
+//! repeats its request until it is answered, and the server its answer whenever that comes again.
+
+use super::Channel;
+use crate::logic::{
+    fault::Fault,
+    link::{BufferKind, Link, Received, WorkRequest},
+    plan::{Plan, Side},
+    units::MILLISECOND,
+    wire::{Message, MESSAGE_LEN},
+};
+
+/// Set in the stamp of a probe. Data is stamped with even numbers.
+const PROBE: u32 = 1;
+const STEP: u32 = 2;
+/// The pauses between probes or repeats grow from the first to the last.
+const FIRST_PAUSE: u64 = 10 * MILLISECOND;
+const LONGEST_PAUSE: u64 = 200 * MILLISECOND;
+
+#[derive(Default)]
+pub(super) struct Datagrams {
+    is_client: bool,
+    /// Whether its data answers the peer's, and so takes that one's stamp.
+    echoes: bool,
+    /// The stamp of our last datagram, and the highest that the peer has confirmed.
+    sent: u32,
+    confirmed: u32,
+    /// The peer's highest stamp, and the highest of those that we have confirmed.
+    seen: u32,
+    told: u32,
+    /// The stamp of the payload in the inbound buffer, if that is one.
+    in_buffer: Option<u32>,
+    owes_confirmation: bool,
+    owes_repeat: bool,
+    turn: u32,
+    /// Our message of this turn, for as long as the peer may lack it.
+    own: Option<Message>,
+    /// The peer's. It is copied at once, since any datagram may overwrite the buffer.
+    pub(super) inbox: Option<Message>,
+    next_try: u64,
+    /// Since when every round has been lost.
+    losing_since: Option<u64>,
+}
+
+/// Stamps wrap around.
+fn later(one: u32, other: u32) -> u32 {
+    if one.wrapping_sub(other) as i32 > 0 {
+        one
+    } else {
+        other
+    }
+}
+
+impl Datagrams {
+    pub(super) fn new(plan: &Plan, side: Side) -> Self {
+        Self {
+            is_client: side == Side::Client,
+            echoes: side == Side::Server && !plan.streams(),
+            ..Self::default()
+        }
+    }
+
+    /// Stamps `request`, if it is data.
+    #[inline(always)]
+    pub(super) fn stamped(&mut self, request: WorkRequest) -> WorkRequest {
+        match request {
+            WorkRequest::Send(BufferKind::Data, len) if self.echoes => {
+                WorkRequest::SendStamped(len, self.seen)
+            }
+            WorkRequest::Send(BufferKind::Data, len) => {
+                self.sent = self.sent.wrapping_add(STEP);
+                WorkRequest::SendStamped(len, self.sent)
+            }
+            _ => request,
+        }
+    }
+
+    /// The bytes of `message` as this end's of the turn. A client's begins the next.
+    pub(super) fn begin_message(&mut self, message: Message) -> [u8; MESSAGE_LEN] {
+        self.turn = self.turn.wrapping_add(self.is_client.into());
+        self.own = Some(message);
+        message.encode_in_turn(self.turn)
+    }
+
+    /// Returns whether the message is news.
+    fn take_message(&mut self, turn: u32, message: Message) -> bool {
+        let is_news = if self.is_client {
+            (turn == self.turn && self.own.is_some()) || matches!(message, Message::Abort(_))
+        } else {
+            self.owes_repeat |= turn == self.turn;
+            turn == self.turn.wrapping_add(1)
+        };
+        if is_news {
+            (self.turn, self.own, self.inbox) = (turn, None, Some(message));
+        }
+        is_news
+    }
+
+    fn take_data(&mut self, stamp: u32) {
+        (self.seen, self.in_buffer) = (later(stamp, self.seen), Some(stamp));
+        // The client has had it, and a repeat would now overwrite a payload.
+        self.own.take_if(|own| matches!(own, Message::Ready(_)));
+    }
+
+    fn take_signal(&mut self, stamp: u32) {
+        if stamp & PROBE != 0 {
+            self.seen = later(stamp ^ PROBE, self.seen);
+            self.owes_confirmation = true;
+        } else if later(stamp, self.sent) == self.sent {
+            self.confirmed = later(stamp, self.confirmed);
+        }
+    }
+
+    fn confirmation(&mut self) -> WorkRequest {
+        (self.told, self.owes_confirmation) = (self.seen, false);
+        WorkRequest::SendStamped(0, self.seen)
+    }
+}
+
+impl<L: Link> Channel<L> {
+    /// Accounts for every datagram so far, and returns whether there was any.
+    pub(super) fn take_datagrams(&mut self) -> Result<bool, Fault> {
+        let Some(state) = &mut self.datagrams else {
+            return Ok(false);
+        };
+        let (owed, data) = (self.owed, self.data);
+        while let Some(Received { len, stamp }) = self.link.take_received() {
+            self.owed = self.owed.wrapping_add(1);
+            match len {
+                0 => state.take_signal(stamp),
+                _ if len == self.control_len => {
+                    let mut bytes = [0; MESSAGE_LEN];
+                    self.link.load(BufferKind::Data, 0, &mut bytes)?;
+                    state.in_buffer = None;
+                    // One that does not decode was overwritten, and so is as good as lost.
+                    self.has_message |= Message::decode_in_turn(bytes)
+                        .is_some_and(|(turn, message)| state.take_message(turn, message));
+                }
+                _ => {
+                    state.take_data(stamp);
+                    self.data = self.data.wrapping_add(1);
+                }
+            }
+        }
+        let is_news = self.owed != owed;
+        // Fresh data is echoed first, or the confirmation would overtake that.
+        if self.data == data && (is_news || state.owes_confirmation || state.owes_repeat) {
+            self.answer_peer()?;
+        }
+        Ok(is_news)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn answer_peer(&mut self) -> Result<(), Fault> {
+        self.replenish()?;
+        let Some(state) = &mut self.datagrams else {
+            return Ok(());
+        };
+        let owes_repeat = core::mem::take(&mut state.owes_repeat);
+        if state.owes_confirmation {
+            let confirmation = state.confirmation();
+            self.post_if_room(confirmation)?;
+        }
+        if owes_repeat {
+            self.repeat_message()?;
+        }
+        Ok(())
+    }
+
+    fn repeat_message(&mut self) -> Result<(), Fault> {
+        let repeat = |state: &Datagrams| Some(state.own?.encode_in_turn(state.turn));
+        let Some(bytes) = self.datagrams.as_ref().and_then(repeat) else {
+            return Ok(());
+        };
+        self.link.store(BufferKind::Control, 0, &bytes)?;
+        self.post_if_room(WorkRequest::Send(BufferKind::Control, self.control_len))
+    }
+
+    /// Repeats the request or probes, if a wait that has lasted `waited` may be in vain.
+    pub(super) fn ask_again_if_due(&mut self, waited: u64) -> Result<(), Fault> {
+        let Some(state) = self.datagrams.as_mut().filter(|_| waited >= FIRST_PAUSE) else {
+            return Ok(());
+        };
+        let now = self.link.now();
+        if now < state.next_try {
+            return Ok(());
+        }
+        state.next_try = now.saturating_add((waited / 2).clamp(FIRST_PAUSE, LONGEST_PAUSE));
+        if state.is_client && state.own.is_some() {
+            self.repeat_message()
+        } else if state.sent != state.confirmed {
+            let probe = WorkRequest::SendStamped(0, state.sent | PROBE);
+            self.post_if_room(probe)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Whether this end sends datagrams and waits for their echoes.
+    #[inline(always)]
+    pub fn awaits_echoes(&self) -> bool {
+        self.datagrams.as_ref().is_some_and(|state| !state.echoes)
+    }
+
+    /// Waits for the echo of the last datagram. [`Fault::Lost`] means that none will come.
+    #[inline(always)]
+    pub fn await_echo(&mut self) -> Result<(), Fault> {
+        let is_settled =
+            |state: &Datagrams| state.seen == state.sent || state.confirmed == state.sent;
+        self.await_state(|channel| channel.datagrams.as_ref().is_none_or(is_settled))?;
+        match &mut self.datagrams {
+            Some(state) if state.seen != state.sent => {
+                let now = self.link.now();
+                let span = now.saturating_sub(*state.losing_since.get_or_insert(now));
+                Err(if span < self.patience.timeout {
+                    Fault::Lost
+                } else {
+                    Fault::AllLost
+                })
+            }
+            Some(state) => {
+                (state.confirmed, state.losing_since) = (state.sent, None);
+                Ok(())
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// How many of our datagrams the peer has not confirmed; `None` on a connection.
+    #[inline(always)]
+    pub fn unconfirmed(&self) -> Option<u64> {
+        let state = self.datagrams.as_ref()?;
+        Some((state.sent.wrapping_sub(state.confirmed) / STEP).into())
+    }
+
+    /// Confirms the peer's datagrams, lost ones too, once there is a `batch` of them.
+    pub fn confirm_batch(&mut self, batch: u64) -> Result<(), Fault> {
+        match &mut self.datagrams {
+            Some(state) if u64::from(state.seen.wrapping_sub(state.told) / STEP) >= batch => {
+                let confirmation = state.confirmation();
+                self.post(confirmation)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The number of the next datagram that this end sends, and of the one in its inbound buffer.
+    pub fn datagram_numbers(&self) -> Option<(u64, Option<u64>)> {
+        let state = self.datagrams.as_ref()?;
+        let next = if state.echoes {
+            state.seen
+        } else {
+            state.sent.wrapping_add(STEP)
+        };
+        let number = |stamp| u64::from(stamp / STEP);
+        Some((number(next), state.in_buffer.map(number)))
+    }
+}
