@@ -4,10 +4,11 @@
 use std::hint::black_box;
 use std::time::Instant;
 
+use ib_rdma_lat::driver::Driver;
 use ib_rdma_lat::logic::{
     channel::Channel,
     fault::Fault,
-    link::{BufferKind, Clock, Link, PortFacts, Provider, Received, Remote, WorkRequest},
+    link::{BufferKind, Clock, Link, PortFacts, Received, Remote, WorkRequest},
     measure::{Goal, Latency, PolledWrite, Samples},
     name::Name,
     options::{Options, Poll},
@@ -110,11 +111,17 @@ fn measure(rounds: u64) -> Result<(f64, u64), Fault> {
         iwarp: false,
         atomics: false,
         reads: 0,
-        provider: Provider::Hardware,
+        queue_len: 1 << 20,
+        driver: &Driver::OTHER,
+        in_kernel: true,
         node: None,
         lid: None,
     };
-    let plan = Plan::new(&Options::parse("role=loopback").expect("options"), &port)?;
+    let plan = Plan::new(
+        &Options::parse("role=loopback").expect("options"),
+        Side::Client,
+        &port,
+    )?;
     let spec = plan.qp_spec(Side::Client, &port);
     let mut channel = Channel::new(null(), &spec, Poll::Spin, SECOND);
     channel.begin_size(&plan, 2)?;

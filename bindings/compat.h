@@ -13,6 +13,7 @@
 #include <linux/mm.h>
 #include <linux/moduleparam.h>
 #include <linux/net.h>
+#include <linux/nsproxy.h>
 #include <linux/poll.h>
 #include <linux/random.h>
 #include <linux/sched/signal.h>
@@ -24,6 +25,7 @@
 #include <net/tcp.h>
 #include <rdma/ib_cache.h>
 #include <rdma/ib_cm.h>
+#include <rdma/ib_mad.h>
 #include <rdma/ib_verbs.h>
 #include <rdma/rdma_cm.h>
 
@@ -55,6 +57,14 @@
 #define tcp_sock_set_keepintvl(sk, seconds) set_socket_option(sk, SOL_TCP, TCP_KEEPINTVL, seconds)
 #endif
 
+#if defined(PROBED_NET_COUNT)
+#define net_references(net) refcount_read(&(net)->count)
+#elif defined(PROBED_NS_COUNT)
+#define net_references(net) refcount_read(&(net)->ns.count)
+#else
+#define net_references(net) ns_ref_read(net)
+#endif
+
 #ifndef PROBED_SPRINT_SYMBOL_BUILD_ID
 #define sprint_symbol_build_id(buffer, address) 0
 #endif
@@ -79,8 +89,10 @@
 #define hw_stat_name(stats, index) ((stats)->names[index])
 #endif
 
-#ifndef PROBED_IB_ALLOC_CQ_ANY
-#define ib_alloc_cq_any(dev, context, entries, poller) ib_alloc_cq(dev, context, entries, 0, poller)
+#ifdef PROBED_IB_CQ_DIM
+#define ib_cq_is_adaptive(cq) (!!(cq)->dim)
+#else
+#define ib_cq_is_adaptive(cq) false
 #endif
 
 /* Before that, software drivers had a DMA device whose operations did nothing. */
@@ -94,10 +106,8 @@
 #define ibdev_to_node(ibdev) ((ibdev)->dev.parent ? dev_to_node((ibdev)->dev.parent) : NUMA_NO_NODE)
 #endif
 
-#ifdef PROBED_RDMA_DRIVER_SIW
-#define ib_device_is_siw(dev) (driver_id_of(dev) == RDMA_DRIVER_SIW)
-#else
-#define ib_device_is_siw(dev) false
+#ifndef PROBED_RDMA_DEV_ACCESS_NETNS
+#define rdma_dev_access_netns(dev, net) true
 #endif
 
 #ifndef PROBED_RDMA_FREE_HW_STATS_STRUCT

@@ -32,6 +32,7 @@ static void __used layout(void)
 	SIZE(ib_pd);
 	OFFSET(ib_pd, local_dma_lkey);
 	SIZE(ib_cq);
+	OFFSET(ib_cq, comp_handler);
 	OFFSET(ib_cq, cq_context);
 	SIZE(ib_qp);
 	OFFSET(ib_qp, qp_num);

@@ -16,6 +16,7 @@
     clippy::unwrap_used
 )]
 
+pub mod budget;
 pub mod channel;
 pub mod engine;
 pub mod errno;
@@ -27,6 +28,7 @@ pub mod meter;
 pub mod name;
 pub mod options;
 pub mod plan;
+pub mod prefix;
 pub mod record;
 pub mod report;
 pub mod stats;

@@ -16,6 +16,7 @@ mod inject;
 pub(crate) mod log;
 pub(crate) mod memory;
 pub(crate) mod misc;
+pub(crate) mod namespace;
 pub(crate) mod net;
 pub(crate) mod parameters;
 pub(crate) mod sync;

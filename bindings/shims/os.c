@@ -99,6 +99,11 @@ int shim_cpu_to_node(unsigned int cpu)
 	return cpu_to_node(cpu);
 }
 
+unsigned int shim_cpumask_local_spread(unsigned int index, int node)
+{
+	return cpumask_local_spread(index, node);
+}
+
 int shim_pin_current(unsigned int cpu)
 {
 	return set_cpus_allowed_ptr(current, cpumask_of(cpu));
@@ -128,6 +133,19 @@ void *shim_page_address(struct page *page)
 	return page_address(page);
 }
 
+unsigned long shim_total_pages(void)
+{
+	struct sysinfo info;
+
+	si_meminfo(&info);
+	return info.totalram;
+}
+
+long shim_available_pages(void)
+{
+	return si_mem_available();
+}
+
 void shim_memcpy(void *to, const void *from, size_t len)
 {
 	memcpy(to, from, len);
@@ -143,41 +161,68 @@ u32 shim_get_random_u32(void)
 	return get_random_u32();
 }
 
-/* Addresses */
-typedef void (*shim_address_fn)(void *context, int family, const void *address);
+/* Network namespaces */
 
-void shim_for_each_address(shim_address_fn each, void *context)
+struct net *shim_init_net(void)
+{
+	return &init_net;
+}
+
+struct net *shim_current_net(void)
+{
+	return current->nsproxy->net_ns;
+}
+
+void shim_get_net(struct net *net)
+{
+	get_net(net);
+}
+
+void shim_put_net(struct net *net)
+{
+	put_net(net);
+}
+
+unsigned int shim_net_references(struct net *net)
+{
+	return net_references(net);
+}
+
+/* Addresses */
+typedef void (*shim_address_fn)(void *context, int family, const void *address, u8 prefix_len);
+
+void shim_for_each_address(struct net *net, shim_address_fn each, void *context)
 {
 	struct inet6_ifaddr *v6;
 	struct net_device *dev;
 	struct in_ifaddr *v4;
 
 	rcu_read_lock();
-	for_each_netdev_rcu(&init_net, dev) {
+	for_each_netdev_rcu(net, dev) {
 		struct in_device *in4 = __in_dev_get_rcu(dev);
 		struct inet6_dev *in6 = IS_ENABLED(CONFIG_IPV6) ? __in6_dev_get(dev) : NULL;
 
 		for (v4 = in4 ? rcu_dereference(in4->ifa_list) : NULL; v4;
 		     v4 = rcu_dereference(v4->ifa_next))
-			each(context, AF_INET, &v4->ifa_local);
+			each(context, AF_INET, &v4->ifa_local, v4->ifa_prefixlen);
 		if (in6) {
 			read_lock_bh(&in6->lock);
 			list_for_each_entry(v6, &in6->addr_list, if_list)
-				each(context, AF_INET6, &v6->addr);
+				each(context, AF_INET6, &v6->addr, v6->prefix_len);
 			read_unlock_bh(&in6->lock);
 		}
 	}
 	rcu_read_unlock();
 }
 
-bool shim_ipv4_is_local(__be32 addr)
+bool shim_ipv4_is_local(struct net *net, __be32 addr)
 {
-	return inet_addr_type(&init_net, addr) == RTN_LOCAL;
+	return inet_addr_type(net, addr) == RTN_LOCAL;
 }
 
-bool shim_ipv6_is_local(const struct in6_addr *addr)
+bool shim_ipv6_is_local(struct net *net, const struct in6_addr *addr)
 {
-	return IS_ENABLED(CONFIG_IPV6) && ipv6_chk_addr(&init_net, addr, NULL, 0);
+	return IS_ENABLED(CONFIG_IPV6) && ipv6_chk_addr(net, addr, NULL, 0);
 }
 
 /* The control device */

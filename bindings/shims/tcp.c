@@ -2,9 +2,9 @@
 
 /* Addresses go as void pointers: their type in these calls differs between kernels. */
 
-int shim_tcp_create(int family, struct socket **sock)
+int shim_tcp_create(struct net *net, int family, struct socket **sock, bool kern)
 {
-	return sock_create_kern(&init_net, family, SOCK_STREAM, IPPROTO_TCP, sock);
+	return __sock_create(net, family, SOCK_STREAM, IPPROTO_TCP, sock, kern);
 }
 
 int shim_kernel_bind(struct socket *sock, void *addr, int len)

@@ -22,9 +22,14 @@ enum rdma_driver_id shim_ib_driver_id(struct ib_device *dev)
 	return driver_id_of(dev);
 }
 
-bool shim_ib_device_is_siw(struct ib_device *dev)
+int shim_ib_num_comp_vectors(struct ib_device *dev)
 {
-	return ib_device_is_siw(dev);
+	return dev->num_comp_vectors;
+}
+
+bool shim_rdma_dev_access_netns(struct ib_device *dev, struct net *net)
+{
+	return rdma_dev_access_netns(dev, net);
 }
 
 int shim_ibdev_to_node(struct ib_device *dev)
@@ -72,6 +77,27 @@ int shim_ib_mtu_enum_to_int(enum ib_mtu mtu)
 	return ib_mtu_enum_to_int(mtu);
 }
 
+/* The management queue pair */
+
+static void ignore_sent(struct ib_mad_agent *agent, struct ib_mad_send_wc *wc)
+{
+}
+
+struct ib_mad_agent *shim_ib_register_gsi_agent(struct ib_device *dev, u32 port)
+{
+	return ib_register_mad_agent(dev, port, IB_QPT_GSI, NULL, 0, ignore_sent, NULL, NULL, 0);
+}
+
+struct ib_qp *shim_ib_mad_agent_qp(struct ib_mad_agent *agent)
+{
+	return agent->qp;
+}
+
+void shim_ib_unregister_mad_agent(struct ib_mad_agent *agent)
+{
+	ib_unregister_mad_agent(agent);
+}
+
 /* Port counters */
 
 bool shim_ib_has_hw_stats(struct ib_device *dev)
@@ -111,10 +137,15 @@ void shim_ib_dealloc_pd(struct ib_pd *pd)
 	ib_dealloc_pd(pd);
 }
 
-struct ib_cq *shim_ib_alloc_cq_any(struct ib_device *dev, void *context, int entries,
-				   enum ib_poll_context poller)
+struct ib_cq *shim_ib_alloc_cq(struct ib_device *dev, void *context, int entries, int vector,
+			       enum ib_poll_context poller)
 {
-	return ib_alloc_cq_any(dev, context, entries, poller);
+	return ib_alloc_cq(dev, context, entries, vector, poller);
+}
+
+bool shim_ib_cq_is_adaptive(struct ib_cq *cq)
+{
+	return ib_cq_is_adaptive(cq);
 }
 
 void shim_ib_free_cq(struct ib_cq *cq)
@@ -125,6 +156,12 @@ void shim_ib_free_cq(struct ib_cq *cq)
 struct ib_qp *shim_ib_create_qp(struct ib_pd *pd, struct ib_qp_init_attr *attr)
 {
 	return ib_create_qp(pd, attr);
+}
+
+int shim_ib_query_qp(struct ib_qp *qp, struct ib_qp_attr *attr, int mask,
+		     struct ib_qp_init_attr *init)
+{
+	return ib_query_qp(qp, attr, mask, init);
 }
 
 int shim_ib_destroy_qp(struct ib_qp *qp)
@@ -232,9 +269,10 @@ void shim_sg_set_dma_len(struct scatterlist *sg, unsigned int len)
 
 /* The connection manager */
 
-struct rdma_cm_id *shim_rdma_create_id(rdma_cm_event_handler handler, void *context)
+struct rdma_cm_id *shim_rdma_create_id(struct net *net, rdma_cm_event_handler handler,
+				       void *context)
 {
-	return rdma_create_id(&init_net, handler, context, RDMA_PS_TCP, IB_QPT_RC);
+	return rdma_create_id(net, handler, context, RDMA_PS_TCP, IB_QPT_RC);
 }
 
 int shim_rdma_restrict_node_type(struct rdma_cm_id *id, u8 node_type)

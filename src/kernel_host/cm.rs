@@ -9,7 +9,7 @@ use crate::{
         engine::platform::{self, Carrier, ConnectionId, Gid, Reply},
         errno::Errno,
         fault::Fault,
-        link::{PortFacts, Provider},
+        link::PortFacts,
         name::Name,
     },
     rdma::{self, CmId, Lease},
@@ -31,11 +31,9 @@ impl LeasedPort {
             iwarp: port.iwarp,
             atomics: device.has_atomics(),
             reads: device.max_reads(),
-            provider: match (device.is_siw(), device.is_software()) {
-                (true, _) => Provider::Siw,
-                (false, true) => Provider::Rxe,
-                (false, false) => Provider::Hardware,
-            },
+            queue_len: device.queue_len(),
+            driver: device.driver(),
+            in_kernel: true,
             node: device.node().try_into().ok(),
             lid: (port.link_layer == "InfiniBand").then_some(port.lid),
         };
@@ -49,7 +47,7 @@ pub(super) fn carrier(bound: Option<(Lease, u32)>) -> Result<Carrier, Fault> {
     Ok(Carrier {
         device: Name::new(&device.name()),
         port,
-        is_siw: device.is_siw(),
+        driver: device.driver(),
     })
 }
 
@@ -62,6 +60,17 @@ impl platform::Port for LeasedPort {
         (!self.device.is_revoked())
             .then_some(())
             .ok_or(Fault::DeviceRemoved)
+    }
+
+    fn is_up(&self) -> bool {
+        !self
+            .device
+            .port(self.facts.port)
+            .is_ok_and(|port| !port.is_up)
+    }
+
+    fn has_failed_management_qp(&self) -> bool {
+        self.device.has_failed_management_qp(self.facts.port)
     }
 
     fn gid(&self, index: u8) -> Option<Gid> {

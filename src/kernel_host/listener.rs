@@ -6,33 +6,20 @@ use core::net::{IpAddr, SocketAddr};
 
 use super::{
     cm::{carrier, LeasedPort},
-    module::Module,
+    platform::Kernel,
 };
 use crate::{
     logic::{
-        engine::platform::{Carrier, ConnectRequest, Listener},
+        engine::platform::{Carrier, ConnectRequest, Listener, Platform},
         fault::Fault,
         name::Name,
     },
-    os::sync::Wakeup,
     rdma::{self, CmId},
 };
 
 pub(super) struct KernelListener<'a> {
-    ids: rdma::Listener<'a, (IpAddr, Carrier)>,
-    module: &'a Module,
-    wakeup: &'a Wakeup,
-}
-
-impl<'a> KernelListener<'a> {
-    /// Its news raises `wakeup`.
-    pub(super) fn new(module: &'a Module, wakeup: &'a Wakeup) -> Result<Self, Fault> {
-        Ok(Self {
-            ids: rdma::Listener::new(&module.client, wakeup)?,
-            module,
-            wakeup,
-        })
-    }
+    pub(super) ids: rdma::Listener<'a, (IpAddr, Carrier)>,
+    pub(super) kernel: &'a Kernel,
 }
 
 impl Listener<CmId, LeasedPort> for KernelListener<'_> {
@@ -42,9 +29,9 @@ impl Listener<CmId, LeasedPort> for KernelListener<'_> {
         device: Option<Name>,
         vet: impl Fn(Carrier) -> Result<(), Fault>,
     ) -> Result<(), Fault> {
-        let like = self.module.device_if_named(device)?;
+        let like = self.kernel.device_if_named(device)?;
         self.ids.listen(address, like.as_ref(), |bound| {
-            let carrier = carrier(bound)?;
+            let carrier = carrier(bound.filter(|bound| self.kernel.can_use(&bound.0)))?;
             vet(carrier).map(|()| (address.ip(), carrier))
         })
     }
@@ -63,7 +50,7 @@ impl Listener<CmId, LeasedPort> for KernelListener<'_> {
     }
 
     fn await_news(&mut self, nanoseconds: u64) {
-        self.wakeup.wait(nanoseconds);
+        self.kernel.sleep(nanoseconds);
     }
 
     fn take_requests(&mut self, mut each: impl FnMut(ConnectRequest<CmId>)) -> Result<(), Fault> {

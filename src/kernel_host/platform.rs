@@ -6,7 +6,6 @@ use core::{
     ffi::CStr,
     fmt::Arguments,
     net::IpAddr,
-    ops::Deref,
     sync::atomic::{AtomicI32, AtomicU32, Ordering},
 };
 
@@ -19,6 +18,7 @@ use super::{
 };
 use crate::{
     logic::{
+        budget::Memory,
         engine::{
             platform::{Capabilities, Carrier, Cpu},
             Platform, RunThread,
@@ -28,18 +28,19 @@ use crate::{
         link::QpSpec,
         name::Name,
         options::Options,
+        prefix::Prefix,
         report::{Audience, Throttle},
     },
     os::{
         cpu, log,
-        memory::{filled, shared, Arc, Vec},
-        net,
-        sync::{Event, Wakeup},
+        memory::{filled, shared, total_and_available, Arc, Vec},
+        namespace::Namespace,
+        sync::{Event, Mutex, Wakeup},
         tcp::Socket,
         thread::{self, Thread},
         time,
     },
-    rdma::{CmId, Service},
+    rdma::{CmId, Lease, Listener, Service},
 };
 
 pub(super) struct Kernel {
@@ -51,16 +52,22 @@ pub(super) struct Kernel {
     /// Zero unless the run has failed.
     errno: AtomicI32,
     watcher: Option<Arc<Feed>>,
+    /// That of whoever started the run. It is let go at the run's end, which may be long before this is dropped.
+    namespace: Mutex<Option<Namespace>>,
+    has_own_namespace: bool,
 }
 
 impl Kernel {
-    /// Starts a run. `watcher` gets every line, and is closed at the run's end.
+    /// Starts a run in the calling task's network namespace. `watcher` gets every line, and is closed at the run's end.
     pub(super) fn start(
         module: &Arc<Module>,
         options: Options,
         watcher: Option<Arc<Feed>>,
     ) -> Result<RunThread<Self>, Fault> {
+        let namespace = module.namespaces.current()?;
         let platform = Self {
+            has_own_namespace: !namespace.is_initial(),
+            namespace: Mutex::new(Some(namespace))?,
             module: module.clone(),
             wakeup: Wakeup::new()?,
             settled: Event::new()?,
@@ -68,6 +75,41 @@ impl Kernel {
             watcher,
         };
         RunThread::start(platform, module.next_run(), options)
+    }
+
+    fn namespace(&self) -> Result<Namespace, Fault> {
+        self.namespace
+            .with(|namespace| namespace.clone())
+            .ok_or(Fault::Stopped)
+    }
+
+    /// siw opens its sockets in the namespace of the thread that asks, which for ours is the initial one.
+    pub(super) fn can_use(&self, device: &Lease) -> bool {
+        !(self.has_own_namespace && device.driver().is_siw())
+            && self.namespace().is_ok_and(|own| device.is_in(&own))
+    }
+
+    fn devices(&self) -> impl Iterator<Item = Lease> + '_ {
+        self.module
+            .client
+            .devices()
+            .filter(|device| self.can_use(device))
+    }
+
+    /// The device of this name, or the first.
+    fn device(&self, name: Option<Name>) -> Option<Lease> {
+        self.devices()
+            .find(|device| name.is_none_or(|name| Name::new(&device.name()) == name))
+    }
+
+    pub(super) fn device_if_named(&self, name: Option<Name>) -> Result<Option<Lease>, Fault> {
+        name.map(|_| self.device(name).ok_or(Fault::OtherDevice))
+            .transpose()
+    }
+
+    fn bound(&self, id: &CmId) -> Option<(Lease, u32)> {
+        id.device(&self.module.client)
+            .filter(|bound| self.can_use(&bound.0))
     }
 
     /// Waits until the run listens or is over, or a signal comes.
@@ -123,6 +165,7 @@ impl Platform for Kernel {
     }
 
     fn on_end(&self, outcome: Result<(), Errno>) {
+        drop(self.namespace.with(Option::take));
         self.errno
             .store(outcome.err().map_or(0, |errno| errno.0), Ordering::Release);
         if let Some(watcher) = &self.watcher {
@@ -195,24 +238,52 @@ impl Platform for Kernel {
         Ok(cpu::pin(cpu)?)
     }
 
-    fn is_local(&self, address: IpAddr) -> bool {
-        net::is_local(address)
+    fn memory(&self) -> Memory {
+        let [total, available] = total_and_available();
+        Memory { total, available }
     }
 
-    fn addresses(&self) -> Result<impl Deref<Target = [IpAddr]>, Fault> {
-        Ok(net::addresses()?)
+    fn has_own_namespace(&self) -> bool {
+        self.has_own_namespace
+    }
+
+    fn check_namespace(&self) -> Result<(), Fault> {
+        let is_deleted =
+            |own: &mut Option<Namespace>| own.as_ref().is_none_or(Namespace::is_deleted);
+        if self.has_own_namespace && self.namespace.with(is_deleted) {
+            return Err(Fault::NamespaceDeleted);
+        }
+        Ok(())
+    }
+
+    fn is_local(&self, address: IpAddr) -> bool {
+        self.namespace().is_ok_and(|own| own.is_local(address))
+    }
+
+    fn addresses(&self) -> Result<impl Iterator<Item = Prefix>, Fault> {
+        let all = self.namespace()?.addresses()?;
+        Ok(all.map(|(address, bits)| Prefix { address, bits }))
     }
 
     fn socket_for(&self, address: IpAddr) -> Result<Socket, Fault> {
-        Ok(Socket::like(address)?)
+        Ok(Socket::like(address, &self.namespace()?)?)
     }
 
     fn check_devices(&self) -> Result<(), Fault> {
-        self.module.device(None).map(drop).ok_or(Fault::NoDevice)
+        self.device(None).map(drop).ok_or(Fault::NoDevice)
+    }
+
+    fn ports(&self) -> impl Iterator<Item = LeasedPort> {
+        let ports = |device: Lease| {
+            device
+                .port_numbers()
+                .filter_map(move |number| LeasedPort::new(device.clone(), number).ok())
+        };
+        self.devices().flat_map(ports)
     }
 
     fn find_port(&self, device: Option<Name>, number: Option<u32>) -> Result<LeasedPort, Fault> {
-        let device = self.module.device(device).ok_or(Fault::OtherDevice)?;
+        let device = self.device(device).ok_or(Fault::OtherDevice)?;
         let number = device
             .port_numbers()
             .find(|&port| number.is_none_or(|wanted| port == wanted));
@@ -220,24 +291,28 @@ impl Platform for Kernel {
     }
 
     fn new_id(&self, device: Option<Name>) -> Result<CmId, Fault> {
-        Ok(CmId::new(self.module.device_if_named(device)?.as_ref())?)
+        Ok(CmId::new(
+            &self.namespace()?,
+            self.device_if_named(device)?.as_ref(),
+        )?)
     }
 
     fn carrier_of(&self, id: &CmId) -> Result<Carrier, Fault> {
-        carrier(id.device(&self.module.client))
+        carrier(self.bound(id))
     }
 
     fn port_of(&self, id: &CmId) -> Result<LeasedPort, Fault> {
-        let (device, number) = id.device(&self.module.client).ok_or(Fault::NotCarried)?;
+        let (device, number) = self.bound(id).ok_or(Fault::NotCarried)?;
         LeasedPort::new(device, number)
     }
 
     fn new_listener(&self) -> Result<KernelListener<'_>, Fault> {
-        KernelListener::new(&self.module, &self.wakeup)
+        let ids = Listener::new(&self.module.client, self.namespace()?, &self.wakeup)?;
+        Ok(KernelListener { ids, kernel: self })
     }
 
     fn device_other_than_siw(&self) -> Option<Name> {
-        let other = self.module.client.find(|device| !device.is_siw())?;
+        let other = self.devices().find(|device| !device.driver().is_siw())?;
         Some(Name::new(&other.name()))
     }
 

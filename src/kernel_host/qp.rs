@@ -4,11 +4,12 @@
 
 use super::cm::LeasedPort;
 use crate::{
+    driver::Driver,
     logic::{
-        engine::platform::{ManualPath, QueuePair, Reply},
+        engine::platform::{ManualPath, Path, QueuePair, Reply},
         fault::Fault,
         link::{
-            inline_attempts, BufferKind, Clock, Link, Provider, QpSpec, Received, Remote,
+            inline_attempts, BufferKind, Clock, Interrupts, Link, QpSpec, Received, Remote,
             RemoteAccess, WorkRequest, CONTROL_CAPACITY,
         },
         name::Name,
@@ -16,8 +17,8 @@ use crate::{
     },
     os::time,
     rdma::{
-        Arrival, CmId, Hangup, PeerAccess, Poller, PortCounters, Qp, QpConfig, Reads, RemoteBuffer,
-        Route, Service, Slot,
+        self, Arrival, CmId, Hangup, PeerAccess, Poller, PortCounters, Qp, QpConfig, Reads,
+        RemoteBuffer, Route, Service, Slot,
     },
 };
 
@@ -39,7 +40,7 @@ impl<'a> KernelQp<'a> {
         spec: &QpSpec,
         options: &Options,
     ) -> Result<Self, Fault> {
-        let config = qp_config(spec, port.facts.provider, service, options.cq());
+        let config = qp_config(spec, port.facts.driver, service, options.cq());
         Ok(Self {
             qp: Qp::new(id, &port.device, &config, inline_attempts(options.inline))?,
             data_slot: if spec.datagram {
@@ -65,14 +66,14 @@ impl<'a> KernelQp<'a> {
     }
 }
 
-fn qp_config(spec: &QpSpec, provider: Provider, service: Service, cq: CqMode) -> QpConfig {
+fn qp_config(spec: &QpSpec, driver: &Driver, service: Service, cq: CqMode) -> QpConfig {
     // Datagrams cannot use registered memory, so their plain buffers carry the test as well.
     let (plain_len, outbound_len, inbound_len) = if spec.datagram {
         (spec.outbound.max(spec.inbound).max(CONTROL_CAPACITY), 1, 1)
     } else {
         (CONTROL_CAPACITY, spec.outbound, spec.inbound)
     };
-    let (ours, peers) = spec.read_depths(provider);
+    let (ours, peers) = spec.read_depths(driver);
     QpConfig {
         service,
         sends: spec.sends,
@@ -220,6 +221,29 @@ impl QueuePair for KernelQp<'_> {
 
     fn inline_limit(&self) -> u32 {
         self.qp.inline_limit()
+    }
+
+    fn interrupts(&self) -> Option<Interrupts> {
+        let (vector, is_adaptive) = self.qp.interrupts()?;
+        Some(Interrupts {
+            vector,
+            is_adaptive,
+        })
+    }
+
+    fn path(&self) -> Result<Path, Fault> {
+        let rdma::Path {
+            mtu,
+            service_level,
+            gid_index,
+            traffic_class,
+        } = self.qp.path()?;
+        Ok(Path {
+            mtu,
+            service_level,
+            gid_index,
+            traffic_class,
+        })
     }
 
     fn exposed(&self) -> Option<Remote> {

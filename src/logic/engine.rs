@@ -17,6 +17,7 @@ mod route;
 mod run;
 mod run_thread;
 mod server;
+mod this_end;
 mod worker;
 
 pub use connection::{Answer, Connection};

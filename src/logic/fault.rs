@@ -4,6 +4,7 @@
 
 use core::fmt;
 
+use crate::driver::Driver;
 use crate::logic::{
     errno::Errno,
     options::{choices, Choice},
@@ -59,18 +60,36 @@ pub enum Refusal {
     NotAllowed,
     /// The server already has this many clients, its limit.
     Clients(u64),
-    /// The run's buffers would pass this limit, in bytes.
+    /// The run's memory would pass this limit, in bytes.
     Memory(u64),
+    /// The server's host has only this many bytes left.
+    ShortOfMemory(u64),
     /// The run is longer than this limit, in seconds.
     Duration(u64),
     /// The server's device cannot do what was asked.
     Unsupported,
     /// The server is confined to another device or port.
     OtherDevice,
+    /// The connection would differ from what the server's options ask of it.
+    OtherPath,
     /// The server failed; its own log says more.
     Failed(Errno),
     /// The server received a wrong payload.
     Corrupt(Corruption),
+}
+
+choices! {
+    /// An option that describes a connection's path.
+    PathPart {
+        /// The path MTU.
+        Mtu = "mtu",
+        /// The service level.
+        ServiceLevel = "sl",
+        /// The index of this end's GID.
+        GidIndex = "gid_index",
+        /// The traffic class.
+        TrafficClass = "tos",
+    }
 }
 
 /// The cause of a failure. Small and `Copy`, because the measuring loops return it.
@@ -82,6 +101,16 @@ pub enum Fault {
     NothingToRun,
     /// The host has no RDMA device that can be used.
     NoDevice,
+    /// The run's network namespace has none, whatever the host has.
+    NoDeviceInNamespace,
+    /// That namespace was deleted during the run.
+    NamespaceDeleted,
+    /// `dev` names none.
+    NoSuchDevice,
+    /// This end's own port is down.
+    PortDown,
+    /// This end's own port can make no connection.
+    ManagementQpFailed,
     /// No RDMA device carries the address, or the route to it.
     NotCarried,
     /// The address or route is on a device or port other than `dev` and `ib_port`.
@@ -122,10 +151,17 @@ pub enum Fault {
     Corrupt(Corruption),
     /// A datagram would be longer than this MTU.
     OverMtu(u32),
+    /// A queue would be longer than the device's limit, this one.
+    TooDeep(u32),
+    /// A size that should go inline is over the device's limit, this one.
+    LessInline(u32),
+    /// The connection would have this value, and not the option's.
+    OtherPath(PathPart, u32),
     /// perftest announced this version, in hundredths, which we cannot talk to.
     PerftestVersion(u32),
-    /// perftest stalled or left in mid-test, as it does when the two ends' settings differ.
-    PerftestMismatch,
+    /// perftest stalled or left in mid-test, as it does when the two ends' settings differ. This
+    /// end has the driver given.
+    PerftestMismatch(&'static Driver),
     /// The test cannot run here, for the reason described.
     Unsupported(&'static str),
 }
@@ -137,10 +173,16 @@ impl Fault {
     /// rdma_cm draws a client's port without asking TCP, where iWARP then finds it taken.
     pub const SOURCE_PORT_TAKEN: Self = Self::Call("rdma_connect", Errno::EADDRINUSE);
 
+    /// `gid_index` names nothing.
+    pub const NO_GID: Self = Self::Unsupported(
+        "the GID at gid_index is empty; leave it out, or take one that `rdmalat doctor` lists",
+    );
+
     /// Places the fault in a stage.
     pub fn at(self, stage: Stage) -> Failure {
         let stage = match self {
             Self::Corrupt(_) | Self::Refused(Refusal::Corrupt(_)) => Stage::Verify,
+            Self::OtherPath(..) | Self::LessInline(_) | Self::NO_GID => Stage::Options,
             _ => stage,
         };
         Failure { stage, fault: self }
@@ -151,6 +193,18 @@ impl Fault {
         matches!(
             self,
             Self::Silent | Self::Disconnected | Self::FLUSHED | Self::Completion(12 | 13)
+        )
+    }
+
+    /// Whether its explanation would look for the cause at the peer or on the way there.
+    pub fn blames_path(self) -> bool {
+        matches!(
+            self,
+            Self::Silent
+                | Self::Disconnected
+                | Self::Completion(_)
+                | Self::Unreachable(_)
+                | Self::AllLost
         )
     }
 

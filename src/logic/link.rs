@@ -4,14 +4,20 @@
 
 use core::net::IpAddr;
 
-use crate::logic::{
-    fault::Fault,
-    name::Name,
-    options::{CqMode, Options, Poll},
+use crate::{
+    driver::Driver,
+    logic::{
+        fault::Fault,
+        name::Name,
+        options::{CqMode, Options, Poll},
+    },
 };
 
 /// The length of each control buffer, and so of the longest control message.
 pub const CONTROL_CAPACITY: u32 = 128;
+
+/// The inline limit to ask for, if none is given.
+pub const DEFAULT_INLINE: u32 = 220;
 
 /// A buffer that a peer has registered for us.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -115,17 +121,6 @@ pub trait Link: Clock {
     }
 }
 
-/// What moves a device's data.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Provider {
-    /// An adapter.
-    Hardware,
-    /// This host's CPUs, as soft-RoCE.
-    Rxe,
-    /// This host's CPUs and its TCP, as soft-iWARP.
-    Siw,
-}
-
 /// What a device's port can do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct PortFacts {
@@ -141,8 +136,12 @@ pub struct PortFacts {
     pub atomics: bool,
     /// How many reads and atomics it can have in flight, in both directions.
     pub reads: u8,
-    /// What moves its data.
-    pub provider: Provider,
+    /// The most entries of one of its work queues.
+    pub queue_len: u32,
+    /// Its driver.
+    pub driver: &'static Driver,
+    /// Whether it is used from the kernel, which some drivers treat differently.
+    pub in_kernel: bool,
     /// The device's NUMA node, if it has one.
     pub node: Option<u32>,
     /// Its LID, if it is InfiniBand.
@@ -150,9 +149,9 @@ pub struct PortFacts {
 }
 
 impl PortFacts {
-    /// Whether this host's CPUs move its data.
-    pub fn is_software(&self) -> bool {
-        self.provider != Provider::Hardware
+    /// Whether the last byte of a write to this end may land before the others.
+    pub fn relaxes_order(&self) -> bool {
+        self.in_kernel && self.driver.relaxes_kernel_order
     }
 
     /// Whether `dev` and `ib_port` permit this port.
@@ -178,6 +177,17 @@ pub struct Setting {
     pub cpus: u32,
     /// The longest payload that goes inline.
     pub inline: u32,
+    /// How its completions interrupt, if the kernel handles them so.
+    pub interrupts: Option<Interrupts>,
+}
+
+/// How a completion queue interrupts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Interrupts {
+    /// The device's completion vector.
+    pub vector: u32,
+    /// Whether the kernel delays them by the load.
+    pub is_adaptive: bool,
 }
 
 /// What a peer may do to this end's memory.
@@ -211,6 +221,9 @@ pub struct QpSpec {
     pub inbound_access: RemoteAccess,
     /// Reads and atomics in flight, in each direction.
     pub reads: u8,
+    /// Whether to ask for PCIe's relaxed ordering, where that is a choice. perftest does, except in
+    /// `ib_write_lat`.
+    pub relaxed_order: bool,
 }
 
 impl QpSpec {
@@ -218,9 +231,9 @@ impl QpSpec {
     ///
     /// siw frees its queue for the peer's reads twice, if it then gets no memory for that of ours.
     /// So there a direction that the buffers' rights rule out gets no queue.
-    pub fn read_depths(&self, provider: Provider) -> (u8, u8) {
+    pub fn read_depths(&self, driver: &Driver) -> (u8, u8) {
         let depth = |is_possible: bool| {
-            if is_possible || provider != Provider::Siw {
+            if is_possible || !driver.is_siw() {
                 self.reads
             } else {
                 0
@@ -243,7 +256,7 @@ pub fn private_data(bytes: &[u8]) -> PrivateData {
 
 /// The inline limits to ask a device for, in turn: verbs has no way to query one.
 pub fn inline_attempts(wanted: Option<u32>) -> impl Iterator<Item = u32> {
-    let first = wanted.unwrap_or(220);
+    let first = wanted.unwrap_or(DEFAULT_INLINE);
     core::iter::once(first).chain(
         [512, 256, 128, 96, 64, 32, 0]
             .into_iter()
@@ -252,10 +265,13 @@ pub fn inline_attempts(wanted: Option<u32>) -> impl Iterator<Item = u32> {
 }
 
 impl Poll {
-    /// Settles `Auto`. A spin would keep the CPU from the threads that must deliver the data.
-    pub fn settled(self, software_device: bool, shared_cpu: bool) -> Self {
+    /// Settles `Auto`. A spin would keep the CPU from the threads that must deliver the data, or
+    /// handle its completion.
+    pub fn settled(self, driver: &Driver, cq: CqMode, shared_cpu: bool) -> Self {
         match self {
-            Self::Auto if software_device || shared_cpu => Self::Yield,
+            Self::Auto if driver.is_software || cq == CqMode::Workqueue || shared_cpu => {
+                Self::Yield
+            }
             Self::Auto => Self::Spin,
             chosen => chosen,
         }

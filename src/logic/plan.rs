@@ -14,6 +14,8 @@ pub const CONTROL_MIN: u8 = 64;
 /// A checked read moves its source by this much every other round, so stale data cannot pass.
 pub const READ_SHIFT: u32 = 8;
 
+/// A write of up to this many bytes, from the start of a page, lands in one piece.
+const CACHE_LINE: u32 = 64;
 /// Queue entries beyond a test's own: for control messages, credits and signs of life.
 const SPARE_ENTRIES: u32 = 64;
 /// A latency test signals one request in this many.
@@ -43,6 +45,9 @@ pub struct Plan {
     pub verify: bool,
     /// Whether a SEND follows each write, for an end that learns of data only by a completion.
     pub notify: bool,
+    /// Whether one follows each write of more than a cache line, for an end where those may land out
+    /// of order.
+    pub unordered: bool,
     /// Requests in flight.
     pub depth: u16,
     /// Reads and atomics in flight.
@@ -60,8 +65,8 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// The plan for `options` on `port`, if that port can run it.
-    pub fn new(options: &Options, port: &PortFacts) -> Result<Self, Fault> {
+    /// The plan for `options` on `port`, if that port can run `side` of it.
+    pub fn new(options: &Options, side: Side, port: &PortFacts) -> Result<Self, Fault> {
         let stops_at_mtu = options.qp == QpKind::Ud && options.sizes().is_all();
         let is_free = |len: &u8| options.sizes().iter().all(|size| size != u32::from(*len));
         let seconds_each = options.duration.unwrap_or(0);
@@ -72,6 +77,7 @@ impl Plan {
             bidir: options.bidir,
             verify: options.verify,
             notify: false,
+            unordered: false,
             depth: options.depth(),
             reads: u8::try_from(options.depth())
                 .unwrap_or(u8::MAX)
@@ -88,8 +94,10 @@ impl Plan {
             seconds_each,
             revision: REVISION,
         };
-        plan.check_support(port)?;
-        Ok(plan.notifying_if(options.cq() != CqMode::Direct))
+        plan.check_support(side, port, options)?;
+        Ok(plan
+            .notifying_if(options.cq() != CqMode::Direct)
+            .landing_in(port))
     }
 
     /// Turns `notify` on if an end wants it or payloads are checked, where it has a meaning.
@@ -112,27 +120,55 @@ impl Plan {
             && (!self.fetches() || self.reads != 0)
     }
 
-    /// The revision of the protocol that both ends need.
-    pub fn least_revision(&self) -> u8 {
-        (self.qp == QpKind::Ud).into()
+    /// Turns `unordered` on if writes may land so in `port`, and that matters.
+    pub fn landing_in(mut self, port: &PortFacts) -> Self {
+        self.unordered |= port.relaxes_order() && self.polls_beyond_a_line(self.largest);
+        self
     }
 
-    /// Fails with the reason if `port` lacks something that the plan needs.
-    pub fn check_support(&self, port: &PortFacts) -> Result<(), Fault> {
-        let lack = if self.op.is_atomic() && !port.atomics {
-            "this device has no atomic operations; choose another op"
-        } else if self.op == Op::WriteImm && port.iwarp {
-            "iWARP has no write with immediate data; choose op=write or op=send"
-        } else if self.qp == QpKind::Ud && port.iwarp {
-            "iWARP has no datagrams; give qp=rc"
-        } else if self.fetches() && port.reads == 0 {
-            "this device has no RDMA read; choose another op"
-        } else if self.qp == QpKind::Ud && self.largest > port.mtu {
-            return Err(Fault::OverMtu(port.mtu));
-        } else {
-            return Ok(());
-        };
-        Err(Fault::Unsupported(lack))
+    /// Whether a write of `size` would be seen by its last byte, though that proves nothing of the
+    /// others where the order is relaxed.
+    pub fn polls_beyond_a_line(&self, size: u32) -> bool {
+        self.op == Op::Write && !self.streams() && !self.notify && size > CACHE_LINE
+    }
+
+    /// Whether a SEND follows each write of `size`.
+    pub fn notifies(&self, size: u32) -> bool {
+        self.notify || (self.unordered && self.polls_beyond_a_line(size))
+    }
+
+    /// The revision of the protocol that both ends need.
+    pub fn least_revision(&self) -> u8 {
+        (self.qp == QpKind::Ud || self.unordered).into()
+    }
+
+    /// Fails with the reason if `port` lacks something that `side` needs.
+    pub fn check_support(
+        &self,
+        side: Side,
+        port: &PortFacts,
+        options: &Options,
+    ) -> Result<(), Fault> {
+        let (driver, spec) = (port.driver, self.qp_spec(side, port));
+        let posts_atomics = self.op.is_atomic() && side == Side::Client;
+        let lacks = [
+            (port.in_kernel && !driver.serves_kernel, "this driver gives the kernel no connections or no fast registration; measure with `rdmalat run --user`"),
+            (self.op.is_atomic() && !port.atomics, "this device has no atomic operations; choose another op"),
+            (posts_atomics && port.in_kernel && !driver.posts_kernel_atomics, "this driver does not let the kernel post atomics; choose another op, or measure with `rdmalat run --user`"),
+            (self.op == Op::WriteImm && port.iwarp, "iWARP has no write with immediate data; choose op=write or op=send"),
+            (spec.datagram && port.iwarp, "iWARP has no datagrams; give qp=rc"),
+            (spec.datagram && !driver.has_datagrams, "this driver has no datagrams; give qp=rc"),
+            (self.fetches() && port.reads == 0, "this device has no RDMA read; choose another op"),
+            (options.tos.unwrap_or(0) != 0 && !driver.has_traffic_class, "this driver applies no traffic class; leave out tos"),
+        ];
+        match lacks.iter().find(|lack| lack.0) {
+            Some(lack) => Err(Fault::Unsupported(lack.1)),
+            None if spec.datagram && self.largest > port.mtu => Err(Fault::OverMtu(port.mtu)),
+            None if spec.sends.max(spec.receives) > port.queue_len => {
+                Err(Fault::TooDeep(port.queue_len))
+            }
+            None => Ok(()),
+        }
     }
 
     /// Whether many requests are in flight. A checked bandwidth test goes round by round.
@@ -223,10 +259,10 @@ impl Plan {
             sends: u32::from(self.depth)
                 .max(2 * SIGNAL_INTERVAL)
                 .saturating_add(SPARE_ENTRIES),
-            // Room for a window of messages, and for the credits for a window going the other way.
+            // Room for a window of messages or for its credits, in each direction that streams.
             receives: self
                 .credit_window()
-                .saturating_mul(2)
+                .saturating_mul(if self.bidir { 2 } else { 1 })
                 .saturating_add(SPARE_ENTRIES),
             outbound: bytes(outbound).saturating_add(if readable && self.verify {
                 READ_SHIFT
@@ -240,6 +276,7 @@ impl Plan {
                 1
             }),
             inbound_access,
+            relaxed_order: self.test == Test::Bw || !matches!(self.op, Op::Write | Op::WriteImm),
             reads: if self.fetches() {
                 self.reads.min(port.reads)
             } else {

@@ -15,7 +15,7 @@ pub use throttle::Throttle;
 
 use crate::logic::{
     errno::Errno,
-    explain::Explanation,
+    explain::{Explanation, Sights},
     fault::{Failure, Fault, Stage},
     link::Setting,
     options::{Length, Options, Role},
@@ -114,20 +114,27 @@ pub struct Reporter<'a> {
 
 impl Reporter<'_> {
     /// The run failed. `address` is its peer, or the address that it wanted to listen on.
-    pub fn error(&self, failure: Failure, address: Option<IpAddr>) {
-        self.failure(Audience::LogError, failure, address);
+    pub fn error(&self, failure: Failure, address: Option<IpAddr>, sights: &Sights) {
+        self.failure(Audience::LogError, failure, address, sights);
     }
 
     /// One client of a server failed or was refused; the server goes on.
-    pub fn client_error(&self, failure: Failure, peer: IpAddr) {
-        self.failure(Audience::LogThrottled, failure, Some(peer));
+    pub fn client_error(&self, failure: Failure, peer: IpAddr, sights: &Sights) {
+        self.failure(Audience::LogThrottled, failure, Some(peer), sights);
     }
 
-    fn failure(&self, audience: Audience, failure: Failure, address: Option<IpAddr>) {
+    fn failure(
+        &self,
+        audience: Audience,
+        failure: Failure,
+        address: Option<IpAddr>,
+        sights: &Sights,
+    ) {
         let usual = Explanation {
             failure,
             options: self.options,
             address,
+            sights,
         };
         let line = ErrorLine {
             stage: failure.stage,
@@ -144,11 +151,12 @@ impl Reporter<'_> {
     }
 
     /// The server goes on without what `fault` keeps from it.
-    pub fn note(&self, fault: Fault) {
+    pub fn note(&self, fault: Fault, sights: &Sights) {
         let message = Quoted(Explanation {
             failure: fault.at(Stage::Listen),
             options: self.options,
             address: None,
+            sights,
         });
         self.output.emit(
             Audience::Log,
@@ -192,23 +200,6 @@ impl Reporter<'_> {
                 self.run, port.device,
             ),
         );
-    }
-
-    /// Says so if the device granted less than the `inline` that was given.
-    pub fn note_inline(&self, setting: &Setting) {
-        if let Some(wanted) = self
-            .options
-            .inline
-            .filter(|&wanted| wanted > setting.inline)
-        {
-            self.output.emit(
-                Audience::Log,
-                format_args!(
-                    "notice run={} msg=\"{} refused inline={wanted}; continuing with {}\"",
-                    self.run, setting.port.device, setting.inline,
-                ),
-            );
-        }
     }
 
     /// How far one size has come, with the latencies so far if there are any.

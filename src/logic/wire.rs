@@ -14,7 +14,8 @@ use crate::logic::{
 
 /// The protocol's version. The magic and this byte lead all private data in every version.
 pub const VERSION: u8 = 1;
-/// Rises with each addition that a peer of the same version may lack. 1 counts lost datagrams.
+/// Rises with each addition that a peer of the same version may lack. 1 counts lost datagrams, and
+/// knows of writes that land out of order.
 pub const REVISION: u8 = 1;
 /// The bytes of a control message that carry meaning; the rest are zero.
 pub const MESSAGE_LEN: usize = 32;
@@ -79,7 +80,7 @@ impl Plan {
             &self.largest.to_be_bytes(),
             &self.seconds.to_be_bytes(),
             &self.seconds_each.to_be_bytes(),
-            &[self.revision],
+            &[self.revision, self.unordered.into()],
         ])
     }
 
@@ -89,10 +90,9 @@ impl Plan {
         if version != VERSION {
             return Err(Refusal::Version(VERSION));
         }
-        match Self::read(&mut reader).filter(Self::is_valid) {
-            Some(plan) if plan.revision < plan.least_revision() => Err(Refusal::Version(VERSION)),
-            plan => plan.ok_or(Refusal::Malformed),
-        }
+        Self::read(&mut reader)
+            .filter(Self::is_valid)
+            .ok_or(Refusal::Malformed)
     }
 
     fn read(reader: &mut Reader<'_>) -> Option<Self> {
@@ -114,6 +114,7 @@ impl Plan {
             seconds: u32::from_be_bytes(reader.take()?),
             seconds_each: u32::from_be_bytes(reader.take()?),
             revision: reader.byte()?,
+            unordered: reader.byte()? != 0,
         })
     }
 }
@@ -139,9 +140,11 @@ impl Refusal {
             Self::NotAllowed => [3, 0, 0],
             Self::Clients(limit) => [4, limit, 0],
             Self::Memory(limit) => [5, limit, 0],
+            Self::ShortOfMemory(available) => [5, available, 1],
             Self::Duration(limit) => [6, limit, 0],
             Self::Unsupported => [7, 0, 0],
             Self::OtherDevice => [8, 0, 0],
+            Self::OtherPath => [8, 1, 0],
             Self::Failed(errno) => [9, errno.0.unsigned_abs().into(), 0],
             Self::Corrupt(Corruption { round, offset }) => [10, round, offset.into()],
         }
@@ -153,9 +156,11 @@ impl Refusal {
             2 => Self::Malformed,
             3 => Self::NotAllowed,
             4 => Self::Clients(first),
+            5 if second == 1 => Self::ShortOfMemory(first),
             5 => Self::Memory(first),
             6 => Self::Duration(first),
             7 => Self::Unsupported,
+            8 if first == 1 => Self::OtherPath,
             8 => Self::OtherDevice,
             9 => Self::Failed(Errno(first.try_into().ok()?)),
             10 => Self::Corrupt(Corruption {
@@ -190,8 +195,15 @@ impl Refusal {
 pub enum Message {
     /// Client: its buffer is registered.
     Hello(Remote),
-    /// Server: so is its own. The flag is the plan's `notify`, which a server may turn on.
-    Welcome(Remote, bool),
+    /// Server: so is its own. It may have turned on these two of the plan.
+    Welcome {
+        /// Its buffer.
+        remote: Remote,
+        /// [`Plan::notify`].
+        notify: bool,
+        /// [`Plan::unordered`].
+        unordered: bool,
+    },
     /// Client: the next size.
     Begin {
         /// The size, in bytes.
@@ -229,8 +241,13 @@ impl Message {
     pub fn encode(self) -> [u8; MESSAGE_LEN] {
         let (kind, fields): (u64, [u64; 3]) = match self {
             Self::Hello(remote) => (1, [remote.address, remote.key.into(), 0]),
-            Self::Welcome(remote, notify) => {
-                (2, [remote.address, remote.key.into(), notify.into()])
+            Self::Welcome {
+                remote,
+                notify,
+                unordered,
+            } => {
+                let flags = u64::from(notify) | u64::from(unordered) << 1;
+                (2, [remote.address, remote.key.into(), flags])
             }
             Self::Begin {
                 size,
@@ -279,7 +296,11 @@ impl Message {
         };
         Some(match kind {
             1 => Self::Hello(remote()?),
-            2 => Self::Welcome(remote()?, third != 0),
+            2 => Self::Welcome {
+                remote: remote()?,
+                notify: third & 1 != 0,
+                unordered: third & 2 != 0,
+            },
             3 => Self::Begin {
                 size: first.try_into().ok()?,
                 marker: second.try_into().ok()?,

@@ -3,10 +3,28 @@
 //! Allocations that can fail, and may sleep.
 
 use super::{base, Error, Result};
+use crate::sys;
 
 pub(crate) use super::base::{Arc, Box, Opaque, Vec};
 
 pub(super) const NO_MEMORY: Error = Error::no_memory("kmalloc");
+
+pub(crate) fn page_shift() -> u32 {
+    // SAFETY: This returns a constant.
+    unsafe { sys::shim_page_shift() }
+}
+
+/// The bytes that the host has, and those that can be had without swapping or killing.
+pub(crate) fn total_and_available() -> [u64; 2] {
+    // SAFETY: These only read counters.
+    let pages = unsafe {
+        [
+            sys::shim_total_pages(),
+            sys::shim_available_pages().max(0) as usize,
+        ]
+    };
+    pages.map(|pages| (pages as u64) << page_shift())
+}
 
 pub(crate) fn boxed<T>(value: T) -> Result<Box<T>> {
     base::boxed(value).ok_or(NO_MEMORY)
@@ -27,12 +45,8 @@ pub(crate) fn push<T>(vector: &mut Vec<T>, element: T) -> Result {
 
 /// `len` elements made by `element`, in memory that need not be physically contiguous.
 pub(crate) fn filled<T>(len: usize, element: impl FnMut() -> T) -> Result<Vec<T>> {
-    collect(core::iter::repeat_with(element).take(len))
-}
-
-pub(super) fn collect<T>(elements: impl Iterator<Item = T>) -> Result<Vec<T>> {
     let mut vector = Vec::new();
-    extend(&mut vector, elements).map(|()| vector)
+    extend(&mut vector, core::iter::repeat_with(element).take(len)).map(|()| vector)
 }
 
 pub(crate) fn append(vector: &mut Vec<u8>, bytes: &[u8]) -> Result {

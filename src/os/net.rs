@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! IP addresses in the initial network namespace.
+//! IP addresses of a network namespace.
 
 use core::{
     ffi::{c_int, c_void},
@@ -8,7 +8,8 @@ use core::{
 };
 
 use super::{
-    memory::{self, filled, Vec},
+    memory::{filled, Vec},
+    namespace::Namespace,
     Result,
 };
 use crate::sys;
@@ -83,55 +84,61 @@ impl RawAddress {
     }
 }
 
-/// Whether this host owns `address`.
-pub(crate) fn is_local(address: IpAddr) -> bool {
-    match address {
-        // SAFETY: This takes the locks that it needs.
-        IpAddr::V4(ip) => unsafe { sys::shim_ipv4_is_local(ip.to_bits().to_be()) },
-        // SAFETY: As above, and the address outlives the call.
-        IpAddr::V6(ip) => unsafe { sys::shim_ipv6_is_local(&raw_v6(ip)) },
-    }
-}
-
-/// Every address of this host.
-pub(crate) fn addresses() -> Result<Vec<IpAddr>> {
-    let mut room = 16;
-    loop {
-        let mut found = filled(room, || Ipv4Addr::UNSPECIFIED.into())?;
-        let mut census = Census {
-            found: &mut found,
-            count: 0,
-        };
-        // SAFETY: The context is what `note_address` expects, and is used only during the call.
-        unsafe { sys::shim_for_each_address(Some(note_address), (&raw mut census).cast()) };
-        let count = census.count;
-        if count <= room {
-            return memory::collect(found.into_iter().take(count));
+impl Namespace {
+    /// Whether it owns `address`.
+    pub(crate) fn is_local(&self, address: IpAddr) -> bool {
+        // SAFETY: The namespace is valid, the address outlives the call, and that takes its own locks.
+        unsafe {
+            match address {
+                IpAddr::V4(ip) => sys::shim_ipv4_is_local(self.raw(), ip.to_bits().to_be()),
+                IpAddr::V6(ip) => sys::shim_ipv6_is_local(self.raw(), &raw_v6(ip)),
+            }
         }
-        room = count.saturating_mul(2);
+    }
+
+    /// Each of its addresses, with the length of its prefix.
+    pub(crate) fn addresses(&self) -> Result<impl Iterator<Item = (IpAddr, u8)> + 'static> {
+        let mut room = 16;
+        loop {
+            let found = filled(room, || (Ipv4Addr::UNSPECIFIED.into(), 0))?;
+            let mut census = Census { found, count: 0 };
+            // SAFETY: The context is what `note_address` expects, and is used only during the call.
+            unsafe {
+                sys::shim_for_each_address(self.raw(), Some(note_address), (&raw mut census).cast())
+            };
+            if census.count <= room {
+                return Ok(census.found.into_iter().take(census.count));
+            }
+            room = census.count.saturating_mul(2);
+        }
     }
 }
 
 /// The walk cannot sleep, and so cannot allocate. It counts on when `found` is full.
-struct Census<'a> {
-    found: &'a mut [IpAddr],
+struct Census {
+    found: Vec<(IpAddr, u8)>,
     count: usize,
 }
 
 /// # Safety
 ///
 /// `census` must be a [`Census`] with no other user, and `address` one of the family, in network order.
-unsafe extern "C" fn note_address(census: *mut c_void, family: c_int, address: *const c_void) {
+unsafe extern "C" fn note_address(
+    census: *mut c_void,
+    family: c_int,
+    address: *const c_void,
+    prefix_len: u8,
+) {
     // SAFETY: By this function's contract.
     let (census, address) = unsafe {
         let address = match family as u32 {
             sys::AF_INET => IpAddr::from(address.cast::<[u8; 4]>().read()),
             _ => IpAddr::from(address.cast::<[u8; 16]>().read()),
         };
-        (&mut *census.cast::<Census<'_>>(), address)
+        (&mut *census.cast::<Census>(), address)
     };
     if let Some(slot) = census.found.get_mut(census.count) {
-        *slot = address;
+        *slot = (address, prefix_len);
     }
     census.count = census.count.saturating_add(1);
 }

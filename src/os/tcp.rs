@@ -1,13 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! TCP in the initial network namespace. No call waits: the caller owns the deadline.
+//! TCP. No call waits: the caller owns the deadline.
 
 use core::{
     net::{IpAddr, SocketAddr},
     ptr::{null_mut, NonNull},
 };
 
-use super::{attempt, check_pointer, negated, net::RawAddress, Error, Result};
+use super::{
+    attempt, check_pointer, namespace::Namespace, negated, net::RawAddress, Error, Result,
+};
 use crate::sys;
 
 const BACKLOG: i32 = 16;
@@ -16,7 +18,11 @@ const ADDRESS_LEN: i32 = size_of::<RawAddress>() as i32;
 /// # Invariants
 ///
 /// The socket is a TCP one, and ours.
-pub(crate) struct Socket(NonNull<sys::socket>);
+pub(crate) struct Socket {
+    raw: NonNull<sys::socket>,
+    /// Unless it is in the initial one.
+    namespace: Option<Namespace>,
+}
 
 /// Reads the count or negative errno of a call that would not wait. `None` is "not yet".
 fn unless_waiting(call: &'static str, status: i32) -> Result<Option<usize>> {
@@ -32,22 +38,27 @@ fn unless_waiting(call: &'static str, status: i32) -> Result<Option<usize>> {
 
 impl Socket {
     /// A socket of `address`'s family.
-    pub(crate) fn like(address: IpAddr) -> Result<Self> {
+    pub(crate) fn like(address: IpAddr, namespace: &Namespace) -> Result<Self> {
         let family = if address.is_ipv4() {
             sys::AF_INET
         } else {
             sys::AF_INET6
         };
         let mut raw = null_mut();
-        // SAFETY: The call only writes `raw`.
+        // A socket of the kernel's kind holds no reference, and its timers could outlive its namespace.
+        let is_lasting = namespace.is_initial();
+        // SAFETY: The namespace is valid, and the call only writes `raw`.
         attempt("sock_create_kern", || unsafe {
-            sys::shim_tcp_create(family as i32, &mut raw)
+            sys::shim_tcp_create(namespace.raw(), family as i32, &mut raw, is_lasting)
         })?;
-        check_pointer("sock_create_kern", raw).map(Self)
+        Ok(Self {
+            raw: check_pointer("sock_create_kern", raw)?,
+            namespace: (!is_lasting).then(|| namespace.clone_for_object()),
+        })
     }
 
     fn raw(&self) -> *mut sys::socket {
-        self.0.as_ptr()
+        self.raw.as_ptr()
     }
 
     pub(crate) fn bind(&mut self, address: SocketAddr) -> Result {
@@ -73,7 +84,10 @@ impl Socket {
         if unless_waiting("kernel_accept", status)?.is_none() {
             return Ok(None);
         }
-        let accepted = Self(check_pointer("kernel_accept", raw)?);
+        let accepted = Self {
+            raw: check_pointer("kernel_accept", raw)?,
+            namespace: self.namespace.as_ref().map(Namespace::clone_for_object),
+        };
         let mut storage = [0u64; 16];
         // SAFETY: The socket is valid, and `storage` is a zeroed `sockaddr_storage` in size and
         // alignment. If the peer has already left, it stays without a family.
@@ -131,6 +145,7 @@ impl Socket {
 
 impl Drop for Socket {
     fn drop(&mut self) {
+        self.namespace = None;
         // SAFETY: The socket is ours, and not used again.
         unsafe { sys::sock_release(self.raw()) }
     }

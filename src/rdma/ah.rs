@@ -6,7 +6,7 @@ use core::ptr::NonNull;
 
 use super::{pd::Pd, CmId};
 use crate::{
-    os::{attempt, attempt_pointer, memory::Arc, Result},
+    os::{attempt_pointer, memory::Arc, Result},
     sys,
 };
 
@@ -25,19 +25,11 @@ impl Ah {
     /// Takes both from what the connection manager has learnt of `id`'s peer, which must be on
     /// `pd`'s device.
     pub(super) fn to_peer_of(id: &CmId, pd: &Arc<Pd>) -> Result<Self> {
-        let mut attr = sys::ib_qp_attr {
-            qp_state: sys::IB_QPS_RTR,
-            ..Default::default()
-        };
-        // SAFETY: The id is valid. The path's GID entry is the id's, which outlives both calls.
-        let raw = unsafe {
-            attempt("rdma_init_qp_attr", || {
-                sys::rdma_init_qp_attr(id.raw(), &mut attr, &mut 0)
-            })?;
-            attempt_pointer("rdma_create_ah", || {
-                sys::shim_rdma_create_ah(pd.raw(), &mut attr.ah_attr)
-            })?
-        };
+        let mut attr = id.path_attributes()?;
+        // SAFETY: The domain is valid. The path's GID entry is the id's, which outlives the call.
+        let raw = attempt_pointer("rdma_create_ah", || unsafe {
+            sys::shim_rdma_create_ah(pd.raw(), &mut attr.ah_attr)
+        })?;
         Ok(Self {
             raw,
             remote_qpn: attr.dest_qp_num,

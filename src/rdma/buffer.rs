@@ -11,7 +11,7 @@ use super::Lease;
 use crate::{
     os::{
         check, may_fail,
-        memory::{push, reserve, Vec},
+        memory::{page_shift, push, reserve, Vec},
         Error, Result,
     },
     sys,
@@ -79,21 +79,16 @@ pub(super) struct Buffer<D> {
     _direction: PhantomData<D>,
 }
 
-pub(super) fn page_shift() -> u32 {
-    // SAFETY: This returns a constant.
-    unsafe { sys::shim_page_shift() }
-}
-
 impl<D> Buffer<D> {
-    /// `len` bytes on the device's NUMA node, in at most `max_chunks` pieces.
+    /// `len` bytes on the device's NUMA node, in pieces of at least `chunk` bytes.
     fn new(
         device: &Lease,
         len: u32,
-        max_chunks: u32,
+        chunk: u32,
         direction: sys::dma_data_direction,
     ) -> Result<Self> {
-        let smallest_chunk = len.div_ceil(max_chunks.max(1)).checked_next_power_of_two();
-        let shift = smallest_chunk
+        let shift = chunk
+            .checked_next_power_of_two()
             .ok_or(Error::invalid("alloc_pages"))?
             .ilog2()
             .max(page_shift());
@@ -114,7 +109,7 @@ impl<D> Buffer<D> {
         reserve(&mut buffer.chunks, len.div_ceil(1 << shift) as usize)?;
         for offset in (0..len).step_by(1 << shift) {
             let chunk = buffer.allocate_chunk((len - offset).min(1 << shift))?;
-            if !device.is_software() {
+            if !device.has_virtual_dma() {
                 let mapping = chunk.start.dma.0;
                 // SAFETY: Such a device has a DMA device, on which this is mapped.
                 buffer.needs_sync |= unsafe { sys::shim_dma_need_sync(device.raw(), mapping) };
@@ -255,8 +250,8 @@ impl<D> Buffer<D> {
 }
 
 impl Buffer<Outbound> {
-    pub(super) fn outbound(device: &Lease, len: u32, max_chunks: u32) -> Result<Self> {
-        Self::new(device, len, max_chunks, sys::DMA_TO_DEVICE)
+    pub(super) fn outbound(device: &Lease, len: u32, chunk: u32) -> Result<Self> {
+        Self::new(device, len, chunk, sys::DMA_TO_DEVICE)
     }
 
     pub(super) fn store(&mut self, offset: u32, bytes: &[u8]) -> Result {
@@ -279,13 +274,13 @@ impl Buffer<Inbound> {
     pub(super) fn inbound(
         device: &Lease,
         len: u32,
-        max_chunks: u32,
+        chunk: u32,
         device_reads: bool,
     ) -> Result<Self> {
         Self::new(
             device,
             len,
-            max_chunks,
+            chunk,
             if device_reads {
                 sys::DMA_BIDIRECTIONAL
             } else {

@@ -82,6 +82,15 @@ impl Client {
             .devices
             .with(|devices| devices.iter().find(|&device| wanted(device)).cloned())
     }
+
+    /// A lease on each device. One that comes or goes meanwhile may be missed.
+    pub(crate) fn devices(&self) -> impl Iterator<Item = Lease> + '_ {
+        (0..).map_while(|index| {
+            self.0
+                .devices
+                .with(|devices| devices.iter().nth(index).cloned())
+        })
+    }
 }
 
 impl Drop for Client {

@@ -17,6 +17,7 @@ use crate::{
     os::{
         attempt, attempt_pointer,
         memory::{boxed, Box},
+        namespace::Namespace,
         net::RawAddress,
         sync::{Mutex, Wakeup},
         Error, Result,
@@ -65,7 +66,7 @@ impl Inbox {
     }
 }
 
-/// An `rdma_cm_id` in the initial network namespace.
+/// An `rdma_cm_id`.
 ///
 /// # Invariants
 ///
@@ -76,6 +77,8 @@ pub(crate) struct CmId {
     /// Set while the core may still be choosing the id's device and addresses.
     resolving: bool,
     requester: Option<IpAddr>,
+    /// `None` only while it is dropped.
+    namespace: Option<Namespace>,
 }
 
 // SAFETY: An id belongs to no thread.
@@ -84,17 +87,18 @@ unsafe impl Send for CmId {}
 impl CmId {
     /// With `like`, the id keeps to devices of that one's kind, on stacks that can do so. That is
     /// how rxe and siw on one interface are told apart.
-    pub(crate) fn new(like: Option<&Lease>) -> Result<Self> {
+    pub(crate) fn new(namespace: &Namespace, like: Option<&Lease>) -> Result<Self> {
         let inbox = Inbox::new()?;
-        // SAFETY: `drop` destroys the id before the inbox goes.
+        // SAFETY: The namespace is valid, and `drop` destroys the id before the inbox goes.
         let raw = attempt_pointer("rdma_create_id", || unsafe {
-            sys::shim_rdma_create_id(Some(on_event), context_of(&*inbox))
+            sys::shim_rdma_create_id(namespace.raw(), Some(on_event), context_of(&*inbox))
         })?;
         let id = Self {
             raw,
             inbox,
             resolving: false,
             requester: None,
+            namespace: Some(namespace.clone_for_object()),
         };
         // SAFETY: The id is valid.
         unsafe { restrict(id.raw(), like) }?;
@@ -106,7 +110,11 @@ impl CmId {
     /// # Safety
     ///
     /// This must be that request's handler. It must return 0, and must not drop the result.
-    pub(super) unsafe fn adopt(raw: NonNull<sys::rdma_cm_id>, inbox: Box<Inbox>) -> Self {
+    pub(super) unsafe fn adopt(
+        raw: NonNull<sys::rdma_cm_id>,
+        inbox: Box<Inbox>,
+        namespace: &Namespace,
+    ) -> Self {
         // SAFETY: The handler's mutex is held, so no event sees one field without the other, or
         // rewrites the address, which is a `sockaddr_storage`.
         let requester = unsafe {
@@ -119,6 +127,7 @@ impl CmId {
             inbox,
             resolving: false,
             requester: requester.map(|address| address.ip()),
+            namespace: Some(namespace.clone_for_object()),
         }
     }
 
@@ -209,6 +218,21 @@ impl CmId {
         unsafe { sys::shim_rdma_id_port(self.raw()) }
     }
 
+    /// What would take a QP to RTR, towards the id's peer.
+    pub(super) fn path_attributes(&self) -> Result<sys::ib_qp_attr> {
+        self.raw_device()
+            .ok_or(Error::invalid("rdma_init_qp_attr"))?;
+        let mut attr = sys::ib_qp_attr {
+            qp_state: sys::IB_QPS_RTR,
+            ..Default::default()
+        };
+        // SAFETY: The id is valid and has a device, and the core checks its state.
+        attempt("rdma_init_qp_attr", || unsafe {
+            sys::rdma_init_qp_attr(self.raw(), &mut attr, &mut 0)
+        })?;
+        Ok(attr)
+    }
+
     /// Where the request that the id came with is from.
     pub(crate) fn peer(&self) -> Option<IpAddr> {
         self.requester
@@ -231,6 +255,7 @@ impl CmId {
 
 impl Drop for CmId {
     fn drop(&mut self) {
+        self.namespace = None;
         // SAFETY: The id is ours, a QP on it has given back its borrow, and this is not its
         // handler. No handler runs afterwards, so the inbox can go.
         unsafe { sys::rdma_destroy_id(self.raw()) }

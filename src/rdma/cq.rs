@@ -117,6 +117,7 @@ impl Tallies {
 pub(super) struct Cq {
     raw: NonNull<sys::ib_cq>,
     poller: Poller,
+    vector: u32,
     sends_taken: u32,
     receives_taken: u32,
     tallies: Box<Tallies>,
@@ -157,13 +158,19 @@ impl Cq {
             Poller::Softirq => sys::IB_POLL_SOFTIRQ,
             Poller::Workqueue => sys::IB_POLL_WORKQUEUE,
         };
-        // SAFETY: The lease keeps the device usable, and the context outlives the queue.
+        let vector = device.nearest_vector();
+        // SAFETY: The lease keeps the device usable, it has that vector, and the context outlives the queue.
         let raw = attempt_pointer("ib_alloc_cq", || unsafe {
-            sys::shim_ib_alloc_cq_any(device.raw(), context, entries, poll_context)
+            sys::shim_ib_alloc_cq(device.raw(), context, entries, vector as i32, poll_context)
         })?;
+        if poller == Poller::Direct {
+            // SAFETY: The queue is ours, and without a QP nothing calls its handler yet.
+            unsafe { (*raw.as_ptr()).comp_handler = Some(ignore_event) };
+        }
         Ok(Self {
             raw,
             poller,
+            vector,
             sends_taken: 0,
             receives_taken: 0,
             tallies,
@@ -173,6 +180,13 @@ impl Cq {
 
     pub(super) fn raw(&self) -> *mut sys::ib_cq {
         self.raw.as_ptr()
+    }
+
+    /// Its completion vector, and whether the core delays interrupts by the load; unless its owner polls it.
+    pub(super) fn interrupts(&self) -> Option<(u32, bool)> {
+        // SAFETY: The queue is valid.
+        let is_adaptive = unsafe { sys::shim_ib_cq_is_adaptive(self.raw()) };
+        (self.poller != Poller::Direct).then_some((self.vector, is_adaptive))
     }
 
     /// The `wr_cqe` for a request of this kind. It lasts as long as the queue.
@@ -242,6 +256,9 @@ impl Drop for Cq {
         unsafe { sys::shim_ib_free_cq(self.raw()) }
     }
 }
+
+/// ionic tells even a queue that was never armed of a flush, and the core's own handler would warn.
+extern "C" fn ignore_event(_: *mut sys::ib_cq, _: *mut core::ffi::c_void) {}
 
 /// # Safety
 ///

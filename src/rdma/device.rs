@@ -8,9 +8,11 @@ use core::{
 };
 
 use crate::{
+    driver::{Driver, Layout, PageLimits},
     os::{
-        attempt,
-        memory::{shared, Arc},
+        attempt, cpu,
+        memory::{page_shift, shared, Arc},
+        namespace::Namespace,
         sync::Event,
         Error, Result,
     },
@@ -52,6 +54,7 @@ pub(crate) struct Port {
     /// The active MTU, in bytes.
     pub(crate) mtu: u32,
     pub(crate) iwarp: bool,
+    pub(crate) is_up: bool,
     /// Zero except on InfiniBand.
     pub(crate) lid: u16,
 }
@@ -116,30 +119,51 @@ impl Lease {
         unsafe { sys::shim_ibdev_to_node(self.raw()) }
     }
 
-    /// Whether the CPU moves its data, as for rxe and siw.
-    pub(crate) fn is_software(&self) -> bool {
+    /// Whether its DMA addresses are the CPU's, as for rxe, siw and hfi1. It has no DMA device then.
+    pub(super) fn has_virtual_dma(&self) -> bool {
         // SAFETY: The device is usable, by the invariant.
         unsafe { sys::shim_ib_uses_virt_dma(self.raw()) }
     }
 
-    pub(crate) fn is_siw(&self) -> bool {
+    pub(crate) fn driver(&self) -> &'static Driver {
         // SAFETY: The device is usable, by the invariant.
-        unsafe { sys::shim_ib_device_is_siw(self.raw()) }
+        Driver::with_id(unsafe { sys::shim_ib_driver_id(self.raw()) })
     }
 
-    fn driver(&self) -> sys::rdma_driver_id {
+    /// In the exclusive mode a device belongs to one namespace, and otherwise to all.
+    pub(crate) fn is_in(&self, namespace: &Namespace) -> bool {
+        // SAFETY: Both are valid.
+        unsafe { sys::shim_rdma_dev_access_netns(self.raw(), namespace.raw()) }
+    }
+
+    /// The completion vector that interrupts this thread's CPU, if the driver spreads them as usual:
+    /// over the CPUs of the device's node, and then over the rest.
+    pub(super) fn nearest_vector(&self) -> u32 {
         // SAFETY: The device is usable, by the invariant.
-        unsafe { sys::shim_ib_driver_id(self.raw()) }
+        let count = unsafe { sys::shim_ib_num_comp_vectors(self.raw()) }.unsigned_abs();
+        let (cpu, node) = (cpu::current(), self.node());
+        // SAFETY: Any index will do, and the node is the device's or -1.
+        let is_here =
+            |&vector: &u32| unsafe { sys::shim_cpumask_local_spread(vector, node) } == cpu;
+        let spread = (0..count.min(cpu::online_count())).find(is_here);
+        spread.or(cpu.checked_rem(count)).unwrap_or(0)
     }
 
-    /// bnxt_re grants inline space, and then sends a kernel consumer's inline payload as zero bytes.
-    pub(super) fn can_send_inline(&self) -> bool {
-        self.driver() != sys::RDMA_DRIVER_BNXT_RE
+    /// The layout of a region of `len` bytes.
+    pub(super) fn layout(&self, len: u32) -> Result<Layout> {
+        let limits = PageLimits {
+            sizes: self.attrs().page_size_cap,
+            list_len: self.attrs().max_fast_reg_page_list_len,
+            host_page: 1 << page_shift(),
+        };
+        self.driver()
+            .layout(len, &limits)
+            .ok_or(Error::new("ib_alloc_mr", sys::E2BIG))
     }
 
-    /// rdmavt checks a local key against the address that was mapped, not the one registered.
-    pub(super) fn uses_mapped_address_locally(&self) -> bool {
-        matches!(self.driver(), sys::RDMA_DRIVER_HFI1 | sys::RDMA_DRIVER_QIB)
+    /// The most entries of a work queue.
+    pub(crate) fn queue_len(&self) -> u32 {
+        u32::try_from(self.attrs().max_qp_wr).unwrap_or(0)
     }
 
     pub(crate) fn has_atomics(&self) -> bool {
@@ -192,6 +216,7 @@ impl Lease {
             link_layer,
             mtu: u32::try_from(mtu).unwrap_or(0),
             iwarp,
+            is_up: matches!(attr.state, sys::IB_PORT_ACTIVE | sys::IB_PORT_ACTIVE_DEFER),
             lid: attr.lid as u16,
         })
     }

@@ -17,6 +17,7 @@ use crate::{
     os::{
         attempt, attempt_pointer,
         memory::{boxed, push, reserve, Box, Slots, Vec},
+        namespace::Namespace,
         negated,
         net::RawAddress,
         sync::{Mutex, Wakeup},
@@ -39,6 +40,7 @@ struct Backlog {
     lost: AtomicBool,
     busy: AtomicBool,
     wakeup: Wakeup,
+    namespace: Namespace,
 }
 
 /// # Invariants
@@ -46,6 +48,8 @@ struct Backlog {
 /// The id is ours. Its handler is `on_event`, and its context a `Backlog` that outlives it.
 struct ListeningId {
     raw: NonNull<sys::rdma_cm_id>,
+    /// `None` only while it is dropped.
+    namespace: Option<Namespace>,
 }
 
 impl ListeningId {
@@ -57,6 +61,7 @@ impl ListeningId {
 
 impl Drop for ListeningId {
     fn drop(&mut self) {
+        self.namespace = None;
         // SAFETY: The id is ours, and this is not its handler.
         unsafe { sys::rdma_destroy_id(self.raw.as_ptr()) }
     }
@@ -75,12 +80,17 @@ unsafe impl<Label: Send> Send for Listener<'_, Label> {}
 
 impl<'client, Label> Listener<'client, Label> {
     /// Listens nowhere yet. Raises `wakeup` for news.
-    pub(crate) fn new(client: &'client Client, wakeup: &Wakeup) -> Result<Self> {
+    pub(crate) fn new(
+        client: &'client Client,
+        namespace: Namespace,
+        wakeup: &Wakeup,
+    ) -> Result<Self> {
         let backlog = Backlog {
             requests: Mutex::new(Vec::new())?,
             lost: AtomicBool::new(false),
             busy: AtomicBool::new(false),
             wakeup: wakeup.clone(),
+            namespace,
         };
         Ok(Self {
             client,
@@ -97,12 +107,15 @@ impl<'client, Label> Listener<'client, Label> {
         like: Option<&Lease>,
         vet: impl FnOnce(Option<(Lease, u32)>) -> core::result::Result<Label, E>,
     ) -> core::result::Result<(), E> {
-        let slot = self.ids.vacancy()?;
-        // SAFETY: The id is dropped here, or from `ids`, before the backlog.
+        let (slot, namespace) = (self.ids.vacancy()?, &self.backlog.namespace);
+        // SAFETY: The namespace is valid. The id is dropped here, or from `ids`, before the backlog.
         let raw = attempt_pointer("rdma_create_id", || unsafe {
-            sys::shim_rdma_create_id(Some(on_event), context_of(&*self.backlog))
+            sys::shim_rdma_create_id(namespace.raw(), Some(on_event), context_of(&*self.backlog))
         })?;
-        let id = ListeningId { raw };
+        let id = ListeningId {
+            raw,
+            namespace: Some(namespace.clone_for_object()),
+        };
         // SAFETY: The id is valid, the address is copied, and only the bind sets the port.
         let port = unsafe {
             restrict(raw.as_ptr(), like)?;
@@ -186,7 +199,7 @@ unsafe extern "C" fn on_event(id: *mut sys::rdma_cm_id, event: *mut sys::rdma_cm
                 let request = unsafe {
                     Request {
                         private_data: private_data_of(event),
-                        id: CmId::adopt(id, inbox),
+                        id: CmId::adopt(id, inbox, &backlog.namespace),
                     }
                 };
                 push(requests, request).is_ok()

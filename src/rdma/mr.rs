@@ -5,10 +5,11 @@
 use core::ptr::NonNull;
 
 use super::{
-    buffer::{page_shift, Buffer, Inbound, Outbound},
+    buffer::{Buffer, Inbound, Outbound},
     pd::Pd,
 };
 use crate::{
+    driver::Layout,
     os::{
         attempt_pointer, check, may_fail,
         memory::{filled, Arc, Vec},
@@ -53,14 +54,12 @@ pub(super) struct Mr<D> {
 
 impl Mr<Outbound> {
     pub(super) fn outbound(pd: &Arc<Pd>, len: u32, peer_reads: bool) -> Result<Self> {
-        let buffer = Buffer::outbound(
-            pd.device(),
-            len,
-            pd.device().attrs().max_fast_reg_page_list_len,
-        )?;
+        let layout = pd.device().layout(len)?;
+        let buffer = Buffer::outbound(pd.device(), len, layout.chunk)?;
         Self::new(
             pd,
             buffer,
+            layout,
             if peer_reads {
                 sys::IB_ACCESS_REMOTE_READ
             } else {
@@ -81,19 +80,19 @@ impl Mr<Outbound> {
 
 impl Mr<Inbound> {
     pub(super) fn inbound(pd: &Arc<Pd>, len: u32, peer: PeerAccess) -> Result<Self> {
-        let max_chunks = pd.device().attrs().max_fast_reg_page_list_len;
-        let buffer = Buffer::inbound(pd.device(), len, max_chunks, peer == PeerAccess::Atomic)?;
+        let layout = pd.device().layout(len)?;
+        let buffer = Buffer::inbound(pd.device(), len, layout.chunk, peer == PeerAccess::Atomic)?;
         let remote = match peer {
             PeerAccess::None => 0,
             PeerAccess::Write => sys::IB_ACCESS_REMOTE_WRITE,
             PeerAccess::Atomic => sys::IB_ACCESS_REMOTE_ATOMIC,
         };
-        Self::new(pd, buffer, sys::IB_ACCESS_LOCAL_WRITE | remote)
+        Self::new(pd, buffer, layout, sys::IB_ACCESS_LOCAL_WRITE | remote)
     }
 }
 
 impl<D> Mr<D> {
-    fn new(pd: &Arc<Pd>, buffer: Buffer<D>, access: u32) -> Result<Self> {
+    fn new(pd: &Arc<Pd>, buffer: Buffer<D>, layout: Layout, access: u32) -> Result<Self> {
         let chunks = buffer.chunks();
         let mut list = filled(chunks.len(), sys::scatterlist::default)?;
         // SAFETY: The list has that many entries, and a buffer has at least one chunk.
@@ -106,25 +105,16 @@ impl<D> Mr<D> {
                 sys::shim_sg_set_dma_len(entry, chunk.len);
             }
         }
-        // Chunks outgrow a page only when the page list is too short. siw knows no larger page, but
-        // counts entries rather than pages; a device that does neither fails in `map`.
-        let has_larger_pages =
-            pd.device().attrs().page_size_cap & u64::from(buffer.chunk_size()) != 0;
-        let page_size = if has_larger_pages {
-            buffer.chunk_size()
-        } else {
-            1 << page_shift()
-        };
         // SAFETY: The domain is valid.
         let raw = attempt_pointer("ib_alloc_mr", || unsafe {
-            sys::shim_ib_alloc_mr(pd.raw(), sys::IB_MR_TYPE_MEM_REG, chunks.len() as u32)
+            sys::shim_ib_alloc_mr(pd.raw(), sys::IB_MR_TYPE_MEM_REG, layout.entries)
         })?;
         // SAFETY: The region is new, and ours. A random key is harder to guess than an earlier run's.
         unsafe { sys::shim_ib_update_fast_reg_key(raw.as_ptr(), sys::shim_get_random_u32() as u8) };
         Ok(Self {
             raw,
             access,
-            page_size,
+            page_size: layout.page,
             local_address: 0,
             list,
             buffer,
@@ -160,7 +150,7 @@ impl<D> Mr<D> {
             // The chunks are bounce buffers, aligned only to a page, and the page list is short.
             return Err(Error::new("ib_map_mr_sg", sys::E2BIG));
         }
-        let keeps_address = self.pd.device().uses_mapped_address_locally();
+        let keeps_address = self.pd.device().driver().keeps_mapped_address;
         // SAFETY: The region is ours alone until the request is posted. Only the offset in the
         // page must agree with the page list.
         unsafe {

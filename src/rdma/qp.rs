@@ -11,6 +11,7 @@ use core::{
     sync::atomic::{AtomicBool, Ordering},
 };
 
+pub(crate) use connect::Path;
 pub(crate) use manual::Route;
 pub(crate) use post::Slot;
 
@@ -149,14 +150,17 @@ impl<'id> Qp<'id> {
             config.poller,
             id.wakeup(),
         )?;
-        let plain_inbound =
-            Buffer::inbound(device, config.plain_len.saturating_add(header), 1, false)?;
-        let plain_outbound = Buffer::outbound(device, config.plain_len, 1)?;
+        let with_header = config.plain_len.saturating_add(header);
+        let plain_inbound = Buffer::inbound(device, with_header, with_header, false)?;
+        let plain_outbound = Buffer::outbound(device, config.plain_len, config.plain_len)?;
         let inbound = Mr::inbound(&pd, config.inbound_len, config.inbound_access)?;
         let outbound = Mr::outbound(&pd, config.outbound_len, config.peer_reads_outbound)?;
 
         let mut created = Err(Error::invalid("rdma_create_qp"));
-        for inline in inline_limits.filter(|&limit| limit == 0 || device.can_send_inline()) {
+        let sends_inline = device
+            .driver()
+            .sends_inline(config.service == Service::Datagram);
+        for inline in inline_limits.filter(|&limit| limit == 0 || sends_inline) {
             // SAFETY: All three are on one device, and go into `Self` with the QP.
             created = unsafe { create(id, &pd, &cq, config, inline) };
             if created.is_ok() {
@@ -193,6 +197,11 @@ impl<'id> Qp<'id> {
     /// The longest payload that is sent inline.
     pub(crate) fn inline_limit(&self) -> u32 {
         self.inline
+    }
+
+    /// Its completion vector, and whether the core delays interrupts by the load; unless its owner polls.
+    pub(crate) fn interrupts(&self) -> Option<(u32, bool)> {
+        self.cq.interrupts()
     }
 
     #[inline(always)]

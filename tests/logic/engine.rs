@@ -8,9 +8,11 @@ mod limits;
 mod listening;
 mod native;
 mod partial;
+mod path;
 mod perftest;
 mod route;
 mod streams;
+mod this_end;
 
 use crate::sim::{Host, Started};
 

@@ -116,7 +116,7 @@ struct Ran {
 }
 
 fn run(goal: Goal, stop_at: u64, delay: fn(u64) -> u64) -> Ran {
-    let plan = Plan::new(&parse(""), &roce_port()).unwrap();
+    let plan = Plan::new(&parse(""), Side::Client, &roce_port()).unwrap();
     let (time, slept, clock_reads) = Default::default();
     let link = Echo {
         delay,

@@ -1,5 +1,6 @@
 //! Host tests of `logic`. The platform here is simulated; `tests/vm` has the real ones.
 
+mod drivers;
 mod engine;
 mod lines;
 mod loops;
@@ -9,11 +10,8 @@ mod sim;
 mod stats;
 mod wire;
 
-use ib_rdma_lat::logic::{
-    link::{PortFacts, Provider},
-    name::Name,
-    options::Options,
-};
+use ib_rdma_lat::driver::Driver;
+use ib_rdma_lat::logic::{link::PortFacts, name::Name, options::Options};
 use proptest::test_runner::{Config, RngSeed};
 
 /// The same cases on every run.
@@ -40,7 +38,9 @@ fn roce_port() -> PortFacts {
         iwarp: false,
         atomics: true,
         reads: 16,
-        provider: Provider::Rxe,
+        queue_len: 1 << 20,
+        driver: &Driver::RXE,
+        in_kernel: true,
         node: None,
         lid: None,
     }

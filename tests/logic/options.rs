@@ -3,7 +3,7 @@ use ib_rdma_lat::logic::{
         CqMode, Declaration, Expected, Fallback, Length, Op, OptionError, Options, Role,
         DECLARATIONS,
     },
-    plan::Plan,
+    plan::{Plan, Side},
 };
 use proptest::prelude::*;
 
@@ -185,7 +185,7 @@ proptest! {
     fn what_is_accepted_gives_a_plan_that_a_server_accepts(words in prop::collection::vec(word(), 0..3)) {
         match Options::parse(&words.join(" ")) {
             Ok(options) => {
-                if let Ok(plan) = Plan::new(&options, &roce_port()) {
+                if let Ok(plan) = Plan::new(&options, Side::Client, &roce_port()) {
                     prop_assert_eq!(Plan::decode(&plan.encode()), Ok(plan));
                     prop_assert!(options.sizes().iter().all(|size| size != u32::from(plan.control_len)));
                 }

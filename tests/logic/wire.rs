@@ -1,7 +1,8 @@
+use ib_rdma_lat::driver::Driver;
 use ib_rdma_lat::logic::{
     errno::Errno,
     fault::{Corruption, Refusal},
-    link::{private_data, Provider, Remote, RemoteAccess},
+    link::{private_data, Remote, RemoteAccess},
     plan::{Plan, Side},
     wire::{Message, Tally},
 };
@@ -10,7 +11,7 @@ use proptest::prelude::*;
 use crate::{parse, roce_port, seeded};
 
 fn plan(line: &str) -> Plan {
-    Plan::new(&parse(line), &roce_port()).unwrap()
+    Plan::new(&parse(line), Side::Client, &roce_port()).unwrap()
 }
 
 /// Servers of every later release must read this.
@@ -24,22 +25,6 @@ fn version_1_of_a_request_is_fixed() {
         ..plan("op=read test=bw bidir=1 size=64,4k duration=3")
     };
     assert_eq!((plan.encode(), Plan::decode(&bytes)), (bytes, Ok(plan)));
-}
-
-#[test]
-fn a_client_that_cannot_count_lost_datagrams_is_told_to_upgrade() {
-    let request = |line| {
-        Plan {
-            revision: 0,
-            ..plan(line)
-        }
-        .encode()
-    };
-    assert_eq!(
-        Plan::decode(&request("op=send qp=ud")),
-        Err(Refusal::Version(1))
-    );
-    assert!(Plan::decode(&request("op=send")).is_ok());
 }
 
 #[test]
@@ -90,15 +75,15 @@ fn only_iwarp_opens_a_read_sink_to_the_peer() {
 fn siw_gets_a_read_queue_only_in_the_directions_that_read() {
     let mut port = roce_port();
     port.iwarp = true;
-    for (line, provider, client) in [
-        ("op=write", Provider::Siw, (0, 0)),
-        ("op=read", Provider::Siw, (1, 0)),
-        ("op=reg verify=1", Provider::Siw, (1, 0)),
-        ("op=read test=bw depth=8", Provider::Siw, (8, 0)),
-        ("op=read test=bw depth=8 bidir=1", Provider::Siw, (8, 8)),
-        ("op=read", Provider::Hardware, (1, 1)),
+    for (line, driver, client) in [
+        ("op=write", &Driver::SIW, (0, 0)),
+        ("op=read", &Driver::SIW, (1, 0)),
+        ("op=reg verify=1", &Driver::SIW, (1, 0)),
+        ("op=read test=bw depth=8", &Driver::SIW, (8, 0)),
+        ("op=read test=bw depth=8 bidir=1", &Driver::SIW, (8, 8)),
+        ("op=read", &Driver::OTHER, (1, 1)),
     ] {
-        let depths = |side| plan(line).qp_spec(side, &port).read_depths(provider);
+        let depths = |side| plan(line).qp_spec(side, &port).read_depths(driver);
         assert_eq!(depths(Side::Client), client, "{line}");
         assert_eq!(depths(Side::Server), (client.1, client.0), "{line}");
     }
@@ -124,7 +109,7 @@ proptest! {
         let remote = Remote { address: wide, key: word };
         for message in [
             Message::Hello(remote),
-            Message::Welcome(remote, flag),
+            Message::Welcome { remote, notify: flag, unordered: byte % 2 == 0 },
             Message::Begin { size: word, marker: byte, messages: wide },
             Message::Ready(byte),
             Message::End,
@@ -133,6 +118,8 @@ proptest! {
             Message::Abort(Refusal::Corrupt(Corruption { round: wide, offset: word })),
             Message::Abort(Refusal::Failed(Errno(byte.into()))),
             Message::Abort(Refusal::Memory(wide)),
+            Message::Abort(Refusal::ShortOfMemory(wide)),
+            Message::Abort(Refusal::OtherPath),
         ] {
             prop_assert_eq!(Message::decode(&message.encode()), Some(message));
             prop_assert_eq!(Message::decode_in_turn(message.encode_in_turn(word)), Some((word, message)));

@@ -6,7 +6,7 @@
 #![allow(unused)]
 
 use crate::{
-    os::{sync::Wakeup, thread::Thread, Result},
+    os::{namespace::Namespace, sync::Wakeup, thread::Thread, Result},
     rdma::{Client, CmId, Lease, Listener, Qp, QpConfig, Slot},
 };
 
@@ -64,8 +64,8 @@ fn reaching_the_c_objects(id: &CmId, device: &Lease) {
     device.raw(); //~ E0624
 }
 
-fn a_listener_that_outlives_the_client(client: Client, wakeup: &Wakeup) {
-    let listener = Listener::<()>::new(&client, wakeup);
+fn a_listener_that_outlives_the_client(client: Client, net: Namespace, wakeup: &Wakeup) {
+    let listener = Listener::<()>::new(&client, net, wakeup);
     drop(client); //~ E0505
 }
 

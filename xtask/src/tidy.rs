@@ -7,12 +7,13 @@ use anyhow::{Result, ensure};
 use crate::files;
 
 /// Each layer of the module, and what it may name besides itself and `core`.
-const LAYERS: [(&str, &[&str]); 5] = [
-    ("logic", &[]),
+const LAYERS: [(&str, &[&str]); 6] = [
+    ("driver", &[]),
+    ("logic", &["driver"]),
     ("sys", &[]),
     ("os", &["sys"]),
-    ("rdma", &["os", "sys"]),
-    ("kernel_host", &["logic", "os", "rdma"]),
+    ("rdma", &["driver", "os", "sys"]),
+    ("kernel_host", &["driver", "logic", "os", "rdma"]),
 ];
 /// The only files that may know which runtime the module is built on.
 const RUNTIMES: &str = "src/os/base";

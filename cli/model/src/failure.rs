@@ -6,7 +6,7 @@ use ib_rdma_lat::logic::errno::Errno;
 use ib_rdma_lat::logic::fault::Stage;
 use serde::{Deserialize, Serialize};
 
-use crate::Word;
+use crate::{Fields, Word};
 
 /// Why a run failed.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,13 +18,21 @@ pub struct Failure {
     pub errno: Word<Errno>,
     /// The cause and, where known, the fix. It may have several lines.
     pub msg: String,
+    /// The other keys of its line: `run`, and at a server `peer` and `suppressed`.
+    #[serde(flatten)]
+    pub details: Fields,
 }
 
 impl Failure {
     /// A failure that `rdmalat` itself found.
     pub fn new(stage: Stage, errno: Errno, msg: impl Into<String>) -> Self {
         let (stage, errno, msg) = (Word::Known(stage), Word::Known(errno), msg.into());
-        Self { stage, errno, msg }
+        Self {
+            stage,
+            errno,
+            msg,
+            details: Fields::new(),
+        }
     }
 
     /// A system call's `error` while `doing` something.

@@ -174,10 +174,18 @@ impl<'a> Repeats<'a> {
         &self.0
     }
 
-    /// One figure from each repeat that has it.
+    /// Whether any repeat ran to its end.
+    pub fn has_whole(&self) -> bool {
+        self.0.iter().any(|result| !result.partial)
+    }
+
+    /// One figure from each repeat that has it. Beside whole ones, a repeat that ended early counts
+    /// only for the extremes.
     pub fn values(&self, metric: Metric) -> Vec<f64> {
+        let takes_all = matches!(metric, Metric::Min | Metric::Max) || !self.has_whole();
         self.0
             .iter()
+            .filter(|result| takes_all || !result.partial)
             .filter_map(|result| metric.of(result))
             .collect()
     }

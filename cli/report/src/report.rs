@@ -5,6 +5,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use rdmalat_model::SavedRun;
+use rdmalat_model::series::Source;
 use rdmalat_term::{Outcome, Terminal, Work, check_outputs};
 use rdmalat_views::{Format, OutputArgs};
 use serde::Serialize;
@@ -51,7 +52,11 @@ impl ReportArgs {
                 let _ = writeln!(std::io::stderr(), "{}", terminal.safe(&line));
             }
         }
-        let has_results = sources.iter().any(|source| !source.run.results.is_empty());
+        let has_results = sources.iter().any(|Source { run, .. }| {
+            run.results
+                .iter()
+                .any(|result| !result.partial || run.errors.is_empty())
+        });
         self.output
             .write_files(&sources, Work::complete_if(has_results))?;
         // Someone who asked only for files does not want the tables too.

@@ -5,7 +5,6 @@
 mod diagnose;
 mod flags;
 mod limits;
-mod path_flags;
 mod progress;
 mod repeats;
 mod run;

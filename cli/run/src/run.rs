@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 
 use anyhow::{bail, ensure};
+use ib_rdma_lat::driver::Driver;
 use ib_rdma_lat::logic::options::{Options, Test};
-use rdmalat_host::{Root, devices};
 use rdmalat_measure::option_line::checked;
 use rdmalat_measure::resolve::resolve_host;
 use rdmalat_measure::{Engine, OptionLine, interrupt_flag, measure};
@@ -21,7 +21,7 @@ use crate::limits::LimitFlags;
 use crate::progress::Bar;
 use crate::save::{out_file, save};
 use crate::stderr::{complain, say};
-use crate::{path_flags, repeats, setting};
+use crate::{repeats, setting};
 
 const EXAMPLES: &str = "\
 Examples (with `rdmalat serve` running on node2):
@@ -143,14 +143,12 @@ impl RunArgs {
     }
 
     fn measure(&self, engine: Engine, line: OptionLine, run: &mut SavedRun) -> anyhow::Result<()> {
-        let (line, wishes) = path_flags::adapt(line, || devices::list(&Root::system()))?;
         let options = checked(&line)?;
         self.limits.fit(&options)?;
         ensure!(
             options.test == Test::Lat || !self.output.wants_histograms(),
             "--test=bw has no histogram to draw or export"
         );
-        wishes.notes.iter().for_each(|note| say(note));
         run.options = Some(line.to_string());
         interrupt_flag();
         match engine.prepare() {
@@ -164,10 +162,6 @@ impl RunArgs {
             }
             Err(failure) => run.errors.push(failure),
         }
-        run.results
-            .iter()
-            .find_map(|result| wishes.unmet(result))
-            .inspect(|note| say(note));
         Ok(())
     }
 
@@ -219,7 +213,11 @@ impl RunArgs {
             self.output.print(sources, &source.run)?;
             writeln!(std::io::stdout())?;
         }
-        let comparison = Comparison::new(["kernel", "user"], &kernel, &user, &USUAL_METRICS);
+        let mut comparison = Comparison::new(["kernel", "user"], &kernel, &user, &USUAL_METRICS);
+        let driver = Driver::named(&kernel[0].first().detail("driver").unwrap_or_default());
+        comparison.notes.extend(driver.pushes_only_user_requests.then(|| {
+            format!("{driver} has the adapter fetch each of the kernel's requests over PCIe, where user space pushes it there; every kernel consumer pays that")
+        }));
         Ok(write!(
             std::io::stdout(),
             "{}",

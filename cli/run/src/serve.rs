@@ -6,7 +6,6 @@ use std::sync::atomic::Ordering;
 use anyhow::anyhow;
 use ib_rdma_lat::logic::errno::Errno;
 use ib_rdma_lat::logic::options::{Options, Role};
-use rdmalat_host::{Root, devices};
 use rdmalat_measure::option_line::checked;
 use rdmalat_measure::resolve::resolve_host;
 use rdmalat_measure::{Engine, OptionLine, interrupt_flag};
@@ -15,8 +14,7 @@ use rdmalat_term::{Outcome, printable};
 use serde::Serialize;
 
 use crate::flags::{EndFlags, EngineFlags, ServerFlags, TestFlags};
-use crate::path_flags;
-use crate::stderr::{complain, say};
+use crate::stderr::complain;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -73,10 +71,8 @@ impl ServeArgs {
         let address = name.map(|name| resolve_host(name, None).map_err(|why| anyhow!(why.msg)));
         let line = self.end.add_to(self.test.add_to(line));
         let line = line.with_some("server_ip", address.transpose()?);
-        let (line, wishes) = path_flags::adapt(line, || devices::list(&Root::system()))?;
         let options = checked(&line)?;
         let engine = self.engine.engine()?;
-        wishes.notes.iter().for_each(|note| say(note));
         interrupt_flag();
         let outcome = engine.prepare().and_then(|loaded| {
             let outcome = self.serve(&engine, &options);

@@ -27,6 +27,7 @@ CALL(ibv_open_device);
 CALL(ibv_query_device);
 CALL(ibv_query_port);
 CALL(ibv_reg_mr_iova);
+CALL(ibv_reg_mr_iova2);
 
 CALL(rdma_accept);
 CALL(rdma_ack_cm_event);

@@ -88,7 +88,7 @@ impl<P: Platform> Client<'_, P> {
         let line = format!("role=loopback op={op} size={size}");
         let options = Options::parse(&line).map_err(|_| Fault::Unsupported("bad options"))?;
         let mut endpoint = self.worker.resolve(self.server)?;
-        let plan = Plan::new(&options, endpoint.port())?;
+        let plan = Plan::new(&options, Side::Client, endpoint.port())?;
         let spec = QpSpec {
             datagram: false,
             sends: 16,
@@ -102,11 +102,16 @@ impl<P: Platform> Client<'_, P> {
                 RemoteAccess::Nothing
             },
             reads: u8::from(matches!(op, "read" | "fetch_add")),
+            relaxed_order: false,
         };
         let iwarp = endpoint.port().iwarp;
         let mut channel = endpoint.open(&spec)?.into_channel(&spec);
         channel.expect_greeting(&plan, Side::Client)?;
-        if let Answer::Rejected(data) = channel.link.connect(&plan.encode())? {
+        if let Answer::Rejected(data) = channel
+            .link
+            .connect(&plan.encode())
+            .map_err(|failure| failure.fault)?
+        {
             return Ok(format!("rejected {:?}", Refusal::decode(&data)));
         }
         channel.nudge_until_answered(iwarp);
@@ -154,7 +159,8 @@ fn commit<L: Link>(channel: &mut Channel<L>, deed: Deed<'_>) -> Outcome {
 }
 
 fn greet<L: Link>(channel: &mut Channel<L>) -> Result<Remote, Fault> {
-    let Message::Welcome(remote, _) = exchange(channel, Message::Hello(Remote::default()))? else {
+    let Message::Welcome { remote, .. } = exchange(channel, Message::Hello(Remote::default()))?
+    else {
         return Err(Fault::Protocol("did not welcome us"));
     };
     channel.keep_receiving(BufferKind::Control)?;

@@ -3,24 +3,26 @@
 use std::ffi::CStr;
 use std::fmt::{self, Arguments};
 use std::net::IpAddr;
-use std::ops::Deref;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
+use ib_rdma_lat::logic::budget::Memory;
 use ib_rdma_lat::logic::engine::platform::{Capabilities, Carrier, Cpu, Gid, Platform, Port};
 use ib_rdma_lat::logic::errno::Errno;
 use ib_rdma_lat::logic::fault::Fault;
 use ib_rdma_lat::logic::link::{PortFacts, QpSpec};
 use ib_rdma_lat::logic::name::Name;
 use ib_rdma_lat::logic::options::Options;
+use ib_rdma_lat::logic::prefix::Prefix;
 use ib_rdma_lat::logic::report::{Audience, Throttle};
 
 use crate::feed::{Feed, Lines, feed};
 use crate::ffi::{CmId, Device, DeviceList, Library, Listener, Qp, fault_of, os};
 use crate::socket::Tcp;
-use crate::{advice, clock, cpus, gids};
+use crate::{advice, clock, cpus, gids, management, memory};
 
 pub(crate) struct UserSpace {
     library: &'static Library,
@@ -61,6 +63,16 @@ fn named(name: &CStr) -> thread::Builder {
 impl Port for Device {
     fn facts(&self) -> &PortFacts {
         &self.port
+    }
+
+    fn is_up(&self) -> bool {
+        let state =
+            std::fs::read_to_string(self.sysfs.join(format!("ports/{}/state", self.port.port)));
+        !state.is_ok_and(|state| !state.contains("ACTIVE"))
+    }
+
+    fn has_failed_management_qp(&self) -> bool {
+        management::has_failed(self.port.device.as_str(), self.port.port)
     }
 
     fn gid(&self, index: u8) -> Option<Gid> {
@@ -173,12 +185,23 @@ impl Platform for UserSpace {
         cpus::pin(cpu)
     }
 
-    fn is_local(&self, address: IpAddr) -> bool {
-        self.addresses().is_ok_and(|all| all.contains(&address))
+    fn memory(&self) -> Memory {
+        memory::under(Path::new("/"))
     }
 
-    fn addresses(&self) -> Result<impl Deref<Target = [IpAddr]>, Fault> {
-        os::interface_addresses()
+    fn has_own_namespace(&self) -> bool {
+        // Only the initial namespace has this setting.
+        let folder = Path::new("/proc/sys/net/core");
+        folder.exists() && !folder.join("netdev_max_backlog").exists()
+    }
+
+    fn is_local(&self, address: IpAddr) -> bool {
+        self.addresses()
+            .is_ok_and(|mut all| all.any(|own| own.address == address))
+    }
+
+    fn addresses(&self) -> Result<impl Iterator<Item = Prefix>, Fault> {
+        os::interface_addresses().map(Vec::into_iter)
     }
 
     fn socket_for(&self, address: IpAddr) -> Result<Tcp, Fault> {
@@ -191,6 +214,14 @@ impl Platform for UserSpace {
 
     fn check_rdma_cm(&self) -> Result<(), Fault> {
         CmId::new(self.library).map(drop)
+    }
+
+    fn ports(&self) -> impl Iterator<Item = Device> {
+        let names = DeviceList::new(self.library).map(|list| list.names());
+        let ports = move |name| {
+            (1..).map_while(move |number| self.find_port(Some(name), Some(number)).ok())
+        };
+        names.unwrap_or_default().into_iter().flat_map(ports)
     }
 
     fn find_port(&self, device: Option<Name>, number: Option<u32>) -> Result<Device, Fault> {

@@ -37,26 +37,30 @@ fn attempt<P: Platform>(
 ) -> Result<(), Failure> {
     let (options, reporter) = (worker.options(), worker.run.reporter());
     let mut endpoint = worker.resolve(server).during(Stage::Resolve)?;
-    let mut plan = Plan::new(options, endpoint.port()).during(Stage::Device)?;
+    let mut plan = Plan::new(options, Side::Client, endpoint.port()).during(Stage::Device)?;
     let spec = plan.qp_spec(Side::Client, endpoint.port());
     let mut channel = endpoint
         .open(&spec)
         .during(Stage::Setup)?
         .into_channel(&spec);
-    let setting = channel.link.setting;
-
-    connect(&mut channel, &plan).during(Stage::Connect)?;
-    reporter.note_inline(&setting);
+    let mut sizes = options
+        .sizes()
+        .iter()
+        .filter(move |&size| size <= plan.largest);
+    channel
+        .link
+        .check_inline(&plan, sizes.clone())
+        .during(Stage::Setup)?;
+    connect(&mut channel, &plan)?;
     let remote = greet(&mut channel, &mut plan, &spec)
-        .map_err(|fault| channel.with_peers_reason(fault).at(Stage::Handshake))?;
+        .map_err(|fault| explained(&mut channel, fault, Stage::Handshake))?;
 
     let conditions = Conditions {
         role: worker.run.role.unwrap_or(Role::Client),
         plan,
-        setting,
+        setting: channel.link.setting,
     };
     let mut atomics = 0;
-    let mut sizes = options.sizes().iter().filter(|&size| size <= plan.largest);
     sizes
         .try_for_each(|size| {
             Meter::new(&mut channel, &conditions, reporter, size)
@@ -64,30 +68,43 @@ fn attempt<P: Platform>(
                     size::measure(meter, remote, &mut atomics, samples)
                 })
         })
-        .map_err(|fault| channel.with_peers_reason(fault).at(Stage::Measure))?;
+        .map_err(|fault| explained(&mut channel, fault, Stage::Measure))?;
 
     // Every result is out. The server may hang up before this completes.
     let _results_stand = channel.send(Message::Close);
     Ok(())
 }
 
+fn explained<P: Platform>(
+    channel: &mut Channel<Connection<'_, P>>,
+    fault: Fault,
+    stage: Stage,
+) -> Failure {
+    let failure = channel.with_peers_reason(fault).at(stage);
+    channel.link.blame(failure)
+}
+
 fn connect<P: Platform>(
     channel: &mut Channel<Connection<'_, P>>,
     plan: &Plan,
-) -> Result<(), Fault> {
-    channel.expect_greeting(plan, Side::Client)?;
+) -> Result<(), Failure> {
+    channel
+        .expect_greeting(plan, Side::Client)
+        .during(Stage::Connect)?;
     match channel.link.connect(&plan.encode())? {
         Answer::Accepted(data) => match accepted_by(&data) {
-            Some(revision) if revision >= plan.least_revision() => Ok(()),
+            Some(revision) if revision >= plan.least_revision() => channel.link.check_path(),
+            Some(_) if plan.unordered => Err(Fault::Unsupported(
+                "the server is of an older release, which cannot tell when all of a write has landed here; upgrade it, or give op=write_imm",
+            )),
             Some(_) => Err(Fault::Unsupported(
                 "the server is of an older release, which cannot count lost datagrams; upgrade it, or give qp=rc",
             )),
             None => Err(Fault::Protocol("answered, but not as a server of this protocol")),
         },
-        Answer::Rejected(data) => {
-            Err(Refusal::decode(&data).map_or(Fault::NotListening, Fault::Refused))
-        }
+        Answer::Rejected(data) => Err(Refusal::decode(&data).map_or(Fault::NotListening, Fault::Refused)),
     }
+    .during(Stage::Connect)
 }
 
 /// The client speaks first, as iWARP requires.
@@ -99,10 +116,18 @@ fn greet<P: Platform>(
     channel.register_buffers(spec)?;
     channel.send(Message::Hello(channel.link.exposed()))?;
     channel.nudge_until_answered(channel.link.setting.port.iwarp);
-    let Message::Welcome(remote, notify) = channel.receive_greeting()? else {
+    let Message::Welcome {
+        remote,
+        notify,
+        unordered,
+    } = channel.receive_greeting()?
+    else {
         return Err(OUT_OF_TURN);
     };
-    *plan = plan.notifying_if(notify);
+    *plan = Plan {
+        unordered,
+        ..plan.notifying_if(notify)
+    };
     channel.keep_receiving(plan.receive_buffer())?;
     Ok(remote)
 }

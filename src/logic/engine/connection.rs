@@ -6,19 +6,17 @@ use core::net::IpAddr;
 
 use super::{
     cpus::PinnedCpu,
-    platform::{Port, QueuePair, Reply},
-    Platform, Worker,
+    platform::{Path, Port, QueuePair, Reply},
+    this_end, Platform, Worker,
 };
 use crate::logic::{
     channel::Channel,
     errno::Errno,
-    fault::Fault,
-    link::{
-        BufferKind, Clock, Link, PrivateData, Provider, QpSpec, Received, Remote, Setting,
-        WorkRequest,
-    },
+    fault::{Failure, Fault, PathPart, Stage},
+    link::{BufferKind, Clock, Link, PrivateData, QpSpec, Received, Remote, Setting, WorkRequest},
     name::Name,
     options::{CqMode, Role},
+    plan::Plan,
     units::seconds,
 };
 
@@ -66,21 +64,23 @@ impl<'a, P: Platform> Connection<'a, P> {
         let cpu = worker.placement.map(pin).transpose()?;
         let qp = open_qp()?;
         let shares_cpu = cpu.as_ref().is_none_or(|cpu| cpu.shared);
+        // Without such contexts it is the measuring thread that polls, even after a sleep.
+        let cq = if platform.capabilities().completion_contexts {
+            options.cq()
+        } else {
+            CqMode::Direct
+        };
         let setting = Setting {
             port: *facts,
             peer,
-            poll: options.poll.settled(facts.is_software(), shares_cpu),
-            // Without such contexts it is the measuring thread that polls, even after a sleep.
-            cq: if platform.capabilities().completion_contexts {
-                options.cq()
-            } else {
-                CqMode::Direct
-            },
+            poll: options.poll.settled(facts.driver, cq, shares_cpu),
+            cq,
             cpu: cpu
                 .as_ref()
                 .map_or_else(|| platform.current_cpu(), |cpu| cpu.number),
             cpus: platform.online_cpus(),
             inline: qp.inline_limit(),
+            interrupts: qp.interrupts(),
         };
         Ok(Self {
             qp,
@@ -98,7 +98,12 @@ impl<'a, P: Platform> Connection<'a, P> {
     }
 
     /// Asks the peer to connect, and waits for the answer or the timeout.
-    pub fn connect(&mut self, private_data: &[u8]) -> Result<Answer, Fault> {
+    pub fn connect(&mut self, private_data: &[u8]) -> Result<Answer, Failure> {
+        self.ask(private_data)
+            .map_err(|fault| self.blame(fault.at(Stage::Connect)))
+    }
+
+    fn ask(&mut self, private_data: &[u8]) -> Result<Answer, Fault> {
         let (worker, port, deadline) = (self.worker, self.port, self.worker.deadline());
         let may_go_on = || port.check().and(worker.check_until(deadline));
         if let Err(fault) = self.qp.connect(private_data, || may_go_on().is_err()) {
@@ -117,6 +122,66 @@ impl<'a, P: Platform> Connection<'a, P> {
         self.qp
             .accept(private_data)
             .map_err(|fault| self.cause_of(fault))
+    }
+
+    /// Fails if rdma_cm has chosen another path than the options ask for.
+    #[inline(never)]
+    pub(super) fn check_path(&mut self) -> Result<(), Fault> {
+        let (options, port) = (self.worker.options(), &mut self.setting.port);
+        // On RoCE a server's answers go in the class that its client has asked for.
+        let is_told_class =
+            self.worker.run.role == Some(Role::Server) && port.lid.is_none() && !port.iwarp;
+        let asked = [
+            (PathPart::Mtu, options.mtu),
+            (PathPart::ServiceLevel, options.sl.map(u32::from)),
+            (PathPart::GidIndex, options.gid_index.map(u32::from)),
+            (
+                PathPart::TrafficClass,
+                options.tos.filter(|_| is_told_class).map(u32::from),
+            ),
+        ];
+        if asked.iter().all(|part| part.1.is_none()) {
+            return Ok(());
+        }
+        let path = if port.iwarp {
+            Path {
+                mtu: port.mtu,
+                ..Path::default()
+            }
+        } else {
+            self.qp.path()?
+        };
+        port.mtu = path.mtu;
+        let chosen = [
+            path.mtu,
+            path.service_level.into(),
+            path.gid_index.into(),
+            path.traffic_class.into(),
+        ];
+        let mut pairs = asked.into_iter().zip(chosen);
+        match pairs.find(|((_, asked), chosen)| asked.is_some_and(|asked| asked != *chosen)) {
+            Some(((part, _), chosen)) => Err(Fault::OtherPath(part, chosen)),
+            None => Ok(()),
+        }
+    }
+
+    /// Fails if one of `sizes` was asked to go inline, and cannot.
+    pub(super) fn check_inline(
+        &self,
+        plan: &Plan,
+        mut sizes: impl Iterator<Item = u32>,
+    ) -> Result<(), Fault> {
+        let (granted, asked) = (
+            self.setting.inline,
+            self.worker.options().inline.unwrap_or(0),
+        );
+        let differs = plan.op.is_echoed() && sizes.any(|size| granted < size && size <= asked);
+        (!differs).then_some(()).ok_or(Fault::LessInline(granted))
+    }
+
+    /// `failure`, unless it blames the peer and this end's port explains it.
+    pub(super) fn blame(&self, failure: Failure) -> Failure {
+        this_end::blame(self.port, failure)
     }
 
     /// The buffer that the peer may use, or zeros.
@@ -138,8 +203,8 @@ impl<'a, P: Platform> Connection<'a, P> {
     /// siw has only `IB_WC_LOC_QP_OP_ERR` for a request that met a closed socket.
     #[cold]
     fn cause_of_completion(&self, fault: Fault) -> Fault {
-        match (self.setting.port.provider, fault) {
-            (Provider::Siw, Fault::Completion(2)) => Fault::Disconnected,
+        match fault {
+            Fault::Completion(2) if self.setting.port.driver.is_siw() => Fault::Disconnected,
             _ => fault,
         }
     }

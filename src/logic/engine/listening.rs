@@ -10,19 +10,22 @@ use core::net::{IpAddr, Ipv6Addr, SocketAddr};
 
 use super::{
     platform::{Carrier, ConnectRequest, ConnectionId, Listener},
+    this_end::cannot_connect,
     Platform, Worker,
 };
 use crate::logic::{
     errno::Errno,
     fault::{During, Failure, Fault, Stage},
     link::Clock,
-    units::MILLISECOND,
+    units::{MILLISECOND, SECOND},
 };
 
 /// How often an idle server looks for finished clients, and for new devices and addresses.
 const HOUSEKEEPING: u64 = 250 * MILLISECOND;
 /// Looking for new addresses takes at most this part of the time, however many the host has.
 const SCAN_SHARE: u64 = 100;
+/// How often it looks whether its ports can still make connections.
+const CHECKUP: u64 = 5 * SECOND;
 /// What the log calls every address.
 const EVERY_ADDRESS: IpAddr = IpAddr::V6(Ipv6Addr::UNSPECIFIED);
 
@@ -31,6 +34,8 @@ pub(super) struct Listening<'a, P: Platform> {
     worker: Worker<'a, P>,
     pub(super) listener: P::Listener<'a>,
     next_scan: u64,
+    next_checkup: u64,
+    was_deaf: bool,
     /// What the last pass over the addresses left out, which the log has been told.
     lack: Option<Fault>,
 }
@@ -49,6 +54,8 @@ impl<'a, P: Platform> Listening<'a, P> {
             worker,
             listener: worker.platform().new_listener()?,
             next_scan: 0,
+            next_checkup: worker.now().saturating_add(HOUSEKEEPING),
+            was_deaf: false,
             lack: None,
         })
     }
@@ -92,7 +99,9 @@ impl<'a, P: Platform> Listening<'a, P> {
         let (worker, options) = (self.worker, self.worker.options());
         let vet = |carrier: Carrier| match carrier {
             _ if !is_permitted(carrier) => Err(Fault::OtherDevice),
-            _ if carrier.is_siw && options.dev != Some(carrier.device) => Err(Fault::UnnamedSiw),
+            _ if carrier.driver.is_siw() && options.dev != Some(carrier.device) => {
+                Err(Fault::UnnamedSiw)
+            }
             _ => Ok(()),
         };
         let mut listen_like = |device| match self
@@ -124,10 +133,7 @@ impl<'a, P: Platform> Listening<'a, P> {
     pub(super) fn take_requests(&mut self, each: impl FnMut(ConnectRequest<P::Id>)) {
         if let Err(fault) = self.listener.take_requests(each) {
             let own = self.worker.options().server_ip.unwrap_or(EVERY_ADDRESS);
-            self.worker
-                .run
-                .reporter()
-                .client_error(fault.at(Stage::Connect), own);
+            self.worker.run.report_client(fault.at(Stage::Connect), own);
         }
     }
 
@@ -152,7 +158,7 @@ impl<'a, P: Platform> Listening<'a, P> {
         match self.worker.options().server_ip {
             Some(address) if was_lost => {
                 let failure = Fault::DeviceRemoved.at(Stage::Listen);
-                self.worker.run.reporter().error(failure, Some(address));
+                self.worker.run.report(failure, Some(address));
             }
             Some(address) if !self.has(address) => {
                 let _tried_again_next_time = self.open();
@@ -166,6 +172,31 @@ impl<'a, P: Platform> Listening<'a, P> {
             }
             _ => {}
         }
+        if began >= self.next_checkup {
+            self.next_checkup = began.saturating_add(CHECKUP);
+            self.check_up();
+        }
+    }
+
+    /// A port that can make no connection tells nobody, and its clients can only blame the path.
+    #[inline(never)]
+    fn check_up(&mut self) {
+        let is_deaf = |it: Carrier| {
+            let port = self
+                .worker
+                .platform()
+                .find_port(Some(it.device), Some(it.port));
+            port.is_ok_and(|port| cannot_connect(&port))
+        };
+        let mut checked = None;
+        let carriers = self.listener.addresses().map(|(_, carrier)| carrier);
+        let is_deaf = carriers
+            .filter(|&it| it.driver.is_rxe() && checked.replace(it) != Some(it))
+            .any(is_deaf);
+        if is_deaf && !self.was_deaf {
+            self.worker.run.note(Fault::ManagementQpFailed);
+        }
+        self.was_deaf = is_deaf;
     }
 
     fn has(&self, address: IpAddr) -> bool {
@@ -179,7 +210,10 @@ impl<'a, P: Platform> Listening<'a, P> {
         let mut scan = Scan::default();
         self.listener
             .retain(|address, carrier| !has_moved(platform, address, carrier));
-        for &address in addresses.iter().filter(|&&ip| can_be_served(ip)) {
+        for address in addresses
+            .map(|prefix| prefix.address)
+            .filter(|&ip| can_be_served(ip))
+        {
             if self.has(address) {
                 continue;
             }
@@ -204,7 +238,7 @@ impl<'a, P: Platform> Listening<'a, P> {
             .or(has_only_others.then_some(Fault::OtherDevice))
             .or(scan.left_out_siw.then_some(Fault::UnnamedSiw));
         if let Some(fault) = lack.filter(|_| lack != self.lack) {
-            self.worker.run.reporter().note(fault);
+            self.worker.run.note(fault);
         }
         self.lack = lack;
     }
@@ -226,7 +260,7 @@ fn has_moved<P: Platform>(platform: &P, address: IpAddr, from: Carrier) -> bool 
 }
 
 /// rdma_cm takes a loopback address for its wildcard, and no client can name a link-local one.
-fn can_be_served(address: IpAddr) -> bool {
+pub(super) fn can_be_served(address: IpAddr) -> bool {
     let is_link_local =
         matches!(address, IpAddr::V6(ip) if matches!(ip.segments(), [0xfe80..=0xfebf, ..]));
     !address.is_loopback() && !is_link_local

@@ -28,9 +28,8 @@ pub(super) fn measure<P: Platform>(
     address: &mut Option<IpAddr>,
 ) -> Result<(), Failure> {
     let (platform, options) = (worker.platform(), worker.options());
-    let own = address
-        .or(options.src_ip)
-        .map_or_else(|| worker.own_address(), Ok);
+    let source = worker.source().during(Stage::Listen)?;
+    let own = address.or(source).map_or_else(|| worker.own_address(), Ok);
     let own = *address.insert(own.during(Stage::Listen)?);
     let [client, server] = place(worker, &worker.port_at(own).during(Stage::Listen)?);
     let client_is_done = AtomicBool::new(false);
@@ -44,7 +43,7 @@ pub(super) fn measure<P: Platform>(
     let mut served = Ok(());
     let measured = platform.beside(
         c"rdmalat-serve",
-        || served = serve_one(server, listening, options.src_ip.unwrap_or(own)),
+        || served = serve_one(server, listening, source.unwrap_or(own)),
         || {
             let measured = client::measure(client, SocketAddr::new(own, options.port));
             client_is_done.store(true, Ordering::Release);
@@ -73,7 +72,7 @@ fn place<'a, P: Platform>(worker: Worker<'a, P>, port: &PortFacts) -> [Worker<'a
         .map_or_else(|| suggest(platform, port, None), |cpu| cpu.own);
     let server = match options.cpu.and_then(|cpu| cpu.loopback_server) {
         Some(cpu) => cpu,
-        None if port.is_software() && options.poll != Poll::Spin => client,
+        None if port.driver.is_software && options.poll != Poll::Spin => client,
         None => suggest(platform, port, Some(client)),
     };
     let shared = client == server;

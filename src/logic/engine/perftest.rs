@@ -21,7 +21,7 @@ use crate::logic::{
     fault::{Failure, Fault, Refusal, Stage},
     link::PortFacts,
     options::{Options, Protocol},
-    plan::Plan,
+    plan::{Plan, Side},
 };
 
 /// Runs `session` for `peer` if `allow` admits it, and logs a failure.
@@ -32,12 +32,12 @@ fn attend<P: Platform>(run: &Run<P>, peer: IpAddr, session: impl FnOnce() -> Res
         Err(Fault::Declined(Refusal::NotAllowed).at(Stage::Connect))
     };
     if let Err(failure) = outcome {
-        run.reporter().client_error(failure, peer);
+        run.report_client(failure, peer);
     }
 }
 
 /// The plan for `options` on `port`, if that port can run it.
-fn plan(options: &Options, port: &PortFacts) -> Result<Plan, Fault> {
+fn plan(options: &Options, side: Side, port: &PortFacts) -> Result<Plan, Fault> {
     if port.iwarp && options.protocol == Protocol::Perftest {
         return Err(Fault::Unsupported(
             "iWARP connects only through rdma_cm; give protocol=perftest_cm, and -R to perftest",
@@ -45,6 +45,7 @@ fn plan(options: &Options, port: &PortFacts) -> Result<Plan, Fault> {
     }
     Ok(Plan {
         notify: false,
-        ..Plan::new(options, port)?
+        unordered: false,
+        ..Plan::new(options, side, port)?
     })
 }

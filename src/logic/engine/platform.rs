@@ -18,15 +18,17 @@ use core::{
 
 pub use socket::Socket;
 pub use verbs::{
-    Carrier, ConnectRequest, ConnectionId, Gid, Listener, ManualPath, Port, QueuePair, Reply,
+    Carrier, ConnectRequest, ConnectionId, Gid, Listener, ManualPath, Path, Port, QueuePair, Reply,
 };
 
 use crate::logic::{
+    budget::Memory,
     errno::Errno,
     fault::Fault,
     link::QpSpec,
     name::Name,
     options::Options,
+    prefix::Prefix,
     report::{Audience, Throttle},
 };
 
@@ -159,10 +161,20 @@ pub trait Platform: Send + Sync + Sized + 'static {
     /// Pins this thread. `EINVAL` means that the CPU is not online.
     fn pin(&self, cpu: u32) -> Result<(), Fault>;
 
+    /// The memory that the run can have.
+    fn memory(&self) -> Memory;
+
+    /// Whether the run is in another network namespace than the host's first. All that follows is
+    /// as seen from there.
+    fn has_own_namespace(&self) -> bool;
+    /// Fails once that has been deleted. Every wait asks.
+    fn check_namespace(&self) -> Result<(), Fault> {
+        Ok(())
+    }
     /// Whether this host owns `address`.
     fn is_local(&self, address: IpAddr) -> bool;
     /// Every address that this host has now.
-    fn addresses(&self) -> Result<impl Deref<Target = [IpAddr]>, Fault>;
+    fn addresses(&self) -> Result<impl Iterator<Item = Prefix>, Fault>;
     /// A TCP socket of `address`'s family.
     fn socket_for(&self, address: IpAddr) -> Result<Self::Socket, Fault>;
 
@@ -172,6 +184,8 @@ pub trait Platform: Send + Sync + Sized + 'static {
     fn check_rdma_cm(&self) -> Result<(), Fault> {
         Ok(())
     }
+    /// Every port that can be used.
+    fn ports(&self) -> impl Iterator<Item = Self::Port>;
     /// That port of that device, each by default the first. [`Fault::OtherDevice`] if there is none.
     fn find_port(&self, device: Option<Name>, number: Option<u32>) -> Result<Self::Port, Fault>;
     /// A new id. Where it can, it keeps to devices of the kind of `device`.

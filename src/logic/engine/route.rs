@@ -5,7 +5,8 @@
 use core::net::{IpAddr, SocketAddr};
 
 use super::{
-    platform::{ConnectionId, Port, Reply},
+    listening::can_be_served,
+    platform::{ConnectionId, Gid, Port, Reply},
     Endpoint, Platform, Worker,
 };
 use crate::logic::{
@@ -22,7 +23,7 @@ impl<'a, P: Platform> Worker<'a, P> {
     /// Resolves the address and the route, from a port that `dev` and `ib_port` permit.
     pub fn resolve(&self, peer: SocketAddr) -> Result<Endpoint<'a, P>, Fault> {
         let options = self.options();
-        let mut source = options.src_ip;
+        let mut source = self.source()?;
         loop {
             let endpoint = self.resolve_from(source, peer)?;
             if endpoint.port().matches(options) {
@@ -35,6 +36,37 @@ impl<'a, P: Platform> Worker<'a, P> {
             // The route prefers another port. Sending from an address of the wanted one overrules it.
             source = Some(self.own_address()?);
         }
+    }
+
+    /// The address to send from: `src_ip`, or the one that the GID at `gid_index` stands for.
+    pub(super) fn source(&self) -> Result<Option<IpAddr>, Fault> {
+        let options = self.options();
+        let Some(index) = options.gid_index.filter(|_| options.src_ip.is_none()) else {
+            return Ok(options.src_ip);
+        };
+        // Without `dev`, perftest takes the first device too.
+        let port = self
+            .platform()
+            .find_port(options.dev, options.ib_port.map(u32::from))?;
+        let address = self
+            .gid(&port, index)
+            .ok_or(Fault::NO_GID)?
+            .address
+            .to_canonical();
+        let is_routed = port.facts().lid.is_none() && !port.facts().iwarp && can_be_served(address);
+        let fits = options
+            .server_ip
+            .is_none_or(|server| server.is_ipv4() == address.is_ipv4());
+        Ok((is_routed && fits).then_some(address))
+    }
+
+    /// An entry of `port`'s table, which also holds those of other network namespaces.
+    pub(super) fn gid(&self, port: &P::Port, index: u8) -> Option<Gid> {
+        let is_shared = port.facts().lid.is_some()
+            || port.facts().iwarp
+            || !self.platform().has_own_namespace();
+        port.gid(index)
+            .filter(|gid| is_shared || self.platform().is_local(gid.address.to_canonical()))
     }
 
     /// Never inlined, so that the ids of its attempts leave the stack before the test begins.
@@ -90,9 +122,10 @@ impl<'a, P: Platform> Worker<'a, P> {
     /// An IPv4 address of this host on a port that `dev` and `ib_port` permit.
     pub(super) fn own_address(&self) -> Result<IpAddr, Fault> {
         let mut verdict = Fault::NotCarried;
-        let addresses = self.platform().addresses()?;
-        for &address in addresses
-            .iter()
+        for address in self
+            .platform()
+            .addresses()?
+            .map(|prefix| prefix.address)
             .filter(|ip| ip.is_ipv4() && !ip.is_loopback())
         {
             match self.port_at(address) {

@@ -4,13 +4,13 @@
 
 use core::{
     fmt,
-    net::SocketAddr,
+    net::{IpAddr, SocketAddr},
     sync::atomic::{AtomicBool, Ordering},
 };
 
-use super::Platform;
+use super::{Platform, Worker};
 use crate::logic::{
-    fault::Fault,
+    fault::{Failure, Fault},
     options::{Options, Role},
     report::{Audience, Output, Reporter},
 };
@@ -55,6 +55,27 @@ impl<P: Platform> Run<P> {
             options: &self.options,
             output: self,
         }
+    }
+
+    /// The run failed. `address` is its peer, or the address that it wanted to listen on.
+    #[inline(never)]
+    pub(super) fn report(&self, failure: Failure, address: Option<IpAddr>) {
+        self.reporter()
+            .error(failure, address, &Worker::new(self).sights(failure.fault));
+    }
+
+    /// One client of a server failed or was refused; the server goes on.
+    #[inline(never)]
+    pub(super) fn report_client(&self, failure: Failure, peer: IpAddr) {
+        self.reporter()
+            .client_error(failure, peer, &Worker::new(self).sights(failure.fault));
+    }
+
+    /// The server goes on without what `fault` keeps from it.
+    #[inline(never)]
+    pub(super) fn note(&self, fault: Fault) {
+        self.reporter()
+            .note(fault, &Worker::new(self).sights(fault));
     }
 
     pub(super) fn announce_listening(&self, address: SocketAddr) {

@@ -44,9 +44,9 @@ impl<P: Platform> Drop for RunThread<P> {
 
 fn execute<P: Platform>(run: &P::Shared<Run<P>>) {
     let mut address = run.options.server_ip;
-    let outcome = play::<P>(run, &mut address);
+    let outcome = play::<P>(run, &mut address).map_err(|it| Worker::new(run).blame_ports(it));
     if let Err(failure) = outcome {
-        run.reporter().error(failure, address);
+        run.report(failure, address);
     }
     run.platform
         .on_end(outcome.map_err(|failure| failure.fault.errno()));
@@ -58,10 +58,7 @@ fn execute<P: Platform>(run: &P::Shared<Run<P>>) {
 fn play<P: Platform>(run: &P::Shared<Run<P>>, address: &mut Option<IpAddr>) -> Result<(), Failure> {
     let (options, worker) = (&run.options, Worker::new(run));
     let role = check_options(run).during(Stage::Options)?;
-    if options.protocol != Protocol::Perftest {
-        run.platform.check_rdma_cm().during(Stage::Device)?;
-    }
-    run.platform.check_devices().during(Stage::Device)?;
+    worker.check_devices().during(Stage::Device)?;
     let server = address
         .filter(|_| role == Role::Client)
         .map(|address| SocketAddr::new(address, options.port));

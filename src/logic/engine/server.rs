@@ -27,6 +27,7 @@ pub(super) fn serve<P: Platform>(run: &P::Shared<Run<P>>) -> Result<(), Failure>
     };
     let mut listening = Listening::start(Worker::new(run))?;
     while !run.is_stopped() {
+        run.platform.check_namespace().during(Stage::Listen)?;
         listening.take_requests(|request| clients.take(request));
         clients.reap();
         listening.wait();
@@ -43,6 +44,7 @@ pub(super) fn admit<P: Platform>(
     let (refusal, fault) = match run.platform.port_of(&request.id) {
         Ok(port) => match gate.admit(
             &run.options,
+            run.platform.memory(),
             request.peer,
             port.facts(),
             &request.private_data,
@@ -78,7 +80,7 @@ impl<P: Platform> Clients<'_, P> {
         self.reap();
         if !self.run.is_stopped() {
             if let Err(failure) = self.start(request) {
-                self.run.reporter().client_error(failure, peer);
+                self.run.report_client(failure, peer);
             }
         }
     }
@@ -88,7 +90,7 @@ impl<P: Platform> Clients<'_, P> {
         let (run, plan, peer) = (self.run.clone(), ticket.plan, request.peer);
         let body = move || match attend(Worker::new(&run), request, plan) {
             Ok(setting) => run.reporter().served(&plan, &setting),
-            Err(failure) => run.reporter().client_error(failure, peer),
+            Err(failure) => run.report_client(failure, peer),
         };
         let full = Fault::Declined(Refusal::Clients(self.run.options.max_clients.into()));
         let place = self

@@ -117,7 +117,7 @@ impl<'a, P: Platform> Worker<'a, P> {
 fn retry_window(failure: Failure) -> u64 {
     match failure.fault {
         Fault::NotListening => 2 * SECOND,
-        Fault::Refused(Refusal::Clients(_) | Refusal::Memory(_))
+        Fault::Refused(Refusal::Clients(_) | Refusal::Memory(_) | Refusal::ShortOfMemory(_))
             if failure.stage == Stage::Connect =>
         {
             SECOND / 2
@@ -143,7 +143,7 @@ impl<P: Platform> Clock for Worker<'_, P> {
         if is_dismissed || self.run.is_stopped() {
             Err(Fault::Stopped)
         } else {
-            Ok(())
+            self.platform().check_namespace()
         }
     }
 }

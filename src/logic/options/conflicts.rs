@@ -9,7 +9,6 @@ pub(super) fn first(options: &Options) -> Option<&'static str> {
     let bandwidth = options.test == Test::Bw;
     let native = options.protocol == Protocol::Native;
     let families = options.server_ip.zip(options.src_ip);
-    let by_hand = options.gid_index.is_some() || options.mtu.is_some() || options.sl.is_some();
     let is_perftest_tool = options.qp == QpKind::Rc
         && !options.bidir
         && if bandwidth {
@@ -52,10 +51,6 @@ pub(super) fn first(options: &Options) -> Option<&'static str> {
         (
             options.cpu.is_some_and(|cpu| cpu.loopback_server.is_some()) && options.role != Some(Role::Loopback),
             "cpu=A,B is for the two ends of role=loopback; give one CPU",
-        ),
-        (
-            by_hand && options.protocol != Protocol::Perftest,
-            "gid_index, mtu and sl are for protocol=perftest; otherwise rdma_cm takes them from the route",
         ),
         (
             !native && options.role == Some(Role::Loopback),

@@ -62,9 +62,9 @@ options! {
         inline: Option<u32> = Chosen("up to 220"), "BYTES" in number::<u32>(0, 1024);
         /// The GID to send from
         gid_index: Option<u8> = Chosen("from the route"), "INDEX" in number::<u8>(0, 255);
-        /// The path MTU with protocol=perftest
+        /// The path MTU
         mtu: Option<u32> = Chosen("from the route"), "BYTES" in MTU;
-        /// The service level with protocol=perftest
+        /// The service level
         sl: Option<u8> = Chosen("from the route"), "LEVEL" in number::<u8>(0, 15);
         /// How to wait
         poll: Poll = Value("auto"), "POLL" in choice::<Poll>();
@@ -82,8 +82,8 @@ options! {
         allow: AllowList = Value("any"), "PREFIXES" in AllowList::GRAMMAR;
         /// Clients that a server takes at once
         max_clients: u32 = Value("64"), "COUNT" in number::<u32>(1, 4096);
-        /// Memory for all clients' buffers together
-        max_memory: u64 = Value("2G"), "BYTES" in MEMORY;
+        /// Memory for all clients together, with their queues
+        max_memory: Option<u64> = Chosen("an eighth of the host's; at most 2G"), "BYTES" in MEMORY;
         /// Seconds that one client may stay
         max_duration: u32 = Value("86400"), "SECONDS" in number::<u32>(1, MONTH);
     }

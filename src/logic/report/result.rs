@@ -6,7 +6,7 @@ use core::fmt;
 
 use super::Pair;
 use crate::logic::{
-    link::{Link, Setting},
+    link::{Interrupts, Link, Setting},
     measure::{Amount, Samples},
     name::Name,
     options::{Op, Role},
@@ -160,6 +160,7 @@ impl fmt::Display for Outcome<'_> {
             cpu,
             cpus,
             inline,
+            interrupts,
         } = setting;
         write!(
             f,
@@ -195,12 +196,22 @@ impl fmt::Display for Outcome<'_> {
                 )?;
             }
         }
-        write!(f, " counters={counters}")?;
+        write!(f, " counters={counters} driver={}", port.driver)?;
         if let Some(lost) = self.lost {
             write!(f, " lost={lost}")?;
         }
-        if plan.notify {
+        if plan.notifies(*size) {
             f.write_str(" notify=send")?;
+        } else if port.relaxes_order() && plan.polls_beyond_a_line(*size) {
+            f.write_str(" order=relaxed")?;
+        }
+        if let Some(Interrupts {
+            vector,
+            is_adaptive,
+        }) = *interrupts
+        {
+            let moderation = if is_adaptive { "adaptive" } else { "default" };
+            write!(f, " vector={vector} moderation={moderation}")?;
         }
         if plan.verify && !self.partial {
             let answered = iters.saturating_sub(self.lost.unwrap_or(0));

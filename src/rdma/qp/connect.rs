@@ -30,7 +30,28 @@ impl Connect {
     }
 }
 
+/// What the connection manager has chosen.
+pub(crate) struct Path {
+    pub(crate) mtu: u32,
+    pub(crate) service_level: u8,
+    pub(crate) gid_index: u8,
+    pub(crate) traffic_class: u8,
+}
+
 impl Qp<'_> {
+    /// Known on InfiniBand and RoCE, once the id has had a request or an acceptance.
+    pub(crate) fn path(&self) -> Result<Path> {
+        let attr = self.id.path_attributes()?;
+        // SAFETY: It takes any value.
+        let mtu = unsafe { sys::shim_ib_mtu_enum_to_int(attr.path_mtu) };
+        Ok(Path {
+            mtu: mtu.try_into().unwrap_or(0),
+            service_level: attr.ah_attr.sl,
+            gid_index: attr.ah_attr.grh.sgid_index,
+            traffic_class: attr.ah_attr.grh.traffic_class,
+        })
+    }
+
     fn parameters(&self, call: &'static str, private_data: &[u8]) -> Result<sys::rdma_conn_param> {
         if matches!(self.service, Service::Manual { .. }) {
             return Err(Error::invalid(call));

@@ -1,6 +1,7 @@
 //! Which CPU each end gets. CPUs 0 and 1 are on node 0, and 2 and 3 on node 1.
 
-use ib_rdma_lat::logic::{engine::platform::Capabilities, errno::Errno, link::Provider};
+use ib_rdma_lat::driver::Driver;
+use ib_rdma_lat::logic::{engine::platform::Capabilities, errno::Errno};
 
 use super::ENDLESS;
 use crate::sim::{Host, World};
@@ -28,14 +29,14 @@ fn near_comes_before_idle_and_idle_before_high() {
 
 #[test]
 fn the_ends_of_a_loopback_share_a_cpu_only_for_a_software_device_that_does_not_spin() {
-    for (provider, options, loads) in [
-        (Provider::Rxe, "", [0, 0, 0, 2]),
-        (Provider::Hardware, "", [0, 0, 1, 1]),
-        (Provider::Rxe, "poll=spin cpu=1", [0, 1, 0, 1]),
-        (Provider::Rxe, "cpu=2,0", [1, 0, 1, 0]),
+    for (driver, options, loads) in [
+        (&Driver::RXE, "", [0, 0, 0, 2]),
+        (&Driver::OTHER, "", [0, 0, 1, 1]),
+        (&Driver::RXE, "poll=spin cpu=1", [0, 1, 0, 1]),
+        (&Driver::RXE, "cpu=2,0", [1, 0, 1, 0]),
     ] {
         let (_, [host]) = World::of();
-        host.with(|host| host.nics[0].facts.provider = provider);
+        host.with(|host| host.nics[0].facts.driver = driver);
         assert_eq!(
             loads_during(&host, &format!("role=loopback {options}")),
             loads,
@@ -53,7 +54,7 @@ fn only_an_adapters_thread_with_a_cpu_of_its_own_spins() {
             .concat()
     };
     assert_eq!(poll("cpu=0,1"), "yield");
-    host.with(|host| host.nics[0].facts.provider = Provider::Hardware);
+    host.with(|host| host.nics[0].facts.driver = &Driver::OTHER);
     assert_eq!([poll(""), poll("cpu=1,1")], ["spin", "yield"]);
     host.with(|host| host.online.truncate(1));
     assert_eq!(poll(""), "yield");

@@ -1,5 +1,6 @@
 //! A client that breaks the protocol is named in the server's log and cut off.
 
+use ib_rdma_lat::driver::Driver;
 use ib_rdma_lat::logic::{
     channel::Channel,
     engine::{Answer, Connection, Worker},
@@ -17,6 +18,7 @@ use crate::{
 
 /// Where the version stands in a connection request.
 const VERSION_OFFSET: usize = 4;
+const FIRST_REVISIONS_LEN: usize = 21;
 const HELLO: Message = Message::Hello(Remote { address: 0, key: 0 });
 
 /// Asks the first host for a test of `options`, in a request that `spoil` may change. If that is
@@ -31,7 +33,7 @@ pub fn visit<T>(
     let mut endpoint = Worker::new(&run)
         .resolve(([192, 0, 2, 1], 18515).into())
         .unwrap();
-    let plan = Plan::new(&parse(options), endpoint.port()).unwrap();
+    let plan = Plan::new(&parse(options), Side::Client, endpoint.port()).unwrap();
     let spec = plan.qp_spec(Side::Client, endpoint.port());
     let mut channel = endpoint.open(&spec).unwrap().into_channel(&spec);
     channel.expect_greeting(&plan, Side::Client).unwrap();
@@ -111,6 +113,27 @@ fn a_bad_request_is_told_what_is_wrong() {
     );
     serving.logs_error(2, "connect", Errno::EPROTONOSUPPORT, "peer=192.0.2.2");
     client.measure("").succeeds();
+}
+
+#[test]
+fn a_client_of_the_first_revision_is_served_unless_its_figures_would_be_wrong() {
+    let (_, [server, client]) = World::of();
+    server.with(|host| host.nics[0].facts.driver = &Driver::MLX5);
+    let _serving = server.serve("");
+    let refusal = |options| {
+        visit(
+            &client,
+            options,
+            |data| data[FIRST_REVISIONS_LEN..].fill(0),
+            |_| (),
+        )
+        .err()
+    };
+    let upgrade = Some(Some(Refusal::Version(VERSION)));
+    assert_eq!(
+        ["size=64", "size=65", "op=send size=65", "op=send qp=ud"].map(refusal),
+        [None, upgrade, None, upgrade]
+    );
 }
 
 #[test]

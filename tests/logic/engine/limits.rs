@@ -1,6 +1,7 @@
 //! A server keeps to its limits, tells a client why it is refused, and goes on serving.
 
-use ib_rdma_lat::logic::{errno::Errno, link::Provider, units::SECOND};
+use ib_rdma_lat::driver::Driver;
+use ib_rdma_lat::logic::{budget::Memory, errno::Errno, units::SECOND};
 
 use super::{handshake::visit, ENDLESS};
 use crate::sim::{Host, Started, World};
@@ -89,12 +90,7 @@ fn many_are_served_at_once() {
 fn a_client_too_many_is_refused_until_another_leaves() {
     for (limit, quiet, errno, part) in [
         ("max_clients=2", 2, Errno::EBUSY, "limit of 2 clients"),
-        (
-            "max_memory=100k",
-            1,
-            Errno::ENOBUFS,
-            "limit of 102400 bytes",
-        ),
+        ("max_memory=1M", 1, Errno::ENOBUFS, "limit of 1048576 bytes"),
     ] {
         let (_, [server, client]) = World::of();
         let serving = server.serve(limit);
@@ -115,15 +111,75 @@ fn the_defaults_take_64_clients_of_the_largest_size() {
 }
 
 #[test]
+fn the_default_limit_follows_the_hosts_memory() {
+    let (_, [server, client]) = World::of();
+    server.with(|host| {
+        host.memory = Memory {
+            total: 512 << 20,
+            available: 400 << 20,
+        }
+    });
+    let serving = server.serve("");
+    beside_quiet_clients(&client, 3, "size=2,8M", &mut || {
+        assert_refused(
+            &serving,
+            &client,
+            "size=2,8M",
+            Errno::ENOBUFS,
+            "limit of 67108864 bytes",
+        )
+    });
+}
+
+#[test]
+fn queues_count_too() {
+    let (_, [server, client]) = World::of();
+    let serving = server.serve("max_memory=10M");
+    let deep = "test=bw op=send size=2 depth=4096";
+    assert_refused(&serving, &client, deep, Errno::ENOBUFS, "size or depth");
+    client.measure("test=bw op=send size=2").succeeds();
+}
+
+#[test]
+fn no_limit_lets_clients_take_the_last_of_the_memory() {
+    let (_, [server, client]) = World::of();
+    server.with(|host| {
+        host.memory = Memory {
+            total: 512 << 20,
+            available: 40 << 20,
+        }
+    });
+    let serving = server.serve("max_memory=100G");
+    beside_quiet_clients(&client, 1, "size=8M", &mut || {
+        assert_refused(
+            &serving,
+            &client,
+            "size=8M",
+            Errno::ENOBUFS,
+            "only 41943040 bytes",
+        )
+    });
+}
+
+#[test]
+fn a_server_for_perftest_keeps_to_its_memory_too() {
+    let (_, [server, client]) = World::of();
+    let test = "protocol=perftest size=1M iters=5";
+    let serving = server.serve(&format!("max_memory=1M {test}"));
+    let _run = client.measure(test);
+    serving.logs_error(1, "setup", Errno::ENOBUFS, "limit of 1048576 bytes");
+}
+
+#[test]
 fn a_plan_that_is_too_large_or_too_long_is_refused() {
     let (_, [server, client]) = World::of();
-    let serving = server.serve("max_memory=100k max_duration=100");
+    let serving = server.serve("max_memory=1M max_duration=100");
     assert_refused(
         &serving,
         &client,
-        "size=64k",
+        "size=256k",
         Errno::ENOBUFS,
-        "limit of 102400 bytes",
+        "limit of 1048576 bytes",
     );
     assert_refused(
         &serving,
@@ -144,8 +200,8 @@ fn a_run_by_rounds_is_ended_when_its_time_is_up_and_told_so() {
     ] {
         let (world, [server, client]) = World::of();
         if iwarp {
-            server.use_iwarp(Provider::Siw);
-            client.use_iwarp(Provider::Siw);
+            server.use_iwarp(&Driver::SIW);
+            client.use_iwarp(&Driver::SIW);
         }
         let serving = server.serve("max_duration=1 dev=fake0");
         client

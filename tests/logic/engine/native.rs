@@ -1,7 +1,8 @@
 //! The native client against the native server.
 
+use ib_rdma_lat::driver::Driver;
 use ib_rdma_lat::logic::{
-    engine::platform::Capabilities, errno::Errno, link::Provider, record::Record, units::SECOND,
+    engine::platform::Capabilities, errno::Errno, record::Record, units::SECOND,
 };
 
 use super::ENDLESS;
@@ -86,7 +87,7 @@ fn streams_never_overrun_a_queue() {
     ] {
         let (_, [host]) = World::of();
         if iwarp {
-            host.use_iwarp(Provider::Hardware);
+            host.use_iwarp(&Driver::OTHER);
         }
         for rest in [
             "depth=1",
@@ -167,7 +168,7 @@ fn what_a_device_lacks_is_refused_before_connecting() {
     client
         .measure("op=send qp=ud size=2k")
         .fails("device", Errno::EMSGSIZE, "1024 bytes");
-    client.use_iwarp(Provider::Hardware);
+    client.use_iwarp(&Driver::OTHER);
     for (test, lack) in [
         ("op=write_imm", "immediate"),
         ("op=send qp=ud", "datagrams"),
@@ -205,26 +206,10 @@ fn user_space_is_refused_only_what_it_lacks() {
 }
 
 #[test]
-fn an_inline_limit_that_is_not_granted_is_noted() {
-    let (_, [host]) = World::of();
-    let notices = |limit| {
-        host.run(&format!("role=loopback iters=5 inline={limit}"))
-            .values("notice", "msg")
-    };
-    assert_eq!(
-        [256, 257].map(notices),
-        [
-            vec![],
-            vec!["fake0 refused inline=257; continuing with 256"]
-        ]
-    );
-}
-
-#[test]
 fn an_iwarp_server_that_overlooks_the_greeting_is_nudged() {
     let (_, [server, client]) = World::of();
-    server.use_iwarp(Provider::Siw);
-    client.use_iwarp(Provider::Siw);
+    server.use_iwarp(&Driver::SIW);
+    client.use_iwarp(&Driver::SIW);
     server.with(|host| host.overlooks_greeting = true);
     let _serving = server.serve("dev=fake0");
     client.measure("").succeeds();
@@ -232,14 +217,14 @@ fn an_iwarp_server_that_overlooks_the_greeting_is_nudged() {
 
 #[test]
 fn a_request_that_siw_could_not_send_means_a_lost_connection() {
-    for (provider, status, errno) in [
-        (Provider::Siw, 2, Errno::ECONNRESET),
-        (Provider::Siw, 10, Errno::EACCES),
-        (Provider::Hardware, 2, Errno::EIO),
+    for (driver, status, errno) in [
+        (&Driver::SIW, 2, Errno::ECONNRESET),
+        (&Driver::SIW, 10, Errno::EACCES),
+        (&Driver::OTHER, 2, Errno::EIO),
     ] {
         let (_, [server, client]) = World::of();
-        server.use_iwarp(provider);
-        client.use_iwarp(provider);
+        server.use_iwarp(driver);
+        client.use_iwarp(driver);
         let (_serving, run) = (
             server.serve("dev=fake0"),
             client.measure(&format!("{ENDLESS} op=send")),

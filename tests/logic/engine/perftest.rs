@@ -1,12 +1,12 @@
 //! perftest's protocols, with the engine at both ends. `tests/vm` has perftest itself at one.
 
+use ib_rdma_lat::driver::Driver;
 use ib_rdma_lat::logic::{
     engine::{
         platform::{Capabilities, Socket},
         Platform,
     },
     errno::Errno,
-    link::Provider,
     units::SECOND,
 };
 
@@ -110,7 +110,7 @@ fn overrides_are_used_or_refused() {
         (2, 512, 96)
     );
     client.measure("protocol=perftest gid_index=99").fails(
-        "resolve",
+        "options",
         Errno::EOPNOTSUPP,
         "gid_index",
     );
@@ -175,8 +175,8 @@ fn allow_and_max_duration_hold() {
 #[test]
 fn iwarp_needs_rdma_cm() {
     let (_, [server, client]) = World::of();
-    server.use_iwarp(Provider::Siw);
-    client.use_iwarp(Provider::Siw);
+    server.use_iwarp(&Driver::SIW);
+    client.use_iwarp(&Driver::SIW);
     client
         .measure("protocol=perftest")
         .fails("device", Errno::EOPNOTSUPP, "perftest_cm");

@@ -124,7 +124,7 @@ fn dev_overrules_the_route_or_says_why_it_cannot() {
             .values("result", "peer"),
         ["192.0.2.102"]
     );
-    for options in ["dev=fake1 src_ip=192.0.2.2", "dev=fake9", "ib_port=2"] {
+    for options in ["dev=fake1 src_ip=192.0.2.2", "ib_port=2"] {
         client
             .measure(options)
             .fails("resolve", Errno::ENODEV, "is not reached through device");

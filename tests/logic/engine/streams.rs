@@ -1,9 +1,7 @@
 //! Streams on slow, shared and long links.
 
-use ib_rdma_lat::logic::{
-    link::Provider,
-    units::{MILLISECOND, SECOND},
-};
+use ib_rdma_lat::driver::Driver;
+use ib_rdma_lat::logic::units::{MILLISECOND, SECOND};
 
 use crate::sim::World;
 
@@ -70,7 +68,7 @@ fn no_sleep_is_part_of_a_stream_that_lasts_until_the_server_answers() {
     for test in ["op=write", "op=write bidir=1", "op=read bidir=1"] {
         let (_, hosts) = World::of::<2>();
         for host in &hosts {
-            host.use_iwarp(Provider::Hardware);
+            host.use_iwarp(&Driver::OTHER);
             host.with(|host| host.sleeps_through = true);
         }
         let _serving = hosts[0].serve("");

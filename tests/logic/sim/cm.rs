@@ -51,6 +51,15 @@ impl platform::Port for Port {
         is_present.then_some(()).ok_or(Fault::DeviceRemoved)
     }
 
+    fn is_up(&self) -> bool {
+        self.host.with(|host| host.nics[self.nic].is_up)
+    }
+
+    fn has_failed_management_qp(&self) -> bool {
+        self.host
+            .with(|host| host.nics[self.nic].has_failed_management_qp)
+    }
+
     /// Each address, the last first, for RoCE v1 and then for v2.
     fn gid(&self, index: u8) -> Option<Gid> {
         let address = self.host.with(|host| {
@@ -118,6 +127,7 @@ pub(super) struct IdState {
     /// Its device and its address.
     bound: Option<(usize, IpAddr)>,
     destination: Option<SocketAddr>,
+    tos: u8,
     /// With the time from which on it is there.
     reply: Option<(u64, Reply)>,
     /// The id at the other end, until either hangs up.
@@ -137,6 +147,7 @@ impl State {
             iwarp,
             bound: None,
             destination: None,
+            tos: 0,
             reply: None,
             partner: None,
             owes_answer: false,
@@ -189,6 +200,10 @@ impl State {
         let Some(server) = self.reach(host, to.ip()) else {
             return;
         };
+        let is_mute = |host: usize| self.hosts[host].nics[0].has_failed_management_qp;
+        if is_mute(host) || is_mute(server) {
+            return;
+        }
         let iwarp = self.hosts[host].nics[nic].facts.iwarp;
         let nic = self.hosts[server].carrier(to.ip(), Some(iwarp));
         let takes_it =
@@ -196,6 +211,7 @@ impl State {
         let Some((nic, listener)) = nic.zip(self.listeners.iter().position(takes_it)) else {
             return self.reply(id, Reply::Rejected(PrivateData::default()));
         };
+        self.hosts[server].path.traffic_class = self.ids[id].tos;
         let child = self.new_id(server, None);
         self.ids[id].partner = Some(child);
         let state = &mut self.ids[child];
@@ -271,7 +287,8 @@ impl ConnectionId for Id {
         Ok(())
     }
 
-    fn set_tos(&mut self, _: u8) -> Result<(), Fault> {
+    fn set_tos(&mut self, tos: u8) -> Result<(), Fault> {
+        self.host.world.state().ids[self.index].tos = tos;
         self.host.call("set_tos")
     }
 

@@ -9,11 +9,13 @@ use std::{
     },
 };
 
+use ib_rdma_lat::driver::Driver;
 use ib_rdma_lat::logic::{
-    engine::platform::{Capabilities, Cpu, ManualPath},
+    budget::Memory,
+    engine::platform::{Capabilities, Cpu, ManualPath, Path},
     errno::Errno,
     fault::Fault,
-    link::{PortFacts, Provider},
+    link::PortFacts,
     name::Name,
     report::Throttle,
 };
@@ -28,6 +30,20 @@ pub struct Nic {
     /// Those of its interface. None on InfiniBand without IPoIB.
     pub addresses: Vec<IpAddr>,
     pub is_present: bool,
+    pub is_up: bool,
+    pub has_failed_management_qp: bool,
+}
+
+impl Nic {
+    fn new(facts: PortFacts, addresses: Vec<IpAddr>) -> Self {
+        Self {
+            facts,
+            addresses,
+            is_present: true,
+            is_up: true,
+            has_failed_management_qp: false,
+        }
+    }
 }
 
 /// What a test may change or look at.
@@ -39,6 +55,11 @@ pub struct Machine {
     /// Those of interfaces without RDMA.
     pub plain_addresses: Vec<IpAddr>,
     pub online: Vec<Cpu>,
+    pub memory: Memory,
+    /// Whether its runs are in a namespace of their own, and whether that is deleted.
+    pub namespace: Option<bool>,
+    /// What rdma_cm chooses.
+    pub path: Path,
     /// Nothing that it sends or is sent arrives.
     pub is_cut_off: bool,
     /// The next fallible call fails with this.
@@ -99,11 +120,7 @@ impl Host {
     pub(super) fn new(world: &World, index: usize) -> Self {
         let number = index as u8 + 1;
         let ipv6 = Ipv6Addr::new(0x2001, 0xdb8, 0, 0, 0, 0, 0, number.into());
-        let nic = Nic {
-            facts: roce_port(),
-            addresses: vec![[192, 0, 2, number].into(), ipv6.into()],
-            is_present: true,
-        };
+        let nic = Nic::new(roce_port(), vec![[192, 0, 2, number].into(), ipv6.into()]);
         world.state().hosts.push(Machine {
             capabilities: Capabilities::KERNEL,
             has_rdma_cm: true,
@@ -113,6 +130,17 @@ impl Host {
                 number,
                 node: Some(number / 2),
             })),
+            memory: Memory {
+                total: 64 << 30,
+                available: 60 << 30,
+            },
+            namespace: None,
+            path: Path {
+                mtu: 1024,
+                service_level: 0,
+                gid_index: 3,
+                traffic_class: 0,
+            },
             is_cut_off: false,
             failure: None,
             failures: BTreeMap::new(),
@@ -145,10 +173,10 @@ impl Host {
     }
 
     /// Makes its device an iWARP one.
-    pub fn use_iwarp(&self, provider: Provider) {
+    pub fn use_iwarp(&self, driver: &'static Driver) {
         self.with(|host| {
             let facts = &mut host.nics[0].facts;
-            (facts.iwarp, facts.atomics, facts.provider) = (true, false, provider);
+            (facts.iwarp, facts.atomics, facts.driver) = (true, false, driver);
         });
     }
 
@@ -158,17 +186,11 @@ impl Host {
         let facts = PortFacts {
             device: Name::new(name.as_bytes()),
             iwarp: is_siw,
-            provider: if is_siw { Provider::Siw } else { Provider::Rxe },
+            driver: if is_siw { &Driver::SIW } else { &Driver::RXE },
             ..roce_port()
         };
         let addresses = vec![address.parse().unwrap()];
-        self.with(|host| {
-            host.nics.push(Nic {
-                facts,
-                addresses,
-                is_present: true,
-            })
-        });
+        self.with(|host| host.nics.push(Nic::new(facts, addresses)));
     }
 
     /// Whether the removal of a device would still have to wait.

@@ -9,7 +9,7 @@ use ib_rdma_lat::logic::{
     engine::platform::{self, Carrier, ConnectRequest},
     errno::Errno,
     fault::Fault,
-    link::{PortFacts, PrivateData, Provider},
+    link::{PortFacts, PrivateData},
     name::Name,
 };
 
@@ -32,7 +32,7 @@ pub(super) fn carrier(facts: &PortFacts) -> Carrier {
     Carrier {
         device: facts.device,
         port: facts.port,
-        is_siw: facts.provider == Provider::Siw,
+        driver: facts.driver,
     }
 }
 

@@ -4,18 +4,19 @@ use std::{
     ffi::CStr,
     fmt::Arguments,
     net::IpAddr,
-    ops::Deref,
     sync::{atomic::AtomicU32, Arc, Mutex},
     thread,
 };
 
 use ib_rdma_lat::logic::{
+    budget::Memory,
     engine::platform::{Capabilities, Carrier, Cpu, Platform, Port as _},
     errno::Errno,
     fault::Fault,
-    link::{Provider, QpSpec},
+    link::QpSpec,
     name::Name,
     options::Options,
+    prefix::Prefix,
     report::{Audience, Throttle},
 };
 
@@ -178,13 +179,34 @@ impl Platform for Sim {
         Ok(())
     }
 
+    fn memory(&self) -> Memory {
+        self.host.with(|host| host.memory)
+    }
+
+    fn has_own_namespace(&self) -> bool {
+        self.host.with(|host| host.namespace.is_some())
+    }
+
+    fn check_namespace(&self) -> Result<(), Fault> {
+        let is_deleted = self.host.with(|host| host.namespace == Some(true));
+        (!is_deleted).then_some(()).ok_or(Fault::NamespaceDeleted)
+    }
+
     fn is_local(&self, address: IpAddr) -> bool {
         self.host.with(|host| host.addresses().contains(&address))
     }
 
-    fn addresses(&self) -> Result<impl Deref<Target = [IpAddr]>, Fault> {
+    fn addresses(&self) -> Result<impl Iterator<Item = Prefix>, Fault> {
         self.host.call("addresses")?;
-        Ok(self.host.with(|host| host.addresses()))
+        let prefix = |address: IpAddr| Prefix {
+            address,
+            bits: if address.is_ipv4() { 24 } else { 64 },
+        };
+        Ok(self
+            .host
+            .with(|host| host.addresses())
+            .into_iter()
+            .map(prefix))
     }
 
     fn socket_for(&self, _: IpAddr) -> Result<Tcp, Fault> {
@@ -203,6 +225,16 @@ impl Platform for Sim {
         has_it
             .then_some(())
             .ok_or(Fault::Call("opening rdma_cm", Errno::ENOENT))
+    }
+
+    fn ports(&self) -> impl Iterator<Item = Port> {
+        let nics = self
+            .host
+            .with(|host| host.nics.clone())
+            .into_iter()
+            .enumerate();
+        nics.filter(|(_, nic)| nic.is_present)
+            .map(|(nic, _)| Port::new(&self.host, nic))
     }
 
     fn find_port(&self, device: Option<Name>, number: Option<u32>) -> Result<Port, Fault> {
@@ -235,7 +267,7 @@ impl Platform for Sim {
 
     fn device_other_than_siw(&self) -> Option<Name> {
         self.host.with(|host| {
-            let other = host.find_nic(|nic| nic.facts.provider != Provider::Siw)?;
+            let other = host.find_nic(|nic| !nic.facts.driver.is_siw())?;
             Some(host.nics[other].facts.device)
         })
     }

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use ib_rdma_lat::logic::{
-    engine::platform::{ManualPath, Port as _, QueuePair, Reply},
+    engine::platform::{ManualPath, Path, Port as _, QueuePair, Reply},
     fault::Fault,
     link::{BufferKind, Clock, Link, QpSpec, Received, Remote, WorkRequest, CONTROL_CAPACITY},
     name::Name,
@@ -253,6 +253,10 @@ impl QueuePair for Qp {
 
     fn inline_limit(&self) -> u32 {
         self.inline
+    }
+
+    fn path(&self) -> Result<Path, Fault> {
+        Ok(self.host.with(|host| host.path))
     }
 
     fn exposed(&self) -> Option<Remote> {

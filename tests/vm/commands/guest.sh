@@ -91,14 +91,23 @@ perftest_flags() {
 	capture rdmalat run -d rxe0 -i 1 -x 1 -p 18515 -s 64 -n 15 -I 0 -m 1024 -F -R --tclass=32 "${PATIENT[@]}" \
 		--format perftest --out_json --out flags.json $SERVER
 	assert_status 0
-	assert_lacks "$OUTPUT" "not applied"
 	assert_eq "$(awk '/#bytes/ { getline; print $1, $2, NF }' <<<"$OUTPUT")" "64 15 9" "the row"
 	assert_json perftest_out.json '.test_info.Device == "rxe0" and (.results | .MsgSize == 64 and .t_typical >= .t_min)'
-	assert_json flags.json '.results[0].inline == 0 and (.options | test("tos=32") and test("src_ip=192.0.2.1"))'
-	capture rdmalat run -a --op send -c UD -n 2 --warmup 0 -m 512 "${PATIENT[@]}" --out all.json $SERVER
+	assert_json flags.json '.results[0].inline == 0 and (.options | test("tos=32") and test("gid_index=1"))'
+	capture rdmalat run -a --op send -c UD -n 2 --warmup 0 "${PATIENT[@]}" --out all.json $SERVER
 	assert_status 0
-	assert_contains "$OUTPUT" "--mtu 512 was not applied"
 	assert_json all.json '[.results[].size] == [2, 4, 8, 16, 32, 64, 128, 256, 512, 1024]'
+}
+
+another_path_is_refused() {
+	capture rdmalat run $SERVER "${PATIENT[@]}" -S 3
+	assert_status 1
+	assert_contains "$OUTPUT" "would have --sl=0 "
+	capture rdmalat run $SERVER "${PATIENT[@]}" -x 0
+	assert_contains "$OUTPUT" "would have --gid-index=1 "
+	capture rdmalat run $SERVER "${PATIENT[@]}" -m 512 --user
+	assert_contains "$OUTPUT" "would have --mtu=1024 "
+	assert_lacks "$OUTPUT" p50
 }
 
 compare_finds_delay() {
@@ -163,6 +172,7 @@ check "the kernel log reads as the saved run does" log_agrees
 check "limits pass and fail a run" limits
 check "a terminal shows progress, and Ctrl-C gives the table and histogram so far" ctrl_c
 check "perftest's flags, table and JSON" perftest_flags
+check "a path other than the one asked for is refused" another_path_is_refused
 check "compare sees added delay in repeated runs" compare_finds_delay
 check "--both shows the kernel beside user space" both_sides
 check "a failed run says why and replaces no file" failures

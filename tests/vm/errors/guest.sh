@@ -47,6 +47,7 @@ on_a_plain_interface() {
 	trap 'ip link delete plain' EXIT
 	printf '%s\n' "address add 198.51.100.1/24 dev plain" "link set plain up" | ip -batch -
 	refused "$1" ENODEV "no RDMA device carries" "server_ip=$2"
+	assert_contains "$LOG" "192.0.2.0/24 on rxe0"
 }
 
 rping_listens() {

@@ -106,15 +106,15 @@ is_refused() {
 }
 
 # The filter counts what comes from this address with this traffic class. ECN takes two bits,
-# and siw ignores the class.
+# and siw has no class.
 uses_source_and_class() {
-	local mask=0xfc
-	[[ $1 != siw ]] || mask=0
+	local tos=96
+	[[ $1 != siw ]] || tos=0
 	ip address add 192.0.2.101/24 dev eth0
 	tc qdisc add dev eth0 clsact
 	trap 'tc qdisc delete dev eth0 clsact; ip address delete 192.0.2.101/24 dev eth0' EXIT
-	tc filter add dev eth0 egress protocol ip u32 match ip src 192.0.2.101/32 match ip tos $((96 & mask)) "$mask" action pass
-	run src_ip=192.0.2.101 tos=96 "dev=${1}0" ib_port=1 warmup=0
+	tc filter add dev eth0 egress protocol ip u32 match ip src 192.0.2.101/32 match ip tos $tos 0xfc action pass
+	run src_ip=192.0.2.101 tos=$tos "dev=${1}0" ib_port=1 warmup=0
 	assert_result "dev=${1}0" ib_port=1
 	assert_matches "$(tc -s filter show dev eth0 egress)" 'Sent [0-9]+ bytes ([0-9]+) pkt'
 	((BASH_REMATCH[1] >= ROUNDS)) || fail "only ${BASH_REMATCH[1]} packets had that source and class"

@@ -150,7 +150,9 @@ impl<P: FnMut(Traffic, &[u32]) -> Option<Probed>> Climber<P> {
 fn is_local(failure: &Failure, traffic: Traffic) -> bool {
     let lacks_datagrams = traffic == Traffic::Datagram && failure.errno == Errno::EOPNOTSUPP;
     let local = [Stage::Options, Stage::Load, Stage::Stack];
-    failure.stage.is_among(&local) && !lacks_datagrams
+    let lacks_device = failure.stage == Stage::Device && failure.errno == Errno::ENODEV;
+    let is_broken = failure.errno.is_among(&[Errno::ENETDOWN, Errno::ENONET]);
+    (failure.stage.is_among(&local) && !lacks_datagrams) || lacks_device || is_broken
 }
 
 fn is_unresolved(failure: &Failure) -> bool {

@@ -7,8 +7,9 @@ mod tests;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use ib_rdma_lat::logic::errno::Errno;
 use ib_rdma_lat::logic::options::{Op, Options, QpKind, Sizes};
-use rdmalat_model::{Event, Failure};
+use rdmalat_model::{Event, Failure, Measurement, Stage};
 
 use crate::{Engine, measure};
 use ladder::{Probed, Traffic};
@@ -46,7 +47,14 @@ pub fn diagnose(
                 .filter(|result| !result.partial)
                 .count(),
             mtu: first.and_then(|result| result.number("mtu")),
-            failure: measured.errors.first().cloned(),
+            failure: measured.errors.first().cloned().or(first.and_then(loss)),
         })
     })
+}
+
+/// A test goes on after a lost datagram, but a rung does not pass with one.
+fn loss(result: &Measurement) -> Option<Failure> {
+    let lost = result.number("lost").filter(|&lost| lost != 0)?;
+    let why = format!("{lost} of {ROUNDS} round trips were lost");
+    Some(Failure::new(Stage::Measure, Errno::ETIMEDOUT, why))
 }

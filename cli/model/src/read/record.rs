@@ -39,6 +39,11 @@ impl Assembler {
                 stage: text("stage").to_owned().into(),
                 errno: text("errno").to_owned().into(),
                 msg: text("msg").to_owned(),
+                details: record
+                    .fields()
+                    .filter(|field| !matches!(field.0, "stage" | "errno" | "msg"))
+                    .map(detail)
+                    .collect(),
             }),
             "progress" => Event::Progress(progress(record)),
             "listening" => Event::Listening(fields()),

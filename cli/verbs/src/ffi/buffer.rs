@@ -101,8 +101,14 @@ impl Buffer {
         };
         // SAFETY: The domain is valid, the memory outlives the region, and a region is valid once made.
         unsafe {
-            let raw =
-                (library.ibv_reg_mr_iova)(pd, memory.start.cast(), len, address, access as c_int);
+            let (start, strict) = (
+                memory.start.cast(),
+                access & !sys::IBV_ACCESS_RELAXED_ORDERING,
+            );
+            let raw = match library.ibv_reg_mr_iova2 {
+                Some(register) => register(pd, start, len, address, access),
+                None => (library.ibv_reg_mr_iova)(pd, start, len, address, strict as c_int),
+            };
             Ok(Self {
                 _region: Owned::new(REGISTER, raw, library.ibv_dereg_mr)?,
                 memory,

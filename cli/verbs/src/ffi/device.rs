@@ -2,12 +2,13 @@
 
 use std::ffi::{CStr, OsStr};
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use ib_rdma_lat::driver::Driver;
 use ib_rdma_lat::logic::engine::platform::Carrier;
 use ib_rdma_lat::logic::errno::Errno;
 use ib_rdma_lat::logic::fault::Fault;
-use ib_rdma_lat::logic::link::{PortFacts, Provider};
+use ib_rdma_lat::logic::link::PortFacts;
 use ib_rdma_lat::logic::name::Name;
 
 use super::{Library, Owned, Result, Zeroed, check, sys};
@@ -77,11 +78,9 @@ impl Device {
                 iwarp: transport == sys::IBV_TRANSPORT_IWARP,
                 atomics: limits.atomic_cap != sys::IBV_ATOMIC_NONE,
                 reads: reads.try_into().unwrap_or(u8::MAX),
-                provider: match limits.vendor_id {
-                    SIW_VENDOR => Provider::Siw,
-                    vendor if RXE_VENDORS.contains(&vendor) => Provider::Rxe,
-                    _ => Provider::Hardware,
-                },
+                queue_len: limits.max_qp_wr.unsigned_abs(),
+                driver: driver_of(limits.vendor_id, &sysfs),
+                in_kernel: false,
                 node: node.ok().and_then(|node| node.trim().parse().ok()),
                 lid: (state.link_layer != ETHERNET).then_some(state.lid),
             },
@@ -93,8 +92,22 @@ impl Device {
 
     /// siw takes any address for a region, and then goes by the process's all the same.
     pub(super) fn honours_iova(&self) -> bool {
-        self.port.provider != Provider::Siw
+        !self.port.driver.is_siw()
     }
+}
+
+/// libibverbs does not tell. The software drivers have a vendor of their own.
+fn driver_of(vendor: u32, sysfs: &Path) -> &'static Driver {
+    match vendor {
+        SIW_VENDOR => &Driver::SIW,
+        _ if RXE_VENDORS.contains(&vendor) => &Driver::RXE,
+        _ => pci_driver(sysfs),
+    }
+}
+
+fn pci_driver(sysfs: &Path) -> &'static Driver {
+    let link = std::fs::read_link(sysfs.join("device/driver")).unwrap_or_default();
+    Driver::named(link.file_name().and_then(OsStr::to_str).unwrap_or_default())
 }
 
 /// # Safety
@@ -105,22 +118,30 @@ pub(super) unsafe fn carrier(
     context: *mut sys::ibv_context,
     port: u8,
 ) -> Result<Carrier> {
-    let mut limits = sys::ibv_device_attr::zeroed();
-    // SAFETY: The context is open, and keeps its device, whose name is a string.
-    let name = unsafe {
+    // SAFETY: The context is open, and keeps its device, whose name and path are strings.
+    let (name, sysfs, transport) = unsafe {
         let device = &*(*context).device;
-        if device.transport_type == sys::IBV_TRANSPORT_IWARP {
-            check(
-                "ibv_query_device",
-                (library.ibv_query_device)(context, &mut limits),
-            )?;
-        }
-        CStr::from_ptr(device.name.as_ptr())
+        (
+            CStr::from_ptr(device.name.as_ptr()),
+            CStr::from_ptr(device.ibdev_path.as_ptr()),
+            device.transport_type,
+        )
     };
+    let sysfs = Path::new(OsStr::from_bytes(sysfs.to_bytes()));
+    let mut driver = pci_driver(sysfs);
+    // A server asks again and again, and on an adapter the query is a call of its firmware.
+    if transport == sys::IBV_TRANSPORT_IWARP || *driver == Driver::OTHER {
+        let mut limits = sys::ibv_device_attr::zeroed();
+        // SAFETY: The context is open.
+        check("ibv_query_device", unsafe {
+            (library.ibv_query_device)(context, &mut limits)
+        })?;
+        driver = driver_of(limits.vendor_id, sysfs);
+    }
     Ok(Carrier {
         device: Name::new(name.to_bytes()),
         port: port.into(),
-        is_siw: limits.vendor_id == SIW_VENDOR,
+        driver,
     })
 }
 
@@ -145,23 +166,34 @@ impl DeviceList {
         }
     }
 
+    /// The name of each.
+    pub(crate) fn names(&self) -> Vec<Name> {
+        // SAFETY: The list holds `len` devices.
+        let devices = unsafe { std::slice::from_raw_parts(self.raw.raw(), self.len) };
+        // SAFETY: The list keeps each device, whose name is a string.
+        let name =
+            |&device: &*mut sys::ibv_device| unsafe { CStr::from_ptr((*device).name.as_ptr()) };
+        devices
+            .iter()
+            .map(|device| Name::new(name(device).to_bytes()))
+            .collect()
+    }
+
     /// Opens `port` of the device of this name, or of the first. [`Fault::OtherDevice`] if there is none.
     pub(crate) fn open(&self, name: Option<Name>, port: u32) -> Result<Device> {
         let (library, port) = (
             self.library,
             port.try_into().map_err(|_| Fault::OtherDevice)?,
         );
-        // SAFETY: The list holds `len` devices, whose names are strings. The context is new, and
-        // whatever is made on it borrows the `Device` that owns it.
+        let index = self
+            .names()
+            .iter()
+            .position(|own| name.is_none_or(|name| name == *own));
+        let index = index.ok_or(Fault::OtherDevice)?;
+        // SAFETY: The list holds a device at that index. The context is new, and whatever is made on it
+        // borrows the `Device` that owns it.
         unsafe {
-            let name_of = |device: *mut sys::ibv_device| {
-                Name::new(CStr::from_ptr((*device).name.as_ptr()).to_bytes())
-            };
-            let mut devices = std::slice::from_raw_parts(self.raw.raw(), self.len)
-                .iter()
-                .copied();
-            let device = devices.find(|&device| name.is_none_or(|name| name == name_of(device)));
-            let context = (library.ibv_open_device)(device.ok_or(Fault::OtherDevice)?);
+            let context = (library.ibv_open_device)(self.raw.raw().add(index).read());
             let context = Owned::new("ibv_open_device", context, library.ibv_close_device)?;
             let device = Device::query(library, context.raw(), port)?;
             Ok(Device {

@@ -135,6 +135,7 @@ pub const IBV_ACCESS_LOCAL_WRITE: ibv_access_flags = 1;
 pub const IBV_ACCESS_REMOTE_WRITE: ibv_access_flags = 2;
 pub const IBV_ACCESS_REMOTE_READ: ibv_access_flags = 4;
 pub const IBV_ACCESS_REMOTE_ATOMIC: ibv_access_flags = 8;
+pub const IBV_ACCESS_RELAXED_ORDERING: ibv_access_flags = 1048576;
 pub type ibv_access_flags = libc::c_uint;
 #[repr(C)]
 #[derive(Copy, Clone)]
@@ -708,6 +709,15 @@ pub type ibv_reg_mr_iova_fn = ::core::option::Option<
         arg3: usize,
         arg4: u64,
         arg5: libc::c_int,
+    ) -> *mut ibv_mr,
+>;
+pub type ibv_reg_mr_iova2_fn = ::core::option::Option<
+    unsafe extern "C" fn(
+        arg1: *mut ibv_pd,
+        arg2: *mut libc::c_void,
+        arg3: usize,
+        arg4: u64,
+        arg5: libc::c_uint,
     ) -> *mut ibv_mr,
 >;
 pub type rdma_accept_fn = ::core::option::Option<

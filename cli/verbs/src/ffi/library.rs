@@ -19,11 +19,19 @@ macro_rules! library {
         /// The functions of both libraries, which are never closed.
         pub(crate) struct Library {
             $($(pub(super) $name: <sys::$type as Nullable>::Pointer,)*)*
+            /// From rdma-core 28 on. It alone can ask for relaxed ordering.
+            pub(super) ibv_reg_mr_iova2: sys::ibv_reg_mr_iova2_fn,
         }
 
         impl Library {
             fn open() -> Result<Self, String> {
-                Ok(Self {$($($name: {
+                let optional = symbol("libibverbs.so.1", "ibv_reg_mr_iova2", "IBVERBS_1.8");
+                let optional = optional.unwrap_or(std::ptr::null_mut());
+                // SAFETY: The type is from the headers, and null is its `None`.
+                let ibv_reg_mr_iova2 = unsafe {
+                    std::mem::transmute::<*mut c_void, sys::ibv_reg_mr_iova2_fn>(optional)
+                };
+                Ok(Self {ibv_reg_mr_iova2, $($($name: {
                     let address = symbol($file, stringify!($name), $version)?;
                     // SAFETY: The type is from the headers, which describe this version.
                     unsafe {

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::Duration;
 
+use ib_rdma_lat::logic::prefix::Prefix;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::{Result, Zeroed, check, fault_of};
@@ -63,13 +64,23 @@ pub(super) unsafe fn ip_of(address: *const libc::sockaddr) -> Option<IpAddr> {
 }
 
 /// Every address of this host.
-pub(crate) fn interface_addresses() -> Result<Vec<IpAddr>> {
+pub(crate) fn interface_addresses() -> Result<Vec<Prefix>> {
     let mut list = null_mut();
     // SAFETY: The list is read only once the call has made it, and freed last.
     unsafe {
         check("getifaddrs", libc::getifaddrs(&mut list))?;
         let entries = std::iter::successors(list.as_ref(), |entry| entry.ifa_next.as_ref());
-        let addresses = entries.filter_map(|entry| ip_of(entry.ifa_addr)).collect();
+        let prefix = |entry: &libc::ifaddrs| {
+            let bits = match ip_of(entry.ifa_netmask)? {
+                IpAddr::V4(mask) => mask.to_bits().count_ones(),
+                IpAddr::V6(mask) => mask.to_bits().count_ones(),
+            };
+            Some(Prefix {
+                address: ip_of(entry.ifa_addr)?,
+                bits: bits as u8,
+            })
+        };
+        let addresses = entries.filter_map(prefix).collect();
         libc::freeifaddrs(list);
         Ok(addresses)
     }

@@ -81,6 +81,9 @@ impl Comparison {
         for (&size, in_a) in &sizes_a {
             match sizes_b.remove(&size) {
                 Some(in_b) => {
+                    if in_a.has_whole() && !in_b.has_whole() {
+                        self.only_in_a.push(format!("{}, to its end", at(a, size)));
+                    }
                     let change = |&metric| Change::new(size, metric, in_a, &in_b);
                     changes.extend(metrics.iter().filter_map(change));
                 }

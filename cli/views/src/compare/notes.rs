@@ -37,7 +37,7 @@ pub(super) fn notes(a: &Series, b: &Series) -> Vec<String> {
         .chain(&b.results)
         .any(|result| result.partial)
     {
-        notes.push("some results come from runs that were stopped early".to_owned());
+        notes.push("some results come from runs that ended early".to_owned());
     }
     notes
 }

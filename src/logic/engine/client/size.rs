@@ -44,7 +44,7 @@ pub(super) fn measure<L: Link>(
             &mut CheckedFetch::new(op, size, remote, *atomics),
             samples,
         ),
-        Op::Write if !plan.notify => time(
+        Op::Write if !plan.notifies(size) => time(
             meter,
             &mut PolledWrite::new(size, remote, peers_marker, own_marker),
             samples,

@@ -118,7 +118,7 @@ impl<P: Pipe> Control<'_, P> {
             .send(&DONE)
             .and_then(|()| self.pipe.receive(&mut theirs, 1))
         {
-            Ok(()) if theirs != DONE => Err(Fault::PerftestMismatch),
+            Ok(()) if theirs != DONE => Err(Fault::Disconnected),
             Err(Fault::Disconnected) => Ok(()),
             outcome => outcome,
         }

@@ -33,6 +33,7 @@ const CONTROL_SPEC: QpSpec = QpSpec {
     inbound: 1,
     inbound_access: RemoteAccess::Nothing,
     reads: 0,
+    relaxed_order: false,
 };
 
 /// The control connection, on which each message is one SEND.
@@ -54,8 +55,7 @@ impl<'a, P: Platform> SendPipe<'a, P> {
         side: Side,
     ) -> Result<Session<'r, Self>, Failure> {
         let port = self.0.link.setting.port;
-        let mut session =
-            Session::open(Control { pipe: self, side }, &port, worker.run.reporter())?;
+        let mut session = Session::open(Control { pipe: self, side }, &port, worker)?;
         session.barrier().during(Stage::Handshake)?;
         Ok(session)
     }
@@ -92,7 +92,7 @@ pub(in crate::logic::engine) fn measure<P: Platform>(
     worker.retrying(|| {
         let mut endpoint = worker.placed(None).resolve(server).during(Stage::Resolve)?;
         let port = *endpoint.port();
-        super::plan(worker.options(), &port).during(Stage::Device)?;
+        super::plan(worker.options(), Side::Client, &port).during(Stage::Device)?;
         let mut pipe = SendPipe::open(&mut endpoint).during(Stage::Setup)?;
         connect(&mut pipe.0.link)?;
         pipe.0.nudge_until_answered(port.iwarp);
@@ -108,7 +108,7 @@ pub(in crate::logic::engine) fn measure<P: Platform>(
 }
 
 fn connect<P: Platform>(connection: &mut Connection<'_, P>) -> Result<(), Failure> {
-    match connection.connect(&[]).during(Stage::Connect)? {
+    match connection.connect(&[])? {
         Answer::Accepted(_) => Ok(()),
         Answer::Rejected(_) => Err(Fault::NotListening.at(Stage::Connect)),
     }
@@ -128,6 +128,7 @@ pub(in crate::logic::engine) fn serve<P: Platform>(worker: Worker<'_, P>) -> Res
     let mut counts = worker.allocate_counts()?;
     let mut listening = Listening::start(worker)?;
     while !worker.run.is_stopped() {
+        worker.platform().check_namespace().during(Stage::Listen)?;
         // Any others that came at the same time are turned down, and perftest tries again.
         match listening.take_first(|_| true) {
             Some(request) => attend(worker.run, request.peer, || {

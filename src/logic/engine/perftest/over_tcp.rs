@@ -82,7 +82,7 @@ pub(in crate::logic::engine) fn measure<P: Platform>(
 ) -> Result<(), Failure> {
     let mut counts = worker.allocate_counts()?;
     let local = LocalPort::toward(worker, server.ip()).during(Stage::Resolve)?;
-    super::plan(worker.options(), local.port.facts()).during(Stage::Device)?;
+    super::plan(worker.options(), Side::Client, local.port.facts()).during(Stage::Device)?;
     let pipe = worker.retrying(|| connect(worker, &local, server).during(Stage::Connect))?;
     converse(pipe, Side::Client, server.ip(), &mut counts)
 }
@@ -115,7 +115,8 @@ pub(in crate::logic::engine) fn serve<P: Platform>(worker: Worker<'_, P>) -> Res
             .or_else(|_| listen(worker, Ipv4Addr::UNSPECIFIED.into())),
     };
     let mut listener = listener.map_err(Fault::of_bind).during(Stage::Listen)?;
-    while worker.check().is_ok() {
+    while !worker.run.is_stopped() {
+        worker.platform().check_namespace().during(Stage::Listen)?;
         let Ok(Some((socket, peer))) = listener.accept() else {
             worker.sleep(RECHECK);
             continue;
@@ -161,7 +162,7 @@ fn converse<P: Platform>(
             side,
         },
         port.facts(),
-        worker.run.reporter(),
+        worker,
     )?;
     let (id, spec) = (
         &mut worker.platform().new_manual_id().during(Stage::Setup)?,

@@ -28,25 +28,24 @@ impl<P: Platform> LocalPort<P> {
         let route = platform
             .check_rdma_cm()
             .ok()
-            .map(|()| worker.resolve((peer, options.port).into()));
+            .map(|()| worker.resolve_from(options.src_ip, (peer, options.port).into()));
         let (device, number, routed) = match route {
-            Some(Ok(endpoint)) => (
+            Some(Ok(endpoint)) if endpoint.port().matches(options) => (
                 Some(endpoint.port().device),
                 Some(endpoint.port().port),
                 endpoint.id.source_gid(),
             ),
-            None | Some(Err(Fault::NotCarried | Fault::OtherDevice)) => {
+            // To resolve `peer` from the port that was named could only time out, with `arp_ignore`.
+            None | Some(Ok(_) | Err(Fault::NotCarried)) => {
                 (options.dev, options.ib_port.map(u32::from), None)
             }
             Some(Err(fault)) => return Err(fault),
         };
         let port = platform.find_port(device, number)?;
         let gid = match options.gid_index {
-            Some(index) => Some(port.gid(index).ok_or(Fault::Unsupported(
-                "the GID at gid_index is empty; leave it out, or take one that `rdmalat doctor` lists",
-            ))?),
+            Some(index) => Some(worker.gid(&port, index).ok_or(Fault::NO_GID)?),
             None if port.facts().lid.is_some() => None,
-            None => Some(best_gid(&port, routed).ok_or(Fault::NotCarried)?),
+            None => Some(best_gid(worker, &port, routed).ok_or(Fault::NotCarried)?),
         };
         Ok(Self { port, gid })
     }
@@ -79,8 +78,12 @@ impl<P: Platform> LocalPort<P> {
 }
 
 /// The `routed` one, and otherwise as perftest chooses: IPv4 before IPv6, then RoCE v2 before v1.
-fn best_gid(port: &impl Port, routed: Option<Ipv6Addr>) -> Option<Gid> {
-    let entries = (0..=u8::MAX).filter_map(|index| port.gid(index));
+fn best_gid<P: Platform>(
+    worker: Worker<'_, P>,
+    port: &P::Port,
+    routed: Option<Ipv6Addr>,
+) -> Option<Gid> {
+    let entries = (0..=u8::MAX).filter_map(|index| worker.gid(port, index));
     entries.min_by_key(|gid| {
         (
             Some(gid.address) != routed,

@@ -7,9 +7,10 @@ use super::{
     wire::{double_bits, Key},
 };
 use crate::logic::{
+    budget::{afford, cost},
     channel::Channel,
-    engine::{Connection, Platform},
-    fault::{During, Failure, Fault, Stage},
+    engine::{Connection, Platform, Worker},
+    fault::{During, Failure, Fault, PathPart, Stage},
     link::{BufferKind, Link, PortFacts, QpSpec, Remote, RemoteAccess},
     measure::{Amount, Announced, Fetch, Goal, PolledWrite, Round, Samples, Stream},
     meter::Meter,
@@ -40,19 +41,26 @@ pub(super) struct Session<'a, C> {
 
 impl<'a, C: Pipe> Session<'a, C> {
     /// Goes through the swaps that come before any queue pair.
-    pub(super) fn open(
+    pub(super) fn open<P: Platform>(
         mut control: Control<'a, C>,
         port: &PortFacts,
-        reporter: Reporter<'a>,
+        worker: Worker<'a, P>,
     ) -> Result<Self, Failure> {
-        let options = reporter.options;
-        let plan = super::plan(options, port).during(Stage::Device)?;
+        let (options, reporter) = (worker.options(), worker.run.reporter());
+        let plan = super::plan(options, control.side, port).during(Stage::Device)?;
         let agreement = control
             .introduce(options.mtu.map_or(port.mtu, |mtu| mtu.min(port.mtu)))
             .during(Stage::Handshake)?;
         let mut spec = plan.qp_spec(control.side, port);
         if plan.streams() && spec.inbound_access == RemoteAccess::Write {
             spec.inbound = spec.inbound.max(agreement.cycle);
+        }
+        if options.mtu.is_some_and(|mtu| mtu != agreement.mtu) {
+            return Err(Fault::OtherPath(PathPart::Mtu, agreement.mtu).at(Stage::Handshake));
+        }
+        if control.side == Side::Server {
+            let afforded = afford(cost(&spec, options), options, worker.platform().memory());
+            afforded.map_err(Fault::Declined).during(Stage::Setup)?;
         }
         let report = [
             plan.largest.into(),
@@ -87,13 +95,19 @@ impl<'a, C: Pipe> Session<'a, C> {
     /// `counts` is the histogram's memory.
     pub(super) fn run<'c, P: Platform>(
         &mut self,
-        connection: Connection<'c, P>,
+        mut connection: Connection<'c, P>,
         key: Key,
         connect: impl FnOnce(&mut P::Qp<'c>, &Key) -> Result<(), Fault>,
         counts: &mut [u64],
     ) -> Result<(), Failure> {
         let options = self.reporter.options;
         let mut samples = Samples::in_memory(counts).during(Stage::Setup)?;
+        if C::OVER_RDMA_CM {
+            connection.check_path().during(Stage::Connect)?;
+        }
+        connection
+            .check_inline(&self.plan, options.sizes().iter())
+            .during(Stage::Setup)?;
         let mut setting = connection.setting;
         setting.port.mtu = self.agreement.mtu;
         let mut channel = connection.into_channel(&self.spec);
@@ -112,7 +126,6 @@ impl<'a, C: Pipe> Session<'a, C> {
         let remote = self
             .exchange(&mut channel, connect)
             .during(Stage::Handshake)?;
-        self.reporter.note_inline(&setting);
 
         let conditions = Conditions {
             role,
@@ -128,14 +141,12 @@ impl<'a, C: Pipe> Session<'a, C> {
                     })
             })
             .and_then(|()| self.close(&mut channel))
-            .map_err(|fault| {
-                if fault.is_silence() {
-                    Fault::PerftestMismatch
-                } else {
-                    fault
+            .map_err(|fault| match channel.link.blame(fault.at(Stage::Measure)) {
+                failure if failure.fault.is_silence() => {
+                    Fault::PerftestMismatch(setting.port.driver).at(Stage::Measure)
                 }
-            })
-            .during(Stage::Measure)?;
+                failure => failure,
+            })?;
         if role == Role::Server {
             let [size, iters, ..] = self.report;
             self.reporter
@@ -234,7 +245,11 @@ impl<'a, C: Pipe> Session<'a, C> {
             // A passive server sees nothing of the test, so only `max_duration` bounds its wait.
             let is_passive = is_server && self.plan.op != Op::Send;
             let timeouts = if is_passive {
-                options.max_duration.div_ceil(options.timeout)
+                options
+                    .max_duration
+                    .checked_div(options.timeout)
+                    .unwrap_or(0)
+                    .saturating_add(1)
             } else {
                 1
             };

@@ -4,10 +4,11 @@
 
 use core::net::{IpAddr, Ipv6Addr, SocketAddr};
 
+use crate::driver::Driver;
 use crate::logic::{
     errno::Errno,
     fault::Fault,
-    link::{Link, PortFacts, PrivateData, Remote},
+    link::{Interrupts, Link, PortFacts, PrivateData, Remote},
     name::Name,
 };
 
@@ -19,6 +20,10 @@ pub trait Port: Sync {
     fn check(&self) -> Result<(), Fault> {
         Ok(())
     }
+    /// Whether it is active now, or that cannot be told.
+    fn is_up(&self) -> bool;
+    /// Whether the queue pair that its connections are made through is known to have failed.
+    fn has_failed_management_qp(&self) -> bool;
     /// An entry of its GID table, unless that is empty.
     fn gid(&self, index: u8) -> Option<Gid>;
 }
@@ -86,8 +91,8 @@ pub struct Carrier {
     pub device: Name,
     /// The port's number.
     pub port: u32,
-    /// Whether the driver is siw.
-    pub is_siw: bool,
+    /// The device's driver.
+    pub driver: &'static Driver,
 }
 
 /// Listens on any number of addresses, until dropped.
@@ -140,6 +145,19 @@ pub struct ManualPath {
     pub traffic_class: u8,
 }
 
+/// What rdma_cm has chosen for a connection.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Path {
+    /// The path MTU, in bytes.
+    pub mtu: u32,
+    /// The service level.
+    pub service_level: u8,
+    /// The index of our GID.
+    pub gid_index: u8,
+    /// The traffic class.
+    pub traffic_class: u8,
+}
+
 /// A queue pair with its buffers, zeroed and not yet registered. Dropping it disconnects.
 ///
 /// Its `check` fails once the connection has ended.
@@ -148,6 +166,12 @@ pub trait QueuePair: Link {
     fn number(&self) -> u32;
     /// The longest payload that goes inline.
     fn inline_limit(&self) -> u32;
+    /// How its completions interrupt, if the kernel handles them so.
+    fn interrupts(&self) -> Option<Interrupts> {
+        None
+    }
+    /// Its path, on InfiniBand or RoCE, once its id has had a request or an acceptance.
+    fn path(&self) -> Result<Path, Fault>;
     /// The registered test buffer that the peer may use: outbound if readable, else inbound.
     fn exposed(&self) -> Option<Remote>;
     /// Asks the peer to connect. Where that blocks, it fails once `give_up` says so.

@@ -5,10 +5,12 @@
 use core::net::IpAddr;
 
 use crate::logic::{
+    budget::{afford, cost, Memory},
     fault::Refusal,
     link::{PortFacts, PrivateData},
     options::Options,
     plan::{Plan, Side},
+    wire::VERSION,
 };
 
 /// One admitted client's share of the limits. Give it back with [`Gate::release`].
@@ -32,6 +34,7 @@ impl Gate {
     pub(super) fn admit(
         &mut self,
         options: &Options,
+        memory: Memory,
         peer: IpAddr,
         port: &PortFacts,
         request: &PrivateData,
@@ -42,19 +45,21 @@ impl Gate {
         if !port.matches(options) {
             return Err(Refusal::OtherDevice);
         }
-        let plan = Plan::decode(request)?;
-        plan.check_support(port).map_err(|_| Refusal::Unsupported)?;
+        let plan = Plan::decode(request)?.landing_in(port);
+        if plan.revision < plan.least_revision() {
+            return Err(Refusal::Version(VERSION));
+        }
+        plan.check_support(Side::Server, port, options)
+            .map_err(|_| Refusal::Unsupported)?;
 
-        let spec = plan.qp_spec(Side::Server, port);
-        let bytes = u64::from(spec.outbound).saturating_add(spec.inbound.into());
+        let bytes = cost(&plan.qp_spec(Side::Server, port), options);
         let total = self.bytes.saturating_add(bytes);
         if plan.seconds > options.max_duration {
             Err(Refusal::Duration(options.max_duration.into()))
         } else if self.clients >= options.max_clients {
             Err(Refusal::Clients(options.max_clients.into()))
-        } else if total > options.max_memory {
-            Err(Refusal::Memory(options.max_memory))
         } else {
+            afford(total, options, memory)?;
             (self.clients, self.bytes) = (self.clients.saturating_add(1), total);
             Ok(Ticket { plan, bytes })
         }

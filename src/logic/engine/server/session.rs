@@ -26,12 +26,31 @@ pub(in crate::logic::engine) fn attend<P: Platform>(
     let mut endpoint = Endpoint::new(worker, request.id, request.peer).during(Stage::Setup)?;
     let plan = plan.notifying_if(options.cq() != CqMode::Direct);
     let spec = plan.qp_spec(Side::Server, endpoint.port());
-    let fault = match endpoint.open(&spec) {
+    let fault = match endpoint
+        .open(&spec)
+        .and_then(|connection| vetted(connection, &plan, options))
+    {
         Ok(connection) => return converse(connection.into_channel(&spec), &plan, &spec, options),
         Err(fault) => fault,
     };
-    endpoint.id.reject(&Refusal::Failed(fault.errno()).encode());
+    let refusal = match fault {
+        Fault::OtherPath(..) => Refusal::OtherPath,
+        _ => Refusal::Failed(fault.errno()),
+    };
+    endpoint.id.reject(&refusal.encode());
     Err(fault.at(Stage::Setup))
+}
+
+/// `connection`, if it is as this server's options ask.
+fn vetted<'a, P: Platform>(
+    mut connection: Connection<'a, P>,
+    plan: &Plan,
+    options: &Options,
+) -> Result<Connection<'a, P>, Fault> {
+    connection.check_path()?;
+    // Of the client's sizes, only the largest is known.
+    let sizes = 1..=plan.largest.min(options.inline.unwrap_or(0));
+    connection.check_inline(plan, sizes).map(|()| connection)
 }
 
 fn converse<P: Platform>(
@@ -46,7 +65,8 @@ fn converse<P: Platform>(
         .expect_greeting(plan, Side::Server)
         .during(Stage::Setup)?;
     channel.link.accept(&acceptance()).during(Stage::Connect)?;
-    let remote = greet(&mut channel, plan, spec).during(Stage::Handshake)?;
+    let remote = greet(&mut channel, plan, spec)
+        .map_err(|fault| channel.link.blame(fault.at(Stage::Handshake)))?;
     serve_sizes(&mut channel, plan, &setting.port, remote)
         .map(|()| setting)
         .map_err(|fault| {
@@ -58,7 +78,7 @@ fn converse<P: Platform>(
             if let Some(reason) = reason {
                 channel.abort(reason);
             }
-            fault.at(Stage::Measure)
+            channel.link.blame(fault.at(Stage::Measure))
         })
 }
 
@@ -75,7 +95,11 @@ fn greet<P: Platform>(
     }
     channel.register_buffers(spec)?;
     channel.keep_receiving(plan.receive_buffer())?;
-    channel.send(Message::Welcome(channel.link.exposed(), plan.notify))?;
+    channel.send(Message::Welcome {
+        remote: channel.link.exposed(),
+        notify: plan.notify,
+        unordered: plan.unordered,
+    })?;
     Ok(remote)
 }
 
@@ -127,7 +151,7 @@ fn serve_sizes<L: Link>(
             op if plan.verify => {
                 answer::<_, dyn Round<L>>(channel, &mut CheckedEcho::new(op, size, remote))?
             }
-            Op::Write if !plan.notify => answer(
+            Op::Write if !plan.notifies(size) => answer(
                 channel,
                 &mut PolledWrite::new(size, remote, peers_marker, own_marker),
             )?,

@@ -3,7 +3,7 @@
 //! A datagram QP is not the id's own. It names its number in the connection manager's exchange,
 //! learns its peer's path and number from that, and is moved through its states here.
 
-use ib_rdma_lat::logic::engine::platform::{ConnectionId, ManualPath, QueuePair, Reply};
+use ib_rdma_lat::logic::engine::platform::{ConnectionId, ManualPath, Path, QueuePair, Reply};
 use ib_rdma_lat::logic::errno::Errno;
 use ib_rdma_lat::logic::fault::Fault;
 use ib_rdma_lat::logic::link::Remote;
@@ -23,6 +23,16 @@ impl QueuePair for Qp<'_> {
 
     fn inline_limit(&self) -> u32 {
         self.inline
+    }
+
+    fn path(&self) -> Result<Path> {
+        let attr = self.attributes_for(sys::IBV_QPS_RTR)?;
+        Ok(Path {
+            mtu: 128 << attr.path_mtu.min(sys::IBV_MTU_4096),
+            service_level: attr.ah_attr.sl,
+            gid_index: attr.ah_attr.grh.sgid_index,
+            traffic_class: attr.ah_attr.grh.traffic_class,
+        })
     }
 
     fn exposed(&self) -> Option<Remote> {

@@ -74,8 +74,10 @@ impl<'id> Qp<'id> {
             let pd = Owned::new("ibv_alloc_pd", pd, library.ibv_dealloc_pd)?;
             (pd, Cq::new(library, context, spec, wakes)?)
         };
+        let order = u32::from(spec.relaxed_order) * sys::IBV_ACCESS_RELAXED_ORDERING;
         // SAFETY: The domain is dropped after the buffers, here as in `Self`.
-        let buffer = |len, access| unsafe { Buffer::new(library, device, pd.raw(), len, access) };
+        let buffer =
+            |len, access| unsafe { Buffer::new(library, device, pd.raw(), len, access | order) };
         let outbound = Buffers {
             control: buffer(CONTROL_CAPACITY, 0)?,
             data: buffer(spec.outbound, readable)?,
@@ -105,7 +107,7 @@ impl<'id> Qp<'id> {
             }
         }
         let (raw, inline) = created?;
-        let (own_reads, peer_reads) = spec.read_depths(device.port.provider);
+        let (own_reads, peer_reads) = spec.read_depths(device.port.driver);
         let mut qp = Self {
             raw,
             datagram: spec.datagram,

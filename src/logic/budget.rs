@@ -1,0 +1,72 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! How much memory a client costs a server, and how much a server may spend.
+
+use crate::logic::{
+    fault::Refusal,
+    link::{QpSpec, DEFAULT_INLINE},
+    options::Options,
+};
+
+/// The default of `max_memory` is this part of the host's memory, up to the most.
+const DEFAULT_SHARE: u64 = 8;
+const DEFAULT_MOST: u64 = 2 << 30;
+
+/// The most that any driver takes for one entry, with its queue rounded up to a power of two. That
+/// of a send grows with the inline limit.
+const SEND_ENTRY: u64 = 320;
+const SEND_ROUNDING: u64 = 4;
+const RECEIVE_ENTRY: u64 = 640;
+const COMPLETION_ENTRY: u64 = 512;
+/// A thread, the verbs objects, spare entries, and the rounding of small buffers to pages.
+const OVERHEAD: u64 = 256 << 10;
+/// A buffer's lists of pages take under this part of it.
+const PAGE_LIST_SHARE: u64 = 32;
+
+/// A host's memory, in bytes.
+#[derive(Clone, Copy, Debug)]
+pub struct Memory {
+    /// All that the run could ever have.
+    pub total: u64,
+    /// What can be had now, without swapping or killing.
+    pub available: u64,
+}
+
+/// At least the bytes that a client with a queue pair of `spec` takes.
+pub fn cost(spec: &QpSpec, options: &Options) -> u64 {
+    let (sends, receives) = (u64::from(spec.sends), u64::from(spec.receives));
+    let inline = u64::from(options.inline.unwrap_or(DEFAULT_INLINE));
+    let buffers = u64::from(spec.outbound).saturating_add(spec.inbound.into());
+    [
+        sends.saturating_mul(
+            SEND_ENTRY
+                .saturating_add(inline)
+                .saturating_mul(SEND_ROUNDING),
+        ),
+        receives.saturating_mul(RECEIVE_ENTRY),
+        sends
+            .saturating_add(receives)
+            .saturating_mul(COMPLETION_ENTRY),
+        buffers,
+        buffers / PAGE_LIST_SHARE,
+    ]
+    .into_iter()
+    .fold(OVERHEAD, u64::saturating_add)
+}
+
+/// Whether a server may have clients that cost `bytes` in all.
+///
+/// Some of them may not have taken their share yet, so all of it has to fit into half of what is
+/// left. The other half keeps the OOM killer asleep, whatever `max_memory` says.
+pub fn afford(bytes: u64, options: &Options, memory: Memory) -> Result<(), Refusal> {
+    let limit = options
+        .max_memory
+        .unwrap_or((memory.total / DEFAULT_SHARE).min(DEFAULT_MOST));
+    if bytes > limit {
+        Err(Refusal::Memory(limit))
+    } else if bytes > memory.available / 2 {
+        Err(Refusal::ShortOfMemory(memory.available))
+    } else {
+        Ok(())
+    }
+}

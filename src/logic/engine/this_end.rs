@@ -1,0 +1,105 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A look at this host's own devices: before a run, and before a failure is blamed on the peer.
+
+use super::{listening::can_be_served, platform::Port, Platform, Worker};
+use crate::logic::{
+    explain::{Sight, Sights},
+    fault::{Failure, Fault, Stage},
+    options::Protocol,
+    prefix::Prefix,
+};
+
+/// `failure`, unless it blames the peer and `port`, this end's, explains it.
+pub(super) fn blame(port: &impl Port, failure: Failure) -> Failure {
+    let Failure { stage, fault } = failure;
+    let own = match fault {
+        _ if !fault.blames_path() => return failure,
+        _ if !port.is_up() => Fault::PortDown,
+        // Later on it is a consequence, and no cause.
+        _ if stage == Stage::Connect && cannot_connect(port) => Fault::ManagementQpFailed,
+        _ => return failure,
+    };
+    own.at(stage)
+}
+
+/// rxe fails that queue pair for good if it has to send while there is no route.
+pub(super) fn cannot_connect(port: &impl Port) -> bool {
+    port.facts().driver.is_rxe() && port.has_failed_management_qp()
+}
+
+impl<P: Platform> Worker<'_, P> {
+    /// Fails if the run has no device to use.
+    #[inline(never)]
+    pub(super) fn check_devices(&self) -> Result<(), Fault> {
+        let (platform, options) = (self.platform(), self.options());
+        let by_hand = options.protocol == Protocol::Perftest;
+        let is_confined = platform.has_own_namespace();
+        if !by_hand {
+            platform.check_rdma_cm()?;
+        }
+        match platform.check_devices() {
+            Err(Fault::NoDevice) if is_confined => return Err(Fault::NoDeviceInNamespace),
+            outcome => outcome?,
+        }
+        if options.dev.is_some() {
+            match platform.find_port(options.dev, None) {
+                Err(Fault::OtherDevice) => return Err(Fault::NoSuchDevice),
+                found => drop(found?),
+            }
+        }
+        // InfiniBand needs no address if it is connected by hand.
+        let has_lid = || platform.ports().any(|port| port.facts().lid.is_some());
+        if is_confined && self.subnets()?.next().is_none() && !(by_hand && has_lid()) {
+            return Err(Fault::NoDeviceInNamespace);
+        }
+        Ok(())
+    }
+
+    /// The same as [`blame`], for a failure that came before a port was chosen.
+    #[inline(never)]
+    pub(super) fn blame_ports(&self, failure: Failure) -> Failure {
+        let is_unrouted = matches!(failure.fault, Fault::Unreachable(_) | Fault::NotCarried);
+        let mut ports = self
+            .platform()
+            .ports()
+            .filter(|port| port.facts().matches(self.options()));
+        if is_unrouted
+            && ports.next().is_some_and(|first| !first.is_up())
+            && ports.all(|port| !port.is_up())
+        {
+            return Fault::PortDown.at(failure.stage);
+        }
+        failure
+    }
+
+    /// What of this host the explanation of `fault` should name.
+    pub(super) fn sights(&self, fault: Fault) -> Sights {
+        let ports = |wanted: fn(&P::Port) -> bool| {
+            let ports = self.platform().ports().filter(wanted);
+            Sights::of(ports.map(|port| Sight::Port(port.facts().device, port.facts().port)))
+        };
+        match fault {
+            Fault::NoSuchDevice => ports(|_| true),
+            Fault::PortDown | Fault::Unreachable(_) => ports(|port| !port.is_up()),
+            Fault::ManagementQpFailed => ports(cannot_connect),
+            Fault::NotCarried => self.subnets().map(Sights::of).unwrap_or_default(),
+            _ => Sights::default(),
+        }
+    }
+
+    /// The subnet of each address that an RDMA device carries.
+    fn subnets(&self) -> Result<impl Iterator<Item = Sight> + '_, Fault> {
+        let addresses = self.platform().addresses()?;
+        let sight = move |prefix: Prefix| {
+            let id = self.new_id(Some(prefix.address)).ok()?;
+            Some(Sight::Subnet(
+                self.platform().carrier_of(&id).ok()?.device,
+                prefix.subnet(),
+            ))
+        };
+        Ok(addresses
+            .filter(|prefix| can_be_served(prefix.address))
+            .filter_map(sight))
+    }
+}
