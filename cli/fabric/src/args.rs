@@ -109,8 +109,8 @@ pub(crate) struct TestArgs {
     #[arg(short, long, default_value = "2", value_parser = size)]
     pub size: Sizes,
 
-    /// Timed round trips for each pair
-    #[arg(short = 'n', long, default_value_t = 100, value_parser = value_parser!(u64).range(1..=10_000_000))]
+    /// Timed round trips for each pair; loss and tails are judged from 100
+    #[arg(short = 'n', long, default_value_t = 300, value_parser = value_parser!(u64).range(1..=10_000_000))]
     pub iters: u64,
 
     /// Seconds without progress before a pair fails

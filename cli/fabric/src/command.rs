@@ -25,6 +25,8 @@ use crate::{agent, hostlist, output};
 const ALL_PAIRS_UP_TO: usize = 256;
 /// The default beyond that.
 const SAMPLE_ROUNDS: usize = 32;
+/// The most round trips before the timed ones.
+const WARMUP: u64 = 20;
 /// Room for a file that names each node once for each of its cores, as PBS writes it.
 const MAX_HOST_FILE: u64 = 64 << 20;
 
@@ -190,9 +192,11 @@ impl TestArgs {
         options.dev = self.dev.as_ref().map(|name| Name::new(name.as_bytes()));
         (options.port, options.tos, options.timeout) = (self.port, self.tos, self.timeout);
         (options.op, options.size) = (Op::Send, Some(self.size.clone()));
-        (options.iters, options.warmup) = (Some(self.iters), Some(self.iters / 5));
+        options.iters = Some(self.iters);
+        options.warmup = Some(WARMUP.min(self.iters / 5));
         Ok(Setup {
             address: choice.address.clone()?,
+            port: choice.port.map(|port| (port.device.clone(), port.number)),
             user: self.user,
             module: self.module.clone(),
             options: options.to_string(),

@@ -11,6 +11,7 @@ mod agent;
 pub mod analysis;
 mod args;
 mod command;
+pub mod counters;
 pub mod hostlist;
 mod output;
 pub mod plan;

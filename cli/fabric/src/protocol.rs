@@ -11,6 +11,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::Setting;
+use crate::counters::Rises;
 use crate::results::{Attempt, Mode};
 
 /// Sets our lines apart from whatever a login script or a launcher prints.
@@ -27,8 +28,8 @@ pub enum Request {
     Measure(IpAddr),
     /// Climb the ladder to that peer.
     Diagnose(IpAddr),
-    /// Show a sign of life.
-    Ping,
+    /// Say how the port's counters rose since this was last asked. Also serves as a sign of life.
+    Count,
 }
 
 /// How a node takes part.
@@ -36,6 +37,8 @@ pub enum Request {
 pub struct Setup {
     /// The node's own address on the fabric.
     pub address: IpAddr,
+    /// The device and the number of the port that has this address.
+    pub port: Option<(String, u32)>,
     /// Do not try the module.
     pub user: bool,
     /// The module's file on the node.
@@ -61,8 +64,8 @@ pub enum Reply {
     Measured(Attempt),
     /// The ladder was climbed.
     Diagnosed(Diagnosis),
-    /// The answer to a ping.
-    Pong,
+    /// The port's counters were read.
+    Counted(Rises),
     /// The request cannot be carried out, and why.
     Unable(String),
     /// A long request is making progress; its answer is still to come.
@@ -85,6 +88,8 @@ pub struct Inventory {
 pub struct Port {
     /// The device, such as `mlx5_0`.
     pub device: String,
+    /// Its number on that device.
+    pub number: u32,
     /// Whether its link is up.
     pub active: bool,
     /// Whether the CPU does the adapter's work, as in rxe and siw.

@@ -24,6 +24,29 @@ pub struct Latency {
     pub p50_us: f64,
     /// The 99th percentile.
     pub p99_us: f64,
+    /// How many round trips were timed.
+    pub round_trips: u32,
+    /// How many of them took many times the median.
+    pub late: u32,
+    /// The lost packets that either end sent again; `None` if neither counts them.
+    pub retransmits: Option<u32>,
+}
+
+impl Latency {
+    /// Whether the test lost packets. Where many are merely held up, a stray retransmit comes with
+    /// that, so losses must explain over a quarter of the late round trips.
+    pub fn is_lossy(&self) -> Option<bool> {
+        Some(self.retransmits? > self.late / 4)
+    }
+}
+
+/// A further test of a pair that seemed to lose packets, or to have a slow tail.
+#[derive(Clone, Copy, Debug)]
+pub struct FollowUp {
+    /// What it measured.
+    pub latency: Latency,
+    /// How many times the typical one the tail of healthy pairs was just then; at least 1.
+    pub drift: f64,
 }
 
 /// One test of one pair.
@@ -42,6 +65,16 @@ pub struct Pair {
     pub failures: u8,
     /// A retest found it no slower than healthy pairs were at that time.
     pub cleared: bool,
+    /// The follow-ups that worked. They leave `best` alone.
+    pub follow_ups: Vec<FollowUp>,
+}
+
+impl Pair {
+    /// The best attempt and the follow-ups: what loss and the tail are judged by.
+    pub fn latencies(&self) -> impl Iterator<Item = &Latency> {
+        let later = self.follow_ups.iter().map(|test| &test.latency);
+        self.best.iter().chain(later)
+    }
 }
 
 /// Every pair that was tested.
@@ -94,6 +127,7 @@ impl Results {
                 attempts: 1,
                 failures,
                 cleared: false,
+                follow_ups: Vec::new(),
             });
             return;
         };
@@ -102,6 +136,18 @@ impl Results {
         let rank = |attempt: &Attempt| attempt.as_ref().map_or(f64::INFINITY, |l| l.p50_us);
         if rank(&attempt) < rank(&pair.best) {
             pair.best = attempt;
+        }
+    }
+
+    /// Adds a follow-up to a pair that was tested before.
+    pub fn follow_up(&mut self, ends: Ends, attempt: Attempt, drift: f64) {
+        if let Some(&place) = self.places.get(&key(ends)) {
+            let pair = &mut self.pairs[place];
+            pair.attempts += 1;
+            match attempt {
+                Ok(latency) => pair.follow_ups.push(FollowUp { latency, drift }),
+                Err(_) => pair.failures += 1,
+            }
         }
     }
 

@@ -1,10 +1,10 @@
-//! The course of a test: the rounds, then cross-checks, retests and the ladder for what stood out.
+//! The course of a test: the rounds, then cross-checks, retests, follow-ups and the ladder.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use rdmalat_measure::diagnose::Diagnosis;
 
-use crate::analysis::{Blame, Grade, Norms, Scope, Symptom, Tolerance, blame, lower_median};
+use crate::analysis::{Blame, Grade, Norms, Scope, Symptom, Tally, Tolerance, blame, lower_median};
 use crate::plan::{Ends, NodeId, Tournament, take_round};
 use crate::results::{Attempt, Mode, Results};
 
@@ -14,6 +14,8 @@ pub const STRIKES: usize = 4;
 const WITNESSES: usize = 3;
 /// A slow pair is tested again this often. A failed one only once, as it costs a timeout.
 const SLOW_RETESTS: u8 = 3;
+/// The most follow-ups of one pair. What is still undecided then is no finding.
+const FOLLOW_UPS: usize = 12;
 
 /// The part of a survey that a round belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,7 +81,14 @@ pub fn survey(
             break;
         }
     }
-    let (norms, blames) = surveyor.judge();
+    // Follow-ups leave the norms as they are.
+    let norms = Norms::of(&surveyor.results, tolerance);
+    for pass in 1..=FOLLOW_UPS {
+        if !surveyor.follow_up(pass, &norms) {
+            break;
+        }
+    }
+    let blames = blame(&surveyor.results, &norms);
     let diagnoses = surveyor.diagnose(&blames);
     Survey {
         results: surveyor.results,
@@ -118,8 +127,10 @@ impl<C: Cluster> Surveyor<'_, C> {
         let norms = Norms::of(&self.results, self.tolerance);
         let mut good = vec![0; self.strikes.len()];
         let mut bad = good.clone();
+        let tallies = Tally::both(&self.results, &norms);
         for pair in self.results.pairs() {
-            let is_good = norms.grade(&self.results, pair) == Grade::Good;
+            let is_good = norms.grade(&self.results, pair) == Grade::Good
+                && !tallies.iter().any(|tally| tally.suspects(pair));
             for node in pair.ends {
                 (if is_good { &mut good } else { &mut bad })[node] += 1;
             }
@@ -145,7 +156,7 @@ impl<C: Cluster> Surveyor<'_, C> {
 
     /// Tests bad pairs again, and says whether there were any.
     fn retest(&mut self, pass: u8) -> bool {
-        let (norms, blames) = self.judge();
+        let norms = Norms::of(&self.results, self.tolerance);
         let mut waiting: Vec<Ends> = (self.results.pairs().iter())
             .filter(|pair| match norms.grade(&self.results, pair) {
                 Grade::Good => false,
@@ -157,6 +168,7 @@ impl<C: Cluster> Surveyor<'_, C> {
         if waiting.is_empty() || self.cluster.is_interrupted() {
             return false;
         }
+        let blames = blame(&self.results, &norms);
         let controls = self.controls(&norms);
         // A bad node has as many bad pairs as it has partners. A few that stay bad settle it.
         let mut owed: BTreeMap<NodeId, usize> = (blames.iter())
@@ -224,6 +236,54 @@ impl<C: Cluster> Surveyor<'_, C> {
         }
     }
 
+    /// Tests pairs again whose loss or tail is in doubt, and says whether there were any.
+    fn follow_up(&mut self, pass: usize, norms: &Norms) -> bool {
+        let [loss, tail] = Tally::both(&self.results, norms);
+        let mut waiting = [loss.undecided(), tail.undecided()].concat();
+        if waiting.is_empty() && pass > 1 {
+            let blames = blame(&self.results, norms);
+            waiting = [loss.unproven(&blames), tail.unproven(&blames)].concat();
+        }
+        let mut seen = BTreeSet::new();
+        waiting.retain(|&ends| self.can_test(ends) && seen.insert(ends));
+        if waiting.is_empty() {
+            return false;
+        }
+        let calm = tail.calm();
+        while !waiting.is_empty() {
+            self.follow_up_beside_controls(&take_round(&mut waiting), &calm, norms);
+        }
+        true
+    }
+
+    /// Tests calm pairs at the same time, as noise that all nodes have is no fault of a few.
+    fn follow_up_beside_controls(&mut self, round: &[Ends], calm: &[Ends], norms: &Norms) {
+        let mut pairs = take_round(&mut [round, calm].concat());
+        pairs.truncate(round.len() + WITNESSES);
+        let (tests, mut controls): (Vec<_>, Vec<_>) = (self.measure(Phase::Retest, pairs))
+            .into_iter()
+            .partition(|(ends, _)| round.contains(ends));
+        let norm = |results: &Results, ends| norms.norm(results, results.pair(ends)?);
+        let needs_control = |(ends, attempt): &(Ends, Attempt)| {
+            let test = attempt.as_ref().ok().zip(norm(&self.results, *ends));
+            test.is_some_and(|(latency, norm)| {
+                latency.p99_us > norm.tail_limit_us && latency.is_lossy() != Some(true)
+            })
+        };
+        if controls.is_empty() && tests.iter().any(needs_control) {
+            let mut pairs = take_round(&mut calm.to_vec());
+            pairs.truncate(WITNESSES);
+            controls = self.measure(Phase::Retest, pairs);
+        }
+        let ratios = controls.into_iter().filter_map(|(ends, attempt)| {
+            Some(attempt.ok()?.p99_us / norm(&self.results, ends)?.typical_tail_us)
+        });
+        let drift = lower_median(ratios).map_or(1.0, |drift| drift.max(1.0));
+        for (ends, attempt) in tests {
+            self.results.follow_up(ends, attempt, drift);
+        }
+    }
+
     /// Climbs the ladder once for each failure, from a healthy node where there is one.
     fn diagnose(&mut self, blames: &[Blame]) -> Vec<Option<Diagnosis>> {
         let mut load = vec![0; self.strikes.len()];
@@ -249,11 +309,6 @@ impl<C: Cluster> Surveyor<'_, C> {
             .into_iter()
             .map(|ends| answers.remove(&ends?)?)
             .collect()
-    }
-
-    fn judge(&self) -> (Norms, Vec<Blame>) {
-        let norms = Norms::of(&self.results, self.tolerance);
-        (norms, blame(&self.results, &norms))
     }
 
     fn grade(&self, ends: Ends, norms: &Norms) -> Option<Grade> {

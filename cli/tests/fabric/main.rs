@@ -109,6 +109,44 @@ fn four_bad_nodes_of_24_are_named_with_their_lead() {
 }
 
 #[test]
+fn loss_and_a_slow_tail_are_findings_in_every_form() {
+    let mock = Mock::new();
+    let hosts = "node[1-4],spared5,lossy8960,jerky9216";
+    let text = stdout(&mock.run(&[hosts, "--html", "out.html"]), 1);
+    assert!(text.starts_with("2 bad nodes of 7\n"), "{text}");
+    let page = mock.read("out.html");
+    for part in [
+        ": Loses packets: 27 retransmits in 2700 round trips",
+        "a bad cable",
+        ": Slow tail: p99 50 ms, 33333 times the typical 1.5 ",
+        "other work takes the CPU",
+        "(but also on spared5, without this fault)",
+    ] {
+        assert!(text.contains(part), "no {part:?} in {text}");
+        assert!(page.contains(part), "no {part:?} in {page}");
+    }
+    assert!(text.contains("jerky9216 T T T T T L"), "{text}");
+
+    let report = report(&mock.run(&[hosts, "--json"]), 1);
+    let findings = &report["findings"];
+    assert_eq!(column(findings, "symptom"), json!(["lossy", "slow_tail"]));
+    assert_eq!(
+        column(findings, "nodes"),
+        json!([["lossy8960"], ["jerky9216"]])
+    );
+    assert!(findings[0]["likely_causes"][0].is_string());
+    let lead = json!({"key": "kernel", "value": "6.6", "usual": "6.12", "nodes": ["jerky9216"], "also_on": ["spared5"]});
+    assert_eq!(findings[1]["leads"], json!([lead]));
+    // Only the lossy node's own counters rise, be it the client or the server.
+    for end in ["client", "server"] {
+        let mut pairs = report["pairs"].as_array().unwrap().iter();
+        let pair = pairs.find(|pair| pair[end] == "lossy8960").unwrap();
+        assert_eq!([&pair["status"], &pair["symptom"]], ["slow", "lossy"]);
+        assert!(pair["retransmits"].as_u64() >= Some(3), "{pair}");
+    }
+}
+
+#[test]
 fn the_page_replaces_no_other_file_and_a_failed_test_replaces_no_page() {
     let mock = Mock::new();
     fs::write(mock.0.path().join("hosts"), "node[1-3]").unwrap();

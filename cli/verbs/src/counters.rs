@@ -11,8 +11,8 @@ use ib_rdma_lat::logic::name::Name;
 /// sysfs repeats a reading for 10 ms by default, rounded up to a timer tick.
 const LIFESPAN: Duration = Duration::from_millis(25);
 
-/// The counters at one moment.
-pub(crate) struct Mark {
+/// A port's counters at one moment.
+pub struct Mark {
     folder: PathBuf,
     values: BTreeMap<String, u64>,
     taken: Instant,
@@ -20,7 +20,7 @@ pub(crate) struct Mark {
 
 impl Mark {
     /// `None` if `port` of the device at `sysfs` has no counters.
-    pub(crate) fn take(sysfs: &Path, port: u32) -> Option<Self> {
+    pub fn take(sysfs: &Path, port: u32) -> Option<Self> {
         let folder = sysfs.join(format!("ports/{port}/hw_counters"));
         Some(Self {
             values: read(&folder)?,
@@ -30,7 +30,7 @@ impl Mark {
     }
 
     /// Gives each counter's name and rise. Returns whether they could be read again.
-    pub(crate) fn rises(&self, each: &mut dyn FnMut(Name, u64)) -> bool {
+    pub fn rises(&self, each: &mut dyn FnMut(Name, u64)) -> bool {
         thread::sleep(LIFESPAN.saturating_sub(self.taken.elapsed()));
         let Some(now) = read(&self.folder) else {
             return false;

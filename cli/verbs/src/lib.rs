@@ -13,8 +13,11 @@ mod feed;
 #[allow(unsafe_code)]
 mod ffi;
 mod gids;
+mod management;
+mod memory;
 mod platform;
 mod run;
 mod socket;
 
+pub use counters::Mark;
 pub use run::{StartError, UserRun, bare_platform};

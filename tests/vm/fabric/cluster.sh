@@ -29,6 +29,15 @@ add_delay() {
 	tc qdisc replace dev eth0 root netem delay "$1"
 }
 
+# hold_some DELAY: holds up one packet in twenty. netem lets those that it reorders pass at once.
+hold_some() {
+	tc qdisc replace dev eth0 root netem delay "$1" reorder 95%
+}
+
+lose_some() {
+	tc qdisc replace dev eth0 root netem loss 2%
+}
+
 remove_faults() {
 	tc qdisc del dev eth0 ingress 2>/dev/null || true
 	tc qdisc del dev eth0 root 2>/dev/null || true

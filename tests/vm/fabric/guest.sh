@@ -5,6 +5,8 @@
 . /repo/tests/vm/fabric/cluster.sh
 
 FABRIC=(rdmalat fabric 'guest[1-4]')
+# The test itself is the default one. A lost connection request is sent again only after seconds.
+PATIENT=(--timeout 60 --node-timeout 120)
 
 start_sshd() {
 	# One key serves as every guest's host key and as root's own.
@@ -56,6 +58,29 @@ node_without_the_module() {
 	assert_report '[.nodes[].mode]' '["kernel","user","kernel","kernel"]'
 	assert_report '[[.norms[].user_ends], (.pairs | length)]' '[[0,1],6]'
 	assert_nothing_left
+}
+
+# one_erratic_node SYMPTOM FLAG...: guest 4 has the fault, and is the client of some pairs and the
+# server of others.
+one_erratic_node() {
+	json 1 "${FABRIC[@]}" "${PATIENT[@]}" "${@:2}"
+	on 4 remove_faults
+	assert_report '[.findings[] | [.scope, .nodes, .symptom, .bad_pairs]]' "[[\"node\",[\"guest4\"],\"$1\",3]]"
+}
+
+node_that_loses_packets() {
+	on 4 lose_some
+	one_erratic_node lossy "$@"
+}
+
+node_with_a_slow_tail() {
+	on 4 hold_some 100ms
+	one_erratic_node slow_tail
+}
+
+noisy_but_healthy() {
+	json 0 "${FABRIC[@]}" "${PATIENT[@]}"
+	assert_report '[.pairs[] | .round_trips >= 300 and .retransmits != null] | unique' '[true]'
 }
 
 has_sent_more_than() {
@@ -110,9 +135,14 @@ everywhere true
 
 check "the inventory folds equal nodes and sends nothing" inventory
 check "one node drops connected traffic and one is slow" two_bad_nodes "${FABRIC[@]}"
+# Each loss costs half a second.
+check "a node loses 2% of its packets" node_that_loses_packets --iters 250
 check "Ctrl-C leaves nothing behind" interrupted
 if ((ALL)); then
 	check "a healthy cluster has no finding" healthy "${FABRIC[@]}"
+	check "by default, busy hosts are no finding" noisy_but_healthy
+	check "by default, a loss of 2% is a finding" node_that_loses_packets
+	check "by default, 5% of packets 100 ms late are a finding" node_with_a_slow_tail
 	check "a link drops long packets" link_that_drops_long_packets
 	check "a node without the module takes part in user space" node_without_the_module
 	check "a killed controller leaves nothing behind" controller_killed

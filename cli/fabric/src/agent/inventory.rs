@@ -95,6 +95,7 @@ fn port(device: &Device, port: &devices::Port, addresses: &[Address]) -> Port {
     let is_own = |(name, _): &&Address| interfaces().any(|interface| interface.name == *name);
     Port {
         device: device.name.clone(),
+        number: port.number,
         active: port.is_active(),
         software: device.driver.is_none(),
         addresses: addresses

@@ -78,12 +78,12 @@ fn answer(
             say(&Reply::Working);
         }
     };
-    match (request, &*participant) {
-        (Request::Ping, _) => Ok(Reply::Pong),
+    match (request, &mut *participant) {
         (Request::Serve(setup), None) => participant.insert(Participant::new(setup)?).serve(stop),
         (Request::Measure(peer), Some(participant)) => {
             Ok(Reply::Measured(participant.measure(peer, stop, &mut watch)))
         }
+        (Request::Count, Some(participant)) => Ok(Reply::Counted(participant.count())),
         (Request::Diagnose(peer), Some(participant)) => {
             let diagnosis = participant.diagnose(peer, stop, &mut watch);
             diagnosis

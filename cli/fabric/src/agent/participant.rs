@@ -1,6 +1,7 @@
 //! A node's server and its runs as a client.
 
 use std::net::IpAddr;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::JoinHandle;
@@ -10,12 +11,17 @@ use ib_rdma_lat::logic::options::{Options, Role, Sizes};
 use rdmalat_measure::diagnose::{Diagnosis, diagnose};
 use rdmalat_measure::{Engine, Loaded, Loader, Session, measure};
 use rdmalat_model::{Event, Failure, Measurement, Stage};
+use rdmalat_verbs::Mark;
 
+use crate::counters::Rises;
 use crate::protocol::{Reply, Setup};
 use crate::results::{Attempt, Latency, Mode};
 
 /// Several full packets at any MTU: a path that drops those passes every small message.
 const LONG_MESSAGE: u32 = 16 << 10;
+/// A round trip is late if it takes more than this multiple of the median. A retransmit timeout
+/// is hundreds of medians; a busy host often makes four, and seldom this many.
+const LATE: f64 = 16.0;
 
 /// All that the agent has set up on its node.
 pub struct Participant {
@@ -24,6 +30,7 @@ pub struct Participant {
     engine: Engine,
     loaded: Loaded,
     server: Option<Server>,
+    counters: Option<Mark>,
 }
 
 impl Participant {
@@ -31,6 +38,7 @@ impl Participant {
     pub fn new(setup: Setup) -> Result<Self, String> {
         Ok(Self {
             options: Options::parse(&setup.options).map_err(|why| why.to_string())?,
+            counters: mark_counters(&setup),
             setup,
             engine: Engine::User,
             loaded: Loaded::default(),
@@ -96,10 +104,18 @@ impl Participant {
             run(&options)?;
         }
         let why = "the result has no percentiles";
-        let (p50_us, p99_us) = timed
-            .and_then(|result| result.p50_us.zip(result.p99_us))
-            .ok_or_else(|| Failure::new(Stage::Measure, Errno::ENODATA, why))?;
-        Ok(Latency { p50_us, p99_us })
+        (timed.as_ref().and_then(latency))
+            .ok_or_else(|| Failure::new(Stage::Measure, Errno::ENODATA, why).into())
+    }
+
+    /// How the port's counters rose since the last call.
+    pub fn count(&mut self) -> Rises {
+        let mut rises = Rises::default();
+        if let Some(mark) = &self.counters {
+            mark.rises(&mut |name, rise| rises.add(name.as_str(), rise));
+        }
+        self.counters = mark_counters(&self.setup);
+        rises
     }
 
     /// Climbs the ladder to `peer`.
@@ -124,6 +140,25 @@ impl Participant {
         options.src_ip = (role == Role::Client).then_some(self.setup.address);
         options
     }
+}
+
+fn mark_counters(setup: &Setup) -> Option<Mark> {
+    let (device, port) = setup.port.as_ref()?;
+    Mark::take(&Path::new("/sys/class/infiniband").join(device), *port)
+}
+
+/// The controller adds the retransmits, for which it needs the server's counters too.
+fn latency(result: &Measurement) -> Option<Latency> {
+    let (p50_us, p99_us) = result.p50_us.zip(result.p99_us)?;
+    let is_late = |&(ns, _): &(u64, u64)| ns as f64 > LATE * p50_us * 1e3;
+    let late = result.histogram_ns.iter().filter(is_late);
+    Some(Latency {
+        p50_us,
+        p99_us,
+        round_trips: result.samples().try_into().ok()?,
+        late: late.map(|(_, count)| count).sum::<u64>().try_into().ok()?,
+        retransmits: None,
+    })
 }
 
 /// A listening server, whose lines a thread reads and discards. Dropping it stops the server.

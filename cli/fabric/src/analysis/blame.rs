@@ -10,6 +10,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::norm::{Grade, Norms, lower_median};
+use super::sporadic::Tally;
 use crate::plan::{Ends, NodeId};
 use crate::results::{Pair, Results};
 
@@ -20,7 +21,7 @@ const PATTERN: usize = 3;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Scope {
-    /// No pair works.
+    /// No pair works, or all lose packets.
     Cluster,
     /// Nodes that work with each other but not with the rest.
     Group,
@@ -46,6 +47,10 @@ pub enum Symptom {
     Unsteady,
     /// Tests are slow.
     Slow,
+    /// Packets are lost and sent again.
+    Lossy,
+    /// Some round trips are far slower than on other pairs.
+    SlowTail,
     /// The node could not undo what the test set up.
     Leftover,
 }
@@ -85,6 +90,17 @@ pub fn blame(results: &Results, norms: &Norms) -> Vec<Blame> {
     inquiry.blame_outsiders();
     inquiry.blame_hubs();
     inquiry.blame_links();
+
+    // Only follow-ups convict, and most surveys need none.
+    let is_followed_up = working().any(|pair| !pair.follow_ups.is_empty());
+    let tallies = is_followed_up.then(|| Tally::both(results, norms));
+    for tally in tallies.into_iter().flatten() {
+        let covered = working().filter(|pair| tally.covers(pair));
+        inquiry.open(tally.symptom, covered, |pair| tally.convicts(pair));
+        inquiry.blame_outsiders();
+        inquiry.blame_hubs();
+        inquiry.blame_links();
+    }
 
     // One failure that a retest does not repeat is no finding. Many on one node are.
     inquiry.open(Symptom::Unsteady, working(), |pair| pair.failures > 0);
@@ -128,7 +144,7 @@ impl Inquiry {
         if self.bad.len() < 2 {
             return;
         }
-        if self.good.is_empty() && self.symptom == Symptom::Failed {
+        if self.good.is_empty() && matches!(self.symptom, Symptom::Failed | Symptom::Lossy) {
             let pairs = std::mem::take(&mut self.bad);
             return self.convict(Scope::Cluster, ends_of(&pairs), pairs.len(), pairs);
         }

@@ -2,7 +2,7 @@
 
 use rdmalat_term::colour::{Rgb, heat};
 
-use crate::analysis::Grade;
+use crate::analysis::{Grade, Symptom};
 use crate::report::{PairEntry, Report};
 use crate::results::Mode;
 
@@ -12,28 +12,36 @@ pub enum Shade {
     Typical,
     Raised,
     High,
+    SlowTail,
+    Lossy,
     Slow,
     Failed,
 }
 
 impl Shade {
     /// Every shade, best first.
-    pub const ALL: [Self; 5] = [
+    pub const ALL: [Self; 7] = [
         Self::Typical,
         Self::Raised,
         Self::High,
+        Self::SlowTail,
+        Self::Lossy,
         Self::Slow,
         Self::Failed,
     ];
 
     /// The shade of `pair`. Good pairs spread over the way from typical to slow.
     pub fn of(pair: &PairEntry) -> Self {
-        let way = pair.latency.zip(pair.norm).map_or(0.0, |(latency, norm)| {
-            (latency.p50_us - norm.typical_us) / (norm.limit_us - norm.typical_us)
+        let way = pair.figures.zip(pair.norm).map_or(0.0, |(figures, norm)| {
+            (figures.p50_us - norm.typical_us) / (norm.limit_us - norm.typical_us)
         });
         match pair.status {
             Grade::Failed => Self::Failed,
-            Grade::Slow => Self::Slow,
+            Grade::Slow => match pair.symptom {
+                Some(Symptom::SlowTail) => Self::SlowTail,
+                Some(Symptom::Lossy) => Self::Lossy,
+                _ => Self::Slow,
+            },
             Grade::Good if way > 0.6 => Self::High,
             Grade::Good if way > 0.2 => Self::Raised,
             Grade::Good => Self::Typical,
@@ -46,6 +54,8 @@ impl Shade {
             Self::Typical => ('.', "typical", heat(0.0)),
             Self::Raised => (':', "raised", heat(0.2)),
             Self::High => ('+', "nearly slow", heat(0.4)),
+            Self::SlowTail => ('T', "slow tail", heat(0.55)),
+            Self::Lossy => ('L', "lossy", heat(0.62)),
             Self::Slow => ('S', "slow", heat(0.7)),
             Self::Failed => ('X', "failed", heat(1.0)),
         }

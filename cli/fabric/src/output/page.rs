@@ -72,9 +72,13 @@ fn heat_map(report: &Report) -> Markup {
 }
 
 fn square(pair: &PairEntry, x: usize, y: usize, cell: usize) -> Markup {
-    let (mark, name, colour) = Shade::of(pair).look();
-    let figure = match (pair.latency, pair.error) {
-        (Some(latency), _) => format!("{} ({name})", units::time(latency.p50_us)),
+    let shade = Shade::of(pair);
+    let (mark, name, colour) = shade.look();
+    let figure = match (pair.figures, pair.error) {
+        (Some(figures), _) if matches!(shade, Shade::SlowTail | Shade::Lossy) => {
+            format!("p99 {} ({name})", units::time(figures.tail_us))
+        }
+        (Some(figures), _) => format!("{} ({name})", units::time(figures.p50_us)),
         (_, error) => error.map_or(name.into(), ToString::to_string),
     };
     html! {

@@ -83,11 +83,8 @@ fn entry<'a>(group: &[&'a Finding]) -> Entry<'a> {
             .map(|lead| lead.key.to_owned());
         lines.push(("lead", format!("also {}", some_of(keys.collect()))));
     }
-    let causes = first
-        .diagnosis
-        .iter()
-        .flat_map(|diagnosis| &diagnosis.likely_causes);
-    lines.extend(causes.map(|cause| ("check", cause.clone())));
+    let causes = first.likely_causes.iter();
+    lines.extend(causes.map(|&cause| ("check", cause.to_owned())));
     Entry {
         subject,
         summary: &first.summary,

@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::Fleet;
 use crate::analysis::Symptom;
+use crate::counters::retransmits;
 use crate::plan::{Ends, NodeId};
 use crate::protocol::{Reply, Request, Setup};
 use crate::results::{Attempt, Mode};
@@ -109,21 +110,24 @@ impl Cluster for RealCluster<'_> {
             _ => None,
         });
 
-        // A failure against a server that has died says nothing about the fabric.
-        let outcomes = pairs.iter().zip(&mut attempts);
-        let failed =
-            Vec::from_iter(outcomes.filter(|(_, attempt)| matches!(attempt, Some(Err(_)))));
-        let pings = failed
-            .iter()
-            .map(|&(&[_, server], _)| (server, Request::Ping));
-        let mut pongs = self.fleet.ask(pings);
-        for (&[_, server], attempt) in failed {
-            match pongs.remove(&server) {
-                Some(Reply::Pong) => continue,
-                Some(other) => self.fleet.reject(server, other),
-                None => {}
+        // Only a sender counts a retransmit, so each end knows of one direction.
+        let ends = pairs.iter().flatten();
+        let mut rises = BTreeMap::new();
+        for (node, reply) in self.fleet.ask(ends.map(|&node| (node, Request::Count))) {
+            match reply {
+                Reply::Counted(counted) => _ = rises.insert(node, counted),
+                other => self.fleet.reject(node, other),
             }
-            *attempt = None;
+        }
+        for (ends, attempt) in pairs.iter().zip(&mut attempts) {
+            match (&mut *attempt, ends.map(|node| rises.get(&node))) {
+                (Some(Ok(latency)), [Some(&client), Some(&server)]) => {
+                    latency.retransmits = retransmits([client, server], latency.late);
+                }
+                // A failure against a server that has died says nothing about the fabric.
+                (Some(Err(_)), [_, None]) => *attempt = None,
+                _ => {}
+            }
         }
         attempts
     }

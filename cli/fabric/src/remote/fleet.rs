@@ -26,7 +26,7 @@ const EXIT_GRACE: Duration = Duration::from_secs(2);
 /// How long a node may be silent.
 #[derive(Clone, Copy, Debug)]
 pub struct Patience {
-    /// While it starts, answers a ping or cleans up.
+    /// While it starts, reads its counters or cleans up.
     pub idle: Duration,
     /// While it runs a test, which has a timeout of its own.
     pub busy: Duration,

@@ -6,11 +6,22 @@ use rdmalat_measure::diagnose::{Diagnosis, Rung};
 use rdmalat_term::units;
 use serde::Serialize;
 
-use super::Evidence;
-use crate::analysis::{self, Blame, Difference, Lead, Scope, Symptom, lower_median};
+use super::{Evidence, Figures};
+use crate::analysis::{self, Blame, Difference, Lead, Norm, Scope, Symptom, lower_median};
 use crate::plan::NodeId;
 use crate::remote::Mishap;
 use crate::survey::Survey;
+
+const CAUSES_OF_LOSS: [&str; 3] = [
+    "a bad cable, transceiver or port: read the error counters at both ends of the link, with `ethtool -S` or `perfquery`",
+    "a switch drops packets under load: on RoCE, compare PFC, ECN and the traffic class with the switch's",
+    "a filter or a queue on the host drops them: see `tc -s qdisc`",
+];
+const CAUSES_OF_A_TAIL: [&str; 3] = [
+    "other work takes the CPU, or it sleeps deeply: compare load, interrupt affinity and power settings",
+    "packets wait on the path: look for other traffic and pause frames, and see `tc -s qdisc`",
+    "loss that no counter shows, as on siw: read the error counters of the interface and its switch port",
+];
 
 /// One thing to go and fix.
 #[derive(Serialize)]
@@ -29,6 +40,8 @@ pub struct Finding<'a> {
     pub tested_pairs: usize,
     pub failed_rung: Option<Rung>,
     pub diagnosis: Option<&'a Diagnosis>,
+    /// What to check.
+    pub likely_causes: Vec<&'a str>,
     pub leads: Vec<Lead<'a, &'a str>>,
     #[serde(skip)]
     ids: Vec<NodeId>,
@@ -104,6 +117,8 @@ impl<'a> Finding<'a> {
             Symptom::Failed => "Tests fail",
             Symptom::Unsteady => "Tests fail, then pass",
             Symptom::Slow => "Slow",
+            Symptom::Lossy => "Loses packets",
+            Symptom::SlowTail => "Slow tail",
             Symptom::Leftover => "Could not clean up",
         };
         Self {
@@ -117,6 +132,11 @@ impl<'a> Finding<'a> {
             tested_pairs: 0,
             failed_rung: None,
             diagnosis: None,
+            likely_causes: match symptom {
+                Symptom::Lossy => CAUSES_OF_LOSS.into(),
+                Symptom::SlowTail => CAUSES_OF_A_TAIL.into(),
+                _ => Vec::new(),
+            },
             leads: Vec::new(),
             ids,
         }
@@ -145,6 +165,7 @@ impl<'a> Finding<'a> {
         let pairs = || blame.pairs.iter().filter_map(|&ends| results.pair(ends));
         let count = units::count(blame.pairs.len(), "pair");
         finding.detail = match blame.scope {
+            Scope::Cluster if blame.symptom == Symptom::Lossy => format!("in all {count} tested"),
             Scope::Cluster => format!("no pair works, of {count} tested"),
             Scope::Group => {
                 format!("in {count} with the other nodes; among themselves they are fine")
@@ -170,16 +191,27 @@ impl<'a> Finding<'a> {
             finding.detail += "; not retested";
         }
 
-        let took = lower_median(pairs().filter_map(|pair| Some(pair.best.as_ref().ok()?.p50_us)));
-        let usual =
-            lower_median(pairs().filter_map(|pair| Some(norms.norm(results, pair)?.typical_us)));
-        if let (Symptom::Slow, Some(took), Some(usual)) = (blame.symptom, took, usual) {
-            let (times, took, usual) = (
-                units::rounded(took / usual),
-                units::time(took),
-                units::time(usual),
-            );
-            finding.summary = format!("Slow: {took}, {times} times the typical {usual}");
+        let causes = diagnosis.iter().flat_map(|found| &found.likely_causes);
+        finding.likely_causes.extend(causes.map(String::as_str));
+
+        let usual = |figure: fn(Norm) -> f64| {
+            lower_median(pairs().filter_map(|pair| norms.norm(results, pair).map(figure)))
+        };
+        let measured = Figures::of(pairs()).and_then(|figures| match blame.symptom {
+            Symptom::Slow => Some(compared(figures.p50_us, usual(|norm| norm.typical_us)?)),
+            Symptom::SlowTail => {
+                let tail = compared(figures.tail_us, usual(|norm| norm.typical_tail_us)?);
+                Some(format!("p99 {tail}"))
+            }
+            Symptom::Lossy => Some(format!(
+                "{} in {} round trips",
+                units::count(figures.retransmits?.try_into().ok()?, "retransmit"),
+                figures.round_trips
+            )),
+            _ => None,
+        });
+        if let Some(measured) = measured {
+            finding.summary += &format!(": {measured}");
         } else if let Some(diagnosis) = diagnosis.filter(|found| found.failed_rung.is_some()) {
             finding.summary.clone_from(&diagnosis.summary);
         } else if let Some(error) = pairs().find_map(|pair| pair.best.as_ref().err()) {
@@ -187,4 +219,10 @@ impl<'a> Finding<'a> {
         }
         finding
     }
+}
+
+fn compared(took_us: f64, usual_us: f64) -> String {
+    let (took, usual) = (units::time(took_us), units::time(usual_us));
+    let times = units::rounded(took_us / usual_us);
+    format!("{took}, {times} times the typical {usual}")
 }

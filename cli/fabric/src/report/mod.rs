@@ -6,10 +6,12 @@ mod summary;
 use rdmalat_model::Failure;
 use serde::Serialize;
 
-use crate::analysis::{self, Difference, Grade, Norm, Setting, Variant};
+use crate::analysis::{
+    self, Difference, Grade, Norm, Setting, Symptom, Tally, Variant, lower_median,
+};
 use crate::plan::{Ends, NodeId};
 use crate::remote::{Mishap, Node};
-use crate::results::Latency;
+use crate::results::Pair;
 use crate::survey::Survey;
 
 pub use finding::Finding;
@@ -71,9 +73,11 @@ pub struct Report<'a> {
 pub struct PairEntry<'a> {
     pub client: &'a str,
     pub server: &'a str,
+    /// Loss and a slow tail count as slow.
     pub status: Grade,
+    pub symptom: Option<Symptom>,
     #[serde(flatten)]
-    pub latency: Option<Latency>,
+    pub figures: Option<Figures>,
     pub attempts: u8,
     pub failures: u8,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -82,6 +86,35 @@ pub struct PairEntry<'a> {
     pub ends: Ends,
     #[serde(skip)]
     pub norm: Option<Norm>,
+}
+
+/// What one pair or several measured.
+#[derive(Clone, Copy, Serialize)]
+pub struct Figures {
+    /// Of the best test.
+    pub p50_us: f64,
+    pub p99_us: f64,
+    /// The median of the 99th percentiles of that test and the follow-ups.
+    pub tail_us: f64,
+    /// Of those tests together.
+    pub round_trips: u64,
+    pub retransmits: Option<u64>,
+}
+
+impl Figures {
+    /// `None` if no test worked. Of several pairs, the best tests give their medians.
+    fn of<'a>(pairs: impl Iterator<Item = &'a Pair> + Clone) -> Option<Self> {
+        let best = || pairs.clone().flat_map(|pair| &pair.best);
+        let all = || pairs.clone().flat_map(Pair::latencies);
+        let retransmits = all().filter_map(|test| test.retransmits.map(u64::from));
+        Some(Self {
+            p50_us: lower_median(best().map(|test| test.p50_us))?,
+            p99_us: lower_median(best().map(|test| test.p99_us))?,
+            tail_us: lower_median(all().map(|test| test.p99_us))?,
+            round_trips: all().map(|test| u64::from(test.round_trips)).sum(),
+            retransmits: retransmits.reduce(|sum, count| sum + count),
+        })
+    }
 }
 
 impl<'a> Report<'a> {
@@ -133,12 +166,23 @@ fn named<T>(evidence: &Evidence, variants: Vec<Variant<T>>) -> Vec<Variant<T, &s
 
 fn pairs<'a>(evidence: &'a Evidence, survey: &'a Survey) -> Vec<PairEntry<'a>> {
     let Survey { results, norms, .. } = survey;
+    let tallies = Tally::both(results, norms);
+    let judge = |pair| match norms.grade(results, pair) {
+        Grade::Failed => (Grade::Failed, Some(Symptom::Failed)),
+        Grade::Slow => (Grade::Slow, Some(Symptom::Slow)),
+        Grade::Good => match tallies.iter().find(|tally| tally.convicts(pair)) {
+            Some(tally) => (Grade::Slow, Some(tally.symptom)),
+            None => (Grade::Good, None),
+        },
+    };
     (results.pairs().iter())
-        .map(|pair| PairEntry {
+        .map(|pair| (pair, judge(pair)))
+        .map(|(pair, (status, symptom))| PairEntry {
             client: &evidence.nodes[pair.ends[0]].name,
             server: &evidence.nodes[pair.ends[1]].name,
-            status: norms.grade(results, pair),
-            latency: pair.best.as_ref().ok().copied(),
+            status,
+            symptom,
+            figures: Figures::of([pair].into_iter()),
             attempts: pair.attempts,
             failures: pair.failures,
             error: pair.best.as_ref().err().map(Box::as_ref),

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rdmalat_term::units::{count, time};
 
 use super::{Finding, Report};
-use crate::analysis::{Grade, Norm, Scope, Symptom};
+use crate::analysis::{FEWEST_ROUND_TRIPS, Grade, Norm, Scope, Symptom};
 use crate::hostlist::fold;
 use crate::remote::Node;
 use crate::results::Mode;
@@ -23,8 +23,9 @@ pub fn verdict(report: &Report, only_inventory: bool) -> String {
         .sum();
     let links = count(bad_links, "bad link");
     let nodes = format!("{} of {}", count(bad_nodes, "bad node"), report.nodes.len());
+    let is_total = |f: &Finding| (f.scope, f.symptom) == (Scope::Cluster, Symptom::Failed);
     let verdict = match (bad_nodes, bad_links) {
-        _ if report.findings.iter().any(|f| f.scope == Scope::Cluster) => {
+        _ if report.findings.iter().any(is_total) => {
             format!("No pair of the {total} works")
         }
         (0, 0) if only_inventory && report.differences.is_empty() => {
@@ -72,7 +73,25 @@ pub fn notes(report: &Report) -> Vec<String> {
                 .into(),
         );
     }
-    notes.extend(report.norms.iter().map(describe_norm));
+    let figures = || report.pairs.iter().filter_map(|pair| pair.figures);
+    let is_short = figures().any(|figures| figures.round_trips < FEWEST_ROUND_TRIPS.into());
+    notes.extend(
+        report
+            .norms
+            .iter()
+            .map(|norm| describe_norm(norm, is_short)),
+    );
+    let uncounted = figures().filter(|figures| figures.retransmits.is_none());
+    match uncounted.count() {
+        _ if is_short => notes.push(format!(
+            "Loss and tails were not judged: that takes --iters {FEWEST_ROUND_TRIPS} or more."
+        )),
+        0 => {}
+        pairs => notes.push(format!(
+            "No retransmit counters were read for {}; loss shows there only as a slow tail.",
+            count(pairs, "pair")
+        )),
+    }
 
     let is_in_user_space = |node: &&Node| node.mode == Some(Mode::User);
     let users = Vec::from_iter(report.nodes.iter().filter(is_in_user_space));
@@ -109,12 +128,16 @@ pub fn notes(report: &Report) -> Vec<String> {
     notes
 }
 
-fn describe_norm(norm: &Norm) -> String {
+fn describe_norm(norm: &Norm, without_tail: bool) -> String {
     let kind = match norm.user_ends {
         0 => "kernel to kernel",
         1 => "between kernel and user space",
         _ => "in user space",
     };
     let (typical, limit) = (time(norm.typical_us), time(norm.limit_us));
-    format!("Typical latency {kind} is {typical}; slow is above {limit}.")
+    let tail = match without_tail {
+        true => String::new(),
+        false => format!(", or a p99 above {}", time(norm.tail_limit_us)),
+    };
+    format!("Typical latency {kind} is {typical}; slow is above {limit}{tail}.")
 }

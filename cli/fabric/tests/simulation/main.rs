@@ -1,6 +1,7 @@
 //! Planning and analysis on simulated clusters. These tests send no traffic.
 
 mod model;
+mod sporadic;
 
 use std::collections::BTreeSet;
 

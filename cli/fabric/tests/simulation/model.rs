@@ -3,12 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use rdmalat_fabric::analysis::{Scope, Symptom, Tolerance};
+use rdmalat_fabric::counters::{Rises, retransmits};
 use rdmalat_fabric::plan::{Ends, NodeId};
 use rdmalat_fabric::results::{Attempt, Latency, Mode};
 use rdmalat_fabric::survey::{Cluster, Phase, Survey, survey};
 use rdmalat_measure::diagnose::Diagnosis;
 
 const NODES_PER_SWITCH: usize = 32;
+/// The default of `--iters`, and how many of those lie at or above the 99th percentile.
+const ROUND_TRIPS: u32 = 300;
+const TAIL: u32 = 4;
+/// What a packet that is held up or lost adds to half a round trip.
+const WAIT_US: f64 = 50_000.0;
 
 /// A finding as the tests compare it.
 pub type Verdict = (Scope, Symptom, Vec<NodeId>);
@@ -20,6 +26,10 @@ pub enum Effect {
     /// Drops everything, but only in these rounds.
     DropIn(usize, usize),
     Delay(f64),
+    /// Holds up this share of the round trips.
+    Hold(f64),
+    /// Loses this share of the packets that the node sends; of a link, that its lower end sends.
+    Lose(f64),
 }
 
 pub struct Model {
@@ -38,6 +48,16 @@ pub struct Model {
     pub spikes: f64,
     /// The chance that a test fails for no lasting reason.
     pub hiccups: f64,
+    /// The chance that the hosts stall often enough in a test to make its tail: at first, and
+    /// once the retests begin.
+    pub stalls: [f64; 2],
+    /// Round trips in each test that a stall makes late, though too few to make its tail.
+    pub single_stalls: u32,
+    /// Up to this many times in a test, each end resends a packet that had arrived.
+    pub needless_retransmits: u64,
+    /// Nodes on whose port another job retransmits.
+    pub shared_ports: BTreeSet<NodeId>,
+    pub has_counters: bool,
     random: fastrand::Rng,
 }
 
@@ -54,7 +74,23 @@ impl Model {
             ladders: Vec::new(),
             spikes: 0.01,
             hiccups: 0.0,
+            stalls: [0.0; 2],
+            single_stalls: 0,
+            needless_retransmits: 0,
+            shared_ports: BTreeSet::new(),
+            has_counters: true,
             random: fastrand::Rng::with_seed(seed),
+        }
+    }
+
+    /// As soft-RoCE on busy hosts.
+    pub fn noisy(nodes: usize, seed: u64) -> Self {
+        Self {
+            spikes: 0.03,
+            stalls: [0.03; 2],
+            single_stalls: 2,
+            needless_retransmits: 8,
+            ..Self::healthy(nodes, seed)
         }
     }
 
@@ -98,10 +134,19 @@ impl Model {
                 .filter(|&&n| self.modes[n] == Some(Mode::User))
                 .count() as f64;
         let link = self.bad_links.get(&[a.min(b), a.max(b)]);
-        for effect in [self.bad_nodes.get(&a), self.bad_nodes.get(&b), link]
-            .into_iter()
-            .flatten()
-        {
+        let effects = [
+            (self.bad_nodes.get(&a), 0),
+            (self.bad_nodes.get(&b), 1),
+            (link, usize::from(b < a)),
+        ];
+        let (mut late, mut lost) = (0, [0; 2]);
+        for (effect, sender) in effects {
+            let Some(effect) = effect else { continue };
+            let mut hits = |share| {
+                (0..ROUND_TRIPS)
+                    .filter(|_| self.random.f64() < share)
+                    .count()
+            };
             match effect {
                 Effect::Drop => return Err(Box::default()),
                 Effect::DropIn(from, to) if (*from..*to).contains(&self.rounds) => {
@@ -109,6 +154,12 @@ impl Model {
                 }
                 Effect::DropIn(..) => {}
                 Effect::Delay(us) => p50_us += us,
+                Effect::Hold(share) => {
+                    late += hits(*share) as u32;
+                    // As on soft-RoCE, where some such tests count a retransmit and no duplicate.
+                    lost[sender] += u32::from(self.random.bool());
+                }
+                Effect::Lose(share) => lost[sender] += hits(*share) as u32,
             }
         }
         if self.random.f64() < self.hiccups {
@@ -121,9 +172,35 @@ impl Model {
         if phase == Phase::Retest {
             p50_us *= self.later_slowdown;
         }
+        late += lost[0] + lost[1];
+        let mut p99_us = 1.3 * p50_us + if late >= TAIL { WAIT_US } else { 0.0 };
+        let stalls = self.stalls[usize::from(phase == Phase::Retest)];
+        if stalls > 0.0 && self.random.f64() < stalls {
+            p99_us += WAIT_US * (0.8 + 0.4 * self.random.f64());
+            late += TAIL;
+        }
+        late += self.single_stalls;
         Ok(Latency {
             p50_us,
-            p99_us: 1.3 * p50_us,
+            p99_us,
+            round_trips: ROUND_TRIPS,
+            late,
+            retransmits: retransmits(self.rises([a, b], lost), late),
+        })
+    }
+
+    fn rises(&mut self, ends: Ends, lost: [u32; 2]) -> [Rises; 2] {
+        let needless = ends.map(|_| match self.needless_retransmits {
+            0 => 0,
+            most => self.random.u64(..=most),
+        });
+        [0, 1].map(|end| {
+            let foreign = 50 * u64::from(self.shared_ports.contains(&ends[end]));
+            let resent = u64::from(lost[end]) + needless[end] + foreign;
+            Rises {
+                resent: self.has_counters.then_some(resent),
+                duplicates: needless[1 - end],
+            }
         })
     }
 }
