@@ -66,6 +66,51 @@ fn a_change_over_the_limit_and_within_the_noise_is_inconclusive() {
     );
 }
 
+/// What a run that failed leaves in the log.
+fn cut_short(p50: f64) -> String {
+    let partial = latency_line("write", 2, p50)
+        .replace("result", "partial")
+        .replace('\n', " partial=1\n");
+    partial + "ib_rdma_lat: error stage=measure errno=ECONNRESET run=1 msg=\"hung up\"\n"
+}
+
+#[test]
+fn a_run_that_ended_early_neither_passes_for_a_whole_one_nor_skews_others() {
+    let judge = |a: &str, b: &str, status| {
+        two(a, b)
+            .rdmalat("compare a b --metric p50 --max-regression 10% --json")
+            .json(status)
+    };
+    let whole = repeats(&[10.0]);
+    let alone = judge(&whole, &cut_short(10.0), 1);
+    assert!(
+        alone["only_in_a"][0]
+            .as_str()
+            .unwrap()
+            .ends_with("to its end")
+    );
+    let beside = judge(&whole, &(cut_short(40.0) + &whole), 0);
+    assert_eq!(beside["pairs"][0]["changes"][0]["b"], 10.0);
+    judge(&cut_short(10.0), &cut_short(10.0), 0);
+    let report = two(cut_short(10.0), "").rdmalat("report a --json").json(1);
+    assert_eq!(report["runs"][0]["results"][0]["partial"], true);
+    assert_eq!(report["runs"][0]["errors"][0]["run"], 1);
+}
+
+#[test]
+fn a_slow_stream_keeps_its_digits_and_its_losses() {
+    let slow = bandwidth_line(1.0).replace("gbit_s=1.000", "gbit_s=0.0000271 lost=7");
+    let folder = two(&slow, slow.replace("271", "135"));
+    let table = folder.rdmalat("report a").output(0);
+    assert!(
+        table.contains(" 0.0000271 ") && table.contains(" lost\n"),
+        "{table}"
+    );
+    assert!(folder.rdmalat("report a --csv").output(0).ends_with(",7\n"));
+    let change = folder.rdmalat("compare a b --max-regression 10%").output(1);
+    assert!(change.contains("0.0000135"), "{change}");
+}
+
 #[test]
 fn the_repeats_that_are_asked_for_settle_it() {
     let scattered = [7.0, 10.0, 13.0];

@@ -208,6 +208,7 @@ const SILENCE: &[&str] = &[
     "the peer has no RDMA device on that address, or its RDMA stack is not loaded (`rdma link` there)",
     "a firewall or switch drops RoCE v2, which is UDP port 4791",
     "the ends use different RoCE versions, VLANs or partition keys",
+    "the peer has soft-RoCE, and its link was down (`rdma resource show qp` there has GSI in ERR)",
 ];
 const NO_DATAGRAMS: &[&str] = &[
     "the path loses packets, which a connection resends and datagrams do not (see the port counters)",

@@ -105,6 +105,18 @@ fn size_limits_are_put_in_words() {
 }
 
 #[test]
+fn this_ends_own_device_is_no_verdict_on_the_path() {
+    for own in [
+        (Stage::Device, Errno::ENODEV),
+        (Stage::Resolve, Errno::ENETDOWN),
+        (Stage::Connect, Errno::ENETDOWN),
+    ] {
+        let climbed = climb(|traffic, sizes| Some(run(traffic, sizes, |_, _| Some(own))));
+        assert_eq!(climbed.unwrap_err().errno, own.1);
+    }
+}
+
+#[test]
 fn a_local_failure_is_no_verdict_on_the_path() {
     let unloadable = |_, _| Some((Stage::Load, Errno::ENOENT));
     let error = climb(|traffic, sizes| Some(run(traffic, sizes, unloadable))).unwrap_err();
