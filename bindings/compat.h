@@ -57,6 +57,7 @@
 #define tcp_sock_set_keepintvl(sk, seconds) set_socket_option(sk, SOL_TCP, TCP_KEEPINTVL, seconds)
 #endif
 
+/* RHEL 8 has both fields, and uses the first. */
 #if defined(PROBED_NET_COUNT)
 #define net_references(net) refcount_read(&(net)->count)
 #elif defined(PROBED_NS_COUNT)

@@ -33,7 +33,7 @@ PARAMETER(timeout, "Seconds without progress before a run fails: a whole number 
 PARAMETER(protocol, "What the other end speaks: one of native perftest perftest_cm (native)")
 PARAMETER(allow, "The addresses or prefixes to serve, with commas between them: any, or up to 16 addresses or prefixes such as 192.0.2.0/24,2001:db8::/32 (any)")
 PARAMETER(max_clients, "Clients that a server takes at once: a whole number from 1 to 4096 (64)")
-PARAMETER(max_memory, "Memory for all clients together, with their queues: bytes, such as 512M or 4G (an eighth of the host's, at most 2G)")
+PARAMETER(max_memory, "Memory for all clients together, with their queues: bytes, such as 512M or 4G (an eighth of the host's; at most 2G)")
 PARAMETER(max_duration, "Seconds that one client may stay: a whole number from 1 to 2592000 (86400)")
 PARAMETER(stack_check, "Refuse an ib_core other than the one built for: 0 or 1 (1)")
 PARAMETER(background, "Let a client's or a loopback's insmod return at once: 0 or 1 (0)")

@@ -210,8 +210,9 @@ impl Driver {
     /// The layout of `len` bytes with the smallest pieces that fit the page list, if any do.
     pub fn layout(&self, len: u32, limits: &PageLimits) -> Option<Layout> {
         let sizes = match self.pages {
-            Pages::Advertised => limits.sizes,
-            Pages::Host | Pages::ByPiece => limits.host_page.into(),
+            // i40iw advertises none.
+            Pages::Advertised if limits.sizes != 0 => limits.sizes,
+            _ => limits.host_page.into(),
         };
         let largest = len.checked_next_power_of_two()?.max(limits.host_page);
         let chunks = core::iter::successors(Some(limits.host_page), |chunk| chunk.checked_mul(2));

@@ -225,6 +225,15 @@ pub enum Message {
     Abort(Refusal),
 }
 
+/// Which exchange of control messages a datagram belongs to.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Turn {
+    /// It rises with each request.
+    pub number: u16,
+    /// How long after the request's first copy this one was sent, or the one that this answers.
+    pub delay_us: u32,
+}
+
 /// What a server saw of one size.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Tally {
@@ -266,17 +275,24 @@ impl Message {
         ])
     }
 
-    /// As a datagram, which has its `turn` in the upper half of the kind.
-    pub fn encode_in_turn(self, turn: u32) -> [u8; MESSAGE_LEN] {
-        let [_, _, _, _, rest @ ..] = self.encode();
-        join(&[&turn.to_be_bytes(), &rest])
+    /// As a datagram, which has its `turn` in the upper bytes of the kind.
+    pub fn encode_in_turn(self, turn: Turn) -> [u8; MESSAGE_LEN] {
+        let [_, _, _, _, _, _, rest @ ..] = self.encode();
+        join(&[
+            &turn.number.to_be_bytes(),
+            &turn.delay_us.to_be_bytes(),
+            &rest,
+        ])
     }
 
     /// Reads that.
-    pub fn decode_in_turn(bytes: [u8; MESSAGE_LEN]) -> Option<(u32, Self)> {
-        let [a, b, c, d, rest @ ..] = bytes;
-        let message = Self::decode(&join(&[&[0; 4], &rest]))?;
-        Some((u32::from_be_bytes([a, b, c, d]), message))
+    pub fn decode_in_turn(bytes: [u8; MESSAGE_LEN]) -> Option<(Turn, Self)> {
+        let mut reader = Reader(&bytes);
+        let turn = Turn {
+            number: u16::from_be_bytes(reader.take()?),
+            delay_us: u32::from_be_bytes(reader.take()?),
+        };
+        Some((turn, Self::decode(&join(&[&[0; 6], reader.0]))?))
     }
 
     /// Reads a message; `None` if it is none of ours.

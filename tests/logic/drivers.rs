@@ -20,10 +20,11 @@ const IRDMA: u64 = 4 << 10 | 2 << 20 | 1 << 30;
 
 /// Each driver's `page_size_cap` and `max_fast_reg_page_list_len`, and the page sizes that its
 /// registration really honours; 0 for only the host's. mlx4's and mlx5's are usual values of firmware.
-const DEVICES: [(&str, u64, u32, u64); 10] = [
+const DEVICES: [(&str, u64, u32, u64); 11] = [
     ("mlx5", ALL_FROM_4K, 65536, ALL_FROM_4K),
     ("mlx4", !0x1ff, 511, !0x1ff),
     ("irdma", IRDMA, 262_144, IRDMA),
+    ("i40e", 0, 262_144, 0),
     ("bnxt_re", 0x7fff_f000, 512, 0x7fff_f000),
     ("cxgb4", 0xfff_f000, 128, 0xfff_f000),
     ("hns", 0xfff_f000, 512, 0xfff_f000),

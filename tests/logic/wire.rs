@@ -4,7 +4,7 @@ use ib_rdma_lat::logic::{
     fault::{Corruption, Refusal},
     link::{private_data, Remote, RemoteAccess},
     plan::{Plan, Side},
-    wire::{Message, Tally},
+    wire::{Message, Tally, Turn},
 };
 use proptest::prelude::*;
 
@@ -107,6 +107,7 @@ proptest! {
     #[test]
     fn messages_read_back(wide: u64, other: u64, word: u32, byte: u8, flag: bool) {
         let remote = Remote { address: wide, key: word };
+        let turn = Turn { number: other as u16, delay_us: word };
         for message in [
             Message::Hello(remote),
             Message::Welcome { remote, notify: flag, unordered: byte % 2 == 0 },
@@ -122,7 +123,7 @@ proptest! {
             Message::Abort(Refusal::OtherPath),
         ] {
             prop_assert_eq!(Message::decode(&message.encode()), Some(message));
-            prop_assert_eq!(Message::decode_in_turn(message.encode_in_turn(word)), Some((word, message)));
+            prop_assert_eq!(Message::decode_in_turn(message.encode_in_turn(turn)), Some((turn, message)));
         }
     }
 }

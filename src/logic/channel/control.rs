@@ -70,7 +70,7 @@ impl<L: Link> Channel<L> {
     pub fn post_message(&mut self, message: Message) -> Result<(), Fault> {
         self.replenish()?;
         let bytes = match &mut self.datagrams {
-            Some(datagrams) => datagrams.begin_message(message),
+            Some(datagrams) => datagrams.begin_message(message, self.link.now()),
             None => message.encode(),
         };
         self.link.store(BufferKind::Control, 0, &bytes)?;

@@ -12,8 +12,8 @@ use crate::logic::{
     fault::Fault,
     link::{BufferKind, Link, Received, WorkRequest},
     plan::{Plan, Side},
-    units::MILLISECOND,
-    wire::{Message, MESSAGE_LEN},
+    units::{MICROSECOND, MILLISECOND},
+    wire::{Message, Turn, MESSAGE_LEN},
 };
 
 /// Set in the stamp of a probe. Data is stamped with even numbers.
@@ -38,7 +38,9 @@ pub(super) struct Datagrams {
     in_buffer: Option<u32>,
     owes_confirmation: bool,
     owes_repeat: bool,
-    turn: u32,
+    turn: Turn,
+    /// When a client sent the first copy of its request.
+    asked: u64,
     /// Our message of this turn, for as long as the peer may lack it.
     own: Option<Message>,
     /// The peer's. It is copied at once, since any datagram may overwrite the buffer.
@@ -82,19 +84,25 @@ impl Datagrams {
     }
 
     /// The bytes of `message` as this end's of the turn. A client's begins the next.
-    pub(super) fn begin_message(&mut self, message: Message) -> [u8; MESSAGE_LEN] {
-        self.turn = self.turn.wrapping_add(self.is_client.into());
+    pub(super) fn begin_message(&mut self, message: Message, now: u64) -> [u8; MESSAGE_LEN] {
+        if self.is_client {
+            (self.turn.number, self.turn.delay_us) = (self.turn.number.wrapping_add(1), 0);
+            self.asked = now;
+        }
         self.own = Some(message);
         message.encode_in_turn(self.turn)
     }
 
     /// Returns whether the message is news.
-    fn take_message(&mut self, turn: u32, message: Message) -> bool {
+    fn take_message(&mut self, turn: Turn, message: Message) -> bool {
         let is_news = if self.is_client {
-            (turn == self.turn && self.own.is_some()) || matches!(message, Message::Abort(_))
+            (turn.number == self.turn.number && self.own.is_some())
+                || matches!(message, Message::Abort(_))
         } else {
-            self.owes_repeat |= turn == self.turn;
-            turn == self.turn.wrapping_add(1)
+            if turn.number == self.turn.number && self.own.is_some() {
+                (self.turn, self.owes_repeat) = (turn, true);
+            }
+            turn.number == self.turn.number.wrapping_add(1)
         };
         if is_news {
             (self.turn, self.own, self.inbox) = (turn, None, Some(message));
@@ -103,9 +111,12 @@ impl Datagrams {
     }
 
     fn take_data(&mut self, stamp: u32) {
-        (self.seen, self.in_buffer) = (later(stamp, self.seen), Some(stamp));
-        // The client has had it, and a repeat would now overwrite a payload.
-        self.own.take_if(|own| matches!(own, Message::Ready(_)));
+        if later(stamp, self.seen) != self.seen {
+            self.seen = stamp;
+            // The client has had it, and a repeat would now overwrite a payload.
+            self.own.take_if(|own| matches!(own, Message::Ready(_)));
+        }
+        self.in_buffer = Some(stamp);
     }
 
     fn take_signal(&mut self, stamp: u32) {
@@ -129,7 +140,7 @@ impl<L: Link> Channel<L> {
         let Some(state) = &mut self.datagrams else {
             return Ok(false);
         };
-        let (owed, data) = (self.owed, self.data);
+        let (owed, data, seen) = (self.owed, self.data, state.seen);
         while let Some(Received { len, stamp }) = self.link.take_received() {
             self.owed = self.owed.wrapping_add(1);
             match len {
@@ -149,7 +160,10 @@ impl<L: Link> Channel<L> {
             }
         }
         let is_news = self.owed != owed;
-        // Fresh data is echoed first, or the confirmation would overtake that.
+        if self.data == data && state.seen != seen {
+            // The peer is not silent, and it is for the sender to give up on data that never arrives.
+            self.patience.begin_wait();
+        }
         if self.data == data && (is_news || state.owes_confirmation || state.owes_repeat) {
             self.answer_peer()?;
         }
@@ -164,7 +178,8 @@ impl<L: Link> Channel<L> {
             return Ok(());
         };
         let owes_repeat = core::mem::take(&mut state.owes_repeat);
-        if state.owes_confirmation {
+        // Data is echoed first, or the confirmation would overtake that.
+        if state.owes_confirmation && !(state.echoes && self.data != 0) {
             let confirmation = state.confirmation();
             self.post_if_room(confirmation)?;
         }
@@ -194,6 +209,8 @@ impl<L: Link> Channel<L> {
         }
         state.next_try = now.saturating_add((waited / 2).clamp(FIRST_PAUSE, LONGEST_PAUSE));
         if state.is_client && state.own.is_some() {
+            let delay = now.saturating_sub(state.asked) / MICROSECOND;
+            state.turn.delay_us = delay.try_into().unwrap_or(u32::MAX);
             self.repeat_message()
         } else if state.sent != state.confirmed {
             let probe = WorkRequest::SendStamped(0, state.sent | PROBE);
@@ -201,6 +218,15 @@ impl<L: Link> Channel<L> {
         } else {
             Ok(())
         }
+    }
+
+    /// How much later the last answer came than it would have without a loss, in nanoseconds.
+    pub fn delay_of_answer(&self) -> u64 {
+        let delay = self
+            .datagrams
+            .as_ref()
+            .map_or(0, |state| state.turn.delay_us);
+        u64::from(delay).saturating_mul(MICROSECOND)
     }
 
     /// Whether this end sends datagrams and waits for their echoes.

@@ -48,9 +48,16 @@ impl<P: Platform> Worker<'_, P> {
                 found => drop(found?),
             }
         }
-        // InfiniBand needs no address if it is connected by hand.
-        let has_lid = || platform.ports().any(|port| port.facts().lid.is_some());
-        if is_confined && self.subnets()?.next().is_none() && !(by_hand && has_lid()) {
+        // A queue pair that is connected by hand needs no rdma_cm, and on InfiniBand no address.
+        let has_gid = |port: P::Port| (0..=u8::MAX).any(|index| self.gid(&port, index).is_some());
+        let is_usable = || {
+            Ok::<_, Fault>(if by_hand {
+                platform.ports().any(has_gid)
+            } else {
+                self.subnets()?.next().is_some()
+            })
+        };
+        if is_confined && !is_usable()? {
             return Err(Fault::NoDeviceInNamespace);
         }
         Ok(())

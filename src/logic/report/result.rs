@@ -9,7 +9,7 @@ use crate::logic::{
     link::{Interrupts, Link, Setting},
     measure::{Amount, Samples},
     name::Name,
-    options::{Op, Role},
+    options::{Op, QpKind, Role},
     plan::Plan,
     record::Commas,
     units::{scale, Ratio, Thousandths, SECOND},
@@ -130,7 +130,10 @@ impl Outcome<'_> {
                 let bits = messages.saturating_mul(self.size.into()).saturating_mul(8);
                 let (gbit, rate) = (Ratio(bits, elapsed), scale(messages, SECOND, elapsed));
                 if self.partial {
-                    write!(f, " samples={messages}")?;
+                    // Only the server's last word tells what it received and sent.
+                    let is_one_sided = plan.streams() && (plan.bidir || plan.qp == QpKind::Ud);
+                    let counts = if is_one_sided { " counts=sent" } else { "" };
+                    write!(f, " samples={messages}{counts}")?;
                 }
                 write!(f, " depth={} gbit_s={gbit} msg_s={rate}", plan.depth)
             }

@@ -88,6 +88,17 @@ fn every_control_message_can_be_lost() {
 }
 
 #[test]
+fn the_repeat_of_a_streams_last_message_is_no_part_of_its_time() {
+    let hosts = lossy(|number, len| (len != 64 || !is_among(number, 40)).then_some(0));
+    let _serving = hosts[0].serve("");
+    for _ in 0..10 {
+        let run = hosts[1].measure("op=send qp=ud test=bw iters=20");
+        // A post takes 200 µs here.
+        assert!((4000.0..7000.0).contains(&run.succeeds().figure("elapsed_us")));
+    }
+}
+
+#[test]
 fn a_slow_answer_is_a_sample_and_no_loss() {
     let (_, [server, client]) = World::of();
     server.with(|host| host.delay = SECOND / 2);
@@ -121,7 +132,7 @@ fn an_echo_that_was_overtaken_ends_no_later_round() {
 #[test]
 fn a_size_of_which_nothing_passes_is_a_failure() {
     let hosts = lossy(|_, len| (len <= 500).then_some(0));
-    let _serving = hosts[0].serve("timeout=20");
+    let _serving = hosts[0].serve("timeout=2");
     for length in ["iters=5", "iters=1000000"] {
         let run = hosts[1].measure(&format!("op=send qp=ud size=501 timeout=2 {length}"));
         run.fails(

@@ -49,6 +49,10 @@ fn the_log_gets_them_under_another_kind_when_the_server_goes() {
         assert!(run.figure("samples") > done as f64 / 2.0 && run.figure("partial") == 1.0);
         assert_eq!(logged_kinds(&client), ["partial", "error"]);
         assert_eq!(run.lines("partial"), [""; 0]);
+        assert_eq!(
+            run.values("result", "counts") == ["sent"],
+            test.contains("qp=ud")
+        );
     }
 }
 

@@ -1,6 +1,6 @@
 //! What is wrong at this end is not blamed on the other.
 
-use ib_rdma_lat::logic::{errno::Errno, units::SECOND};
+use ib_rdma_lat::logic::{engine::platform::Capabilities, errno::Errno, units::SECOND};
 
 use super::ENDLESS;
 use crate::sim::{Host, World};
@@ -136,6 +136,17 @@ fn a_namespace_without_a_device_says_so() {
             "this network namespace has no usable RDMA device",
         );
     }
+}
+
+#[test]
+fn a_namespace_needs_no_rdma_cm_to_connect_by_hand() {
+    let (_, [server, client]) = World::of();
+    client.with(|host| {
+        (host.namespace, host.has_rdma_cm, host.capabilities) =
+            (Some(false), false, Capabilities::USER)
+    });
+    let _serving = server.serve("protocol=perftest iters=5");
+    client.measure("protocol=perftest").succeeds();
 }
 
 #[test]

@@ -145,7 +145,13 @@ fn pass<L: Link>(
     meter.channel.post_message(Message::End)?;
     stream.await_message(meter.channel)?;
     if stream.lasts_until_answered {
-        elapsed = meter.since(began);
+        // With both ways at once, the server may have been busy for that long anyway.
+        let repeats = if meter.conditions.plan.bidir {
+            0
+        } else {
+            meter.channel.delay_of_answer()
+        };
+        elapsed = elapsed.max(meter.since(began).saturating_sub(repeats));
     }
     let tally = ended(meter)?;
     meter.channel.flush()?;
