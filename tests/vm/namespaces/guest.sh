@@ -20,7 +20,8 @@ make_pods() {
 		link add va netns a type veth peer name vb netns b
 	END
 	for pod in a b; do
-		printf '%s\n' "address add 192.0.2.$((++number))/24 dev v$pod" "link set v$pod up" "link set lo up" | ip -n $pod -batch -
+		number=$((number + 1))
+		printf '%s\n' "address add 192.0.2.$number/24 dev v$pod" "link set v$pod up" "link set lo up" | ip -n $pod -batch -
 		in_pod $pod rdma link add rxe$pod type rxe netdev v$pod
 	done
 	for pod in a b; do eventually 120 has_gid $pod rxe$pod; done
