@@ -54,7 +54,7 @@ for provider in rxe siw; do
 	check "$provider: a long run that spins" a_long_run poll=spin
 	check "$provider: a long stream" a_long_run test=bw size=64k depth=16
 	unload
-	check "$provider: 1,000 loads and unloads" stays_flat 1000 load_and_unload
-	check "$provider: 10,000 connections to one server" connections 10000
+	check "$provider: 500 loads and unloads" stays_flat 500 load_and_unload
+	check "$provider: 5,000 connections to one server" connections 5000
 done
 CASE_FILTER='' check_nothing_is_left

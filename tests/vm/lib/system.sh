@@ -37,7 +37,7 @@ rxe_counter() {
 }
 
 has_kmemleak() {
-	[[ -e /sys/kernel/debug/kmemleak ]]
+	[[ -e /sys/kernel/debug/kmemleak && $(</proc/cmdline) != *kmemleak=off* ]]
 }
 
 # assert_no_leak: kmemleak finds nothing.
