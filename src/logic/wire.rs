@@ -255,7 +255,7 @@ impl Message {
                 notify,
                 unordered,
             } => {
-                let flags = u64::from(notify) | u64::from(unordered) << 1;
+                let flags = u64::from(notify) | (u64::from(unordered) << 1);
                 (2, [remote.address, remote.key.into(), flags])
             }
             Self::Begin {

@@ -32,8 +32,8 @@ impl Namespaces {
     /// That of the calling task.
     pub(crate) fn current(&self) -> Result<Namespace> {
         // SAFETY: This only looks at the calling task, which keeps its namespace during this function.
-        let raw =
-            NonNull::new(unsafe { sys::shim_current_net() }).ok_or(Error::invalid("get_net"))?;
+        let raw = unsafe { sys::shim_current_net() };
+        let raw = NonNull::new(raw).ok_or(Error::invalid("get_net"))?;
         let address = raw.as_ptr() as usize;
         self.0.with(|tallies| {
             tallies.retain(|(_, tally)| tally.load(SeqCst) as u32 != 0);

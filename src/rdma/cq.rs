@@ -98,7 +98,7 @@ impl Tallies {
             Kind::Receive => {
                 if let Some(slot) = self.arrival(self.receives.load(Ordering::Relaxed)) {
                     slot.store(
-                        u64::from(arrival.immediate) << 32 | u64::from(arrival.len),
+                        (u64::from(arrival.immediate) << 32) | u64::from(arrival.len),
                         Ordering::Relaxed,
                     );
                 }

@@ -143,9 +143,8 @@ impl Lease {
         let count = unsafe { sys::shim_ib_num_comp_vectors(self.raw()) }.unsigned_abs();
         let (cpu, node) = (cpu::current(), self.node());
         // SAFETY: Any index will do, and the node is the device's or -1.
-        let is_here =
-            |&vector: &u32| unsafe { sys::shim_cpumask_local_spread(vector, node) } == cpu;
-        let spread = (0..count.min(cpu::online_count())).find(is_here);
+        let cpu_of = |vector| unsafe { sys::shim_cpumask_local_spread(vector, node) };
+        let spread = (0..count.min(cpu::online_count())).find(|&it| cpu_of(it) == cpu);
         spread.or(cpu.checked_rem(count)).unwrap_or(0)
     }
 
@@ -163,7 +162,8 @@ impl Lease {
 
     /// The most entries of a work queue.
     pub(crate) fn queue_len(&self) -> u32 {
-        u32::try_from(self.attrs().max_qp_wr).unwrap_or(0)
+        // Older stacks have it signed.
+        u32::try_from(i64::from(self.attrs().max_qp_wr)).unwrap_or(0)
     }
 
     pub(crate) fn has_atomics(&self) -> bool {

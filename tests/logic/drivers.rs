@@ -16,7 +16,7 @@ use crate::{parse, roce_port, seeded, sim::World};
 const K: u32 = 1 << 10;
 const M: u32 = 1 << 20;
 const ALL_FROM_4K: u64 = !0xfff;
-const IRDMA: u64 = 4 << 10 | 2 << 20 | 1 << 30;
+const IRDMA: u64 = (4 << 10) | (2 << 20) | (1 << 30);
 
 /// Each driver's `page_size_cap` and `max_fast_reg_page_list_len`, and the page sizes that its
 /// registration really honours; 0 for only the host's. mlx4's and mlx5's are usual values of firmware.

@@ -5,7 +5,6 @@ mod host;
 mod lint;
 mod tally;
 
-use std::cmp::Reverse;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
@@ -125,8 +124,8 @@ fn run_scenarios(lab: &Lab, scenarios: &[&Scenario], options: &Options, tally: &
         kernels.map(move |kernel| (scenario, kernel))
     };
     let mut runs = Vec::from_iter(scenarios.iter().copied().flat_map(on_each_kernel));
-    // A long scenario that starts last would run alone.
-    runs.sort_by_key(|(scenario, _)| Reverse(scenario.deadline()));
+    // So that most failures show early.
+    runs.sort_by_key(|(scenario, _)| scenario.deadline());
     let next = AtomicUsize::new(0);
     let work = || {
         while let Some(&(scenario, kernel)) = runs.get(next.fetch_add(1, Ordering::Relaxed)) {

@@ -83,7 +83,11 @@ impl Change {
             Some(_) if (b > a) == metric.is_latency() => Verdict::Worse,
             Some(_) => Verdict::Better,
         };
-        let round = |value: f64| (value * 1e6).round() / 1e6;
+        // Six decimals, or six digits of a slow stream's rate.
+        let round = |value: f64| {
+            let scale = 10f64.powf((5.0 - value.log10().floor()).clamp(6.0, 20.0));
+            (value * scale).round() / scale
+        };
         let mut results = in_a.results().iter().chain(in_b.results());
         Some(Self {
             size,

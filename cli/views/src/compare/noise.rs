@@ -8,7 +8,7 @@
 pub const MIN_RUNS: usize = 3;
 
 /// Stands in for a figure that was rounded to zero, which has no logarithm.
-const TINY: f64 = 1e-6;
+const TINY: f64 = 1e-9;
 
 /// The mean and the variance of some values' logarithms.
 #[derive(Clone, Copy, Debug)]
