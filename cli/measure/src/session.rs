@@ -8,7 +8,7 @@ use ib_rdma_lat::logic::errno::Errno;
 use ib_rdma_lat::logic::options::Options;
 use ib_rdma_lat::logic::record::Record;
 use rdmalat_model::read::Assembler;
-use rdmalat_model::{Event, Failure, Fields, Measurement, Stage, Tester};
+use rdmalat_model::{Event, Failure, Measurement, Stage, Tester};
 
 use crate::engine::{Engine, Next, Running};
 
@@ -92,7 +92,7 @@ impl Session {
                     if self.stopped.is_some() && failure.errno == Errno::EINTR => {}
                 // Without their runs' numbers, repeats that fail alike are equal.
                 Event::Error(failure) => measured.errors.push(Failure {
-                    details: Fields::new(),
+                    details: Box::default(),
                     ..failure
                 }),
                 _ => {}

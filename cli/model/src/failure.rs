@@ -20,7 +20,7 @@ pub struct Failure {
     pub msg: String,
     /// The other keys of its line: `run`, and at a server `peer` and `suppressed`.
     #[serde(flatten)]
-    pub details: Fields,
+    pub details: Box<Fields>,
 }
 
 impl Failure {
@@ -31,7 +31,7 @@ impl Failure {
             stage,
             errno,
             msg,
-            details: Fields::new(),
+            details: Box::default(),
         }
     }
 

@@ -19,6 +19,8 @@ pub struct Assembler {
 impl Assembler {
     /// Takes the next line.
     pub fn take(&mut self, record: &Record) -> Result<Event> {
+        /// The keys of an error that have a field.
+        const OWN: [&str; 3] = ["stage", "errno", "msg"];
         let key = (record.number("run"), record.number("size"));
         let text = |key| record.get(key).unwrap_or_default();
         let fields = || Fields::from_iter(record.fields().map(detail));
@@ -39,11 +41,12 @@ impl Assembler {
                 stage: text("stage").to_owned().into(),
                 errno: text("errno").to_owned().into(),
                 msg: text("msg").to_owned(),
-                details: record
-                    .fields()
-                    .filter(|field| !matches!(field.0, "stage" | "errno" | "msg"))
-                    .map(detail)
-                    .collect(),
+                details: Box::new(
+                    fields()
+                        .into_iter()
+                        .filter(|field| !OWN.contains(&&*field.0))
+                        .collect(),
+                ),
             }),
             "progress" => Event::Progress(progress(record)),
             "listening" => Event::Listening(fields()),

@@ -170,13 +170,11 @@ impl DeviceList {
     pub(crate) fn names(&self) -> Vec<Name> {
         // SAFETY: The list holds `len` devices.
         let devices = unsafe { std::slice::from_raw_parts(self.raw.raw(), self.len) };
-        // SAFETY: The list keeps each device, whose name is a string.
-        let name =
-            |&device: &*mut sys::ibv_device| unsafe { CStr::from_ptr((*device).name.as_ptr()) };
-        devices
-            .iter()
-            .map(|device| Name::new(name(device).to_bytes()))
-            .collect()
+        let name = |&device: &*mut sys::ibv_device| {
+            // SAFETY: The list keeps each device, whose name is a string.
+            Name::new(unsafe { CStr::from_ptr((*device).name.as_ptr()) }.to_bytes())
+        };
+        devices.iter().map(name).collect()
     }
 
     /// Opens `port` of the device of this name, or of the first. [`Fault::OtherDevice`] if there is none.

@@ -75,9 +75,10 @@ impl<'id> Qp<'id> {
             (pd, Cq::new(library, context, spec, wakes)?)
         };
         let order = u32::from(spec.relaxed_order) * sys::IBV_ACCESS_RELAXED_ORDERING;
-        // SAFETY: The domain is dropped after the buffers, here as in `Self`.
-        let buffer =
-            |len, access| unsafe { Buffer::new(library, device, pd.raw(), len, access | order) };
+        let buffer = |len, access| {
+            // SAFETY: The domain is dropped after the buffers, here as in `Self`.
+            unsafe { Buffer::new(library, device, pd.raw(), len, access | order) }
+        };
         let outbound = Buffers {
             control: buffer(CONTROL_CAPACITY, 0)?,
             data: buffer(spec.outbound, readable)?,
