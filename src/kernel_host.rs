@@ -17,6 +17,7 @@ mod listener;
 mod module;
 mod platform;
 mod qp;
+mod reach;
 mod socket;
 mod stack;
 

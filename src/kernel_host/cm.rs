@@ -41,14 +41,13 @@ impl LeasedPort {
     }
 }
 
-/// Describes the device and port that an id is `bound` to.
-pub(super) fn carrier(bound: Option<(Lease, u32)>) -> Result<Carrier, Fault> {
-    let (device, port) = bound.ok_or(Fault::NotCarried)?;
-    Ok(Carrier {
+/// Describes the device and port that an id is bound to.
+pub(super) fn carrier((device, port): (Lease, u32)) -> Carrier {
+    Carrier {
         device: Name::new(&device.name()),
         port,
         driver: device.driver(),
-    })
+    }
 }
 
 impl platform::Port for LeasedPort {

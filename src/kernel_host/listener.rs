@@ -6,20 +6,23 @@ use core::net::{IpAddr, SocketAddr};
 
 use super::{
     cm::{carrier, LeasedPort},
-    platform::Kernel,
+    reach::Reach,
 };
 use crate::{
     logic::{
-        engine::platform::{Carrier, ConnectRequest, Listener, Platform},
+        engine::platform::{Carrier, ConnectRequest, Listener},
         fault::Fault,
         name::Name,
     },
+    os::sync::Wakeup,
     rdma::{self, CmId},
 };
 
 pub(super) struct KernelListener<'a> {
     pub(super) ids: rdma::Listener<'a, (IpAddr, Carrier)>,
-    pub(super) kernel: &'a Kernel,
+    pub(super) reach: &'a Reach,
+    /// The listener's news raises it.
+    pub(super) wakeup: &'a Wakeup,
 }
 
 impl Listener<CmId, LeasedPort> for KernelListener<'_> {
@@ -29,9 +32,9 @@ impl Listener<CmId, LeasedPort> for KernelListener<'_> {
         device: Option<Name>,
         vet: impl Fn(Carrier) -> Result<(), Fault>,
     ) -> Result<(), Fault> {
-        let like = self.kernel.device_if_named(device)?;
+        let like = self.reach.device_if_named(device)?;
         self.ids.listen(address, like.as_ref(), |bound| {
-            let carrier = carrier(bound.filter(|bound| self.kernel.can_use(&bound.0)))?;
+            let carrier = carrier(self.reach.port(bound)?);
             vet(carrier).map(|()| (address.ip(), carrier))
         })
     }
@@ -50,7 +53,7 @@ impl Listener<CmId, LeasedPort> for KernelListener<'_> {
     }
 
     fn await_news(&mut self, nanoseconds: u64) {
-        self.kernel.sleep(nanoseconds);
+        self.wakeup.wait(nanoseconds);
     }
 
     fn take_requests(&mut self, mut each: impl FnMut(ConnectRequest<CmId>)) -> Result<(), Fault> {

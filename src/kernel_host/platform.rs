@@ -15,6 +15,7 @@ use super::{
     listener::KernelListener,
     module::Module,
     qp::KernelQp,
+    reach::Reach,
 };
 use crate::{
     logic::{
@@ -34,8 +35,7 @@ use crate::{
     os::{
         cpu, log,
         memory::{filled, shared, total_and_available, Arc, Vec},
-        namespace::Namespace,
-        sync::{Event, Mutex, Wakeup},
+        sync::{Event, Wakeup},
         tcp::Socket,
         thread::{self, Thread},
         time,
@@ -52,9 +52,7 @@ pub(super) struct Kernel {
     /// Zero unless the run has failed.
     errno: AtomicI32,
     watcher: Option<Arc<Feed>>,
-    /// That of whoever started the run. It is let go at the run's end, which may be long before this is dropped.
-    namespace: Mutex<Option<Namespace>>,
-    has_own_namespace: bool,
+    reach: Reach,
 }
 
 impl Kernel {
@@ -64,10 +62,8 @@ impl Kernel {
         options: Options,
         watcher: Option<Arc<Feed>>,
     ) -> Result<RunThread<Self>, Fault> {
-        let namespace = module.namespaces.current()?;
         let platform = Self {
-            has_own_namespace: !namespace.is_initial(),
-            namespace: Mutex::new(Some(namespace))?,
+            reach: Reach::current(module)?,
             module: module.clone(),
             wakeup: Wakeup::new()?,
             settled: Event::new()?,
@@ -75,41 +71,6 @@ impl Kernel {
             watcher,
         };
         RunThread::start(platform, module.next_run(), options)
-    }
-
-    fn namespace(&self) -> Result<Namespace, Fault> {
-        self.namespace
-            .with(|namespace| namespace.clone())
-            .ok_or(Fault::Stopped)
-    }
-
-    /// siw opens its sockets in the namespace of the thread that asks, which for ours is the initial one.
-    pub(super) fn can_use(&self, device: &Lease) -> bool {
-        !(self.has_own_namespace && device.driver().is_siw())
-            && self.namespace().is_ok_and(|own| device.is_in(&own))
-    }
-
-    fn devices(&self) -> impl Iterator<Item = Lease> + '_ {
-        self.module
-            .client
-            .devices()
-            .filter(|device| self.can_use(device))
-    }
-
-    /// The device of this name, or the first.
-    fn device(&self, name: Option<Name>) -> Option<Lease> {
-        self.devices()
-            .find(|device| name.is_none_or(|name| Name::new(&device.name()) == name))
-    }
-
-    pub(super) fn device_if_named(&self, name: Option<Name>) -> Result<Option<Lease>, Fault> {
-        name.map(|_| self.device(name).ok_or(Fault::OtherDevice))
-            .transpose()
-    }
-
-    fn bound(&self, id: &CmId) -> Option<(Lease, u32)> {
-        id.device(&self.module.client)
-            .filter(|bound| self.can_use(&bound.0))
     }
 
     /// Waits until the run listens or is over, or a signal comes.
@@ -165,7 +126,7 @@ impl Platform for Kernel {
     }
 
     fn on_end(&self, outcome: Result<(), Errno>) {
-        drop(self.namespace.with(Option::take));
+        self.reach.let_go();
         self.errno
             .store(outcome.err().map_or(0, |errno| errno.0), Ordering::Release);
         if let Some(watcher) = &self.watcher {
@@ -244,33 +205,32 @@ impl Platform for Kernel {
     }
 
     fn has_own_namespace(&self) -> bool {
-        self.has_own_namespace
+        self.reach.is_confined
     }
 
     fn check_namespace(&self) -> Result<(), Fault> {
-        let is_deleted =
-            |own: &mut Option<Namespace>| own.as_ref().is_none_or(Namespace::is_deleted);
-        if self.has_own_namespace && self.namespace.with(is_deleted) {
-            return Err(Fault::NamespaceDeleted);
-        }
-        Ok(())
+        (!self.reach.is_deleted())
+            .then_some(())
+            .ok_or(Fault::NamespaceDeleted)
     }
 
     fn is_local(&self, address: IpAddr) -> bool {
-        self.namespace().is_ok_and(|own| own.is_local(address))
+        self.reach
+            .namespace()
+            .is_ok_and(|own| own.is_local(address))
     }
 
     fn addresses(&self) -> Result<impl Iterator<Item = Prefix>, Fault> {
-        let all = self.namespace()?.addresses()?;
+        let all = self.reach.namespace()?.addresses()?;
         Ok(all.map(|(address, bits)| Prefix { address, bits }))
     }
 
     fn socket_for(&self, address: IpAddr) -> Result<Socket, Fault> {
-        Ok(Socket::like(address, &self.namespace()?)?)
+        Ok(Socket::like(address, &self.reach.namespace()?)?)
     }
 
     fn check_devices(&self) -> Result<(), Fault> {
-        self.device(None).map(drop).ok_or(Fault::NoDevice)
+        self.reach.device(None).map(drop).ok_or(Fault::NoDevice)
     }
 
     fn ports(&self) -> impl Iterator<Item = LeasedPort> {
@@ -279,11 +239,11 @@ impl Platform for Kernel {
                 .port_numbers()
                 .filter_map(move |number| LeasedPort::new(device.clone(), number).ok())
         };
-        self.devices().flat_map(ports)
+        self.reach.devices().flat_map(ports)
     }
 
     fn find_port(&self, device: Option<Name>, number: Option<u32>) -> Result<LeasedPort, Fault> {
-        let device = self.device(device).ok_or(Fault::OtherDevice)?;
+        let device = self.reach.device(device).ok_or(Fault::OtherDevice)?;
         let number = device
             .port_numbers()
             .find(|&port| number.is_none_or(|wanted| port == wanted));
@@ -292,27 +252,34 @@ impl Platform for Kernel {
 
     fn new_id(&self, device: Option<Name>) -> Result<CmId, Fault> {
         Ok(CmId::new(
-            &self.namespace()?,
-            self.device_if_named(device)?.as_ref(),
+            &self.reach.namespace()?,
+            self.reach.device_if_named(device)?.as_ref(),
         )?)
     }
 
     fn carrier_of(&self, id: &CmId) -> Result<Carrier, Fault> {
-        carrier(self.bound(id))
+        self.reach.port(id.device(&self.module.client)).map(carrier)
     }
 
     fn port_of(&self, id: &CmId) -> Result<LeasedPort, Fault> {
-        let (device, number) = self.bound(id).ok_or(Fault::NotCarried)?;
+        let (device, number) = self.reach.port(id.device(&self.module.client))?;
         LeasedPort::new(device, number)
     }
 
     fn new_listener(&self) -> Result<KernelListener<'_>, Fault> {
-        let ids = Listener::new(&self.module.client, self.namespace()?, &self.wakeup)?;
-        Ok(KernelListener { ids, kernel: self })
+        let ids = Listener::new(&self.module.client, self.reach.namespace()?, &self.wakeup)?;
+        Ok(KernelListener {
+            ids,
+            reach: &self.reach,
+            wakeup: &self.wakeup,
+        })
     }
 
     fn device_other_than_siw(&self) -> Option<Name> {
-        let other = self.devices().find(|device| !device.driver().is_siw())?;
+        let other = self
+            .reach
+            .devices()
+            .find(|device| !device.driver().is_siw())?;
         Some(Name::new(&other.name()))
     }
 

@@ -6,9 +6,11 @@ use crate::logic::{
     fault::Fault,
     link::{BufferKind, PortFacts, QpSpec, RemoteAccess, CONTROL_CAPACITY},
     options::{CqMode, Op, Options, QpKind, Test, ATOMIC_SIZE, MAX_DEPTH, MAX_SIZE},
-    wire::REVISION,
 };
 
+/// The protocol's revision rises with each addition that a peer of the same version may lack. 1 counts
+/// lost datagrams, and knows of writes that land out of order.
+pub const REVISION: u8 = 1;
 /// The shortest control message.
 pub const CONTROL_MIN: u8 = 64;
 /// A checked read moves its source by this much every other round, so stale data cannot pass.

@@ -43,6 +43,13 @@ impl Prefix {
     }
 }
 
+/// rdma_cm takes a loopback address for its wildcard, and no client can name a link-local one.
+pub fn can_be_served(address: IpAddr) -> bool {
+    let is_link_local =
+        matches!(address, IpAddr::V6(ip) if matches!(ip.segments(), [0xfe80..=0xfebf, ..]));
+    !address.is_loopback() && !is_link_local
+}
+
 impl fmt::Display for Prefix {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.address, self.bits)

@@ -9,14 +9,11 @@ use crate::logic::{
     fault::{Corruption, Refusal},
     link::{PrivateData, Remote},
     options::Choice,
-    plan::Plan,
+    plan::{Plan, REVISION},
 };
 
 /// The protocol's version. The magic and this byte lead all private data in every version.
 pub const VERSION: u8 = 1;
-/// Rises with each addition that a peer of the same version may lack. 1 counts lost datagrams, and
-/// knows of writes that land out of order.
-pub const REVISION: u8 = 1;
 /// The bytes of a control message that carry meaning; the rest are zero.
 pub const MESSAGE_LEN: usize = 32;
 

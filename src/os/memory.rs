@@ -77,6 +77,11 @@ impl<T> Slots<T> {
             .ok_or(NO_MEMORY)
     }
 
+    /// An element keeps its slot for as long as it is there.
+    pub(crate) fn slot(&self, index: usize) -> Option<&Option<T>> {
+        self.0.get(index)
+    }
+
     pub(crate) fn iter(&self) -> impl Iterator<Item = &T> {
         self.0.iter().flatten()
     }

@@ -83,13 +83,10 @@ impl Client {
             .with(|devices| devices.iter().find(|&device| wanted(device)).cloned())
     }
 
-    /// A lease on each device. One that comes or goes meanwhile may be missed.
+    /// A lease on each device. One that comes meanwhile may be missed.
     pub(crate) fn devices(&self) -> impl Iterator<Item = Lease> + '_ {
-        (0..).map_while(|index| {
-            self.0
-                .devices
-                .with(|devices| devices.iter().nth(index).cloned())
-        })
+        let slot = |index| self.0.devices.with(|devices| devices.slot(index).cloned());
+        (0..).map_while(slot).flatten()
     }
 }
 

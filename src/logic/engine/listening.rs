@@ -17,6 +17,7 @@ use crate::logic::{
     errno::Errno,
     fault::{During, Failure, Fault, Stage},
     link::Clock,
+    prefix::can_be_served,
     units::{MILLISECOND, SECOND},
 };
 
@@ -257,11 +258,4 @@ fn has_moved<P: Platform>(platform: &P, address: IpAddr, from: Carrier) -> bool 
             Fault::NotCarried | Fault::OtherDevice | Fault::Bind(Errno::EADDRNOTAVAIL)
         ),
     }
-}
-
-/// rdma_cm takes a loopback address for its wildcard, and no client can name a link-local one.
-pub(super) fn can_be_served(address: IpAddr) -> bool {
-    let is_link_local =
-        matches!(address, IpAddr::V6(ip) if matches!(ip.segments(), [0xfe80..=0xfebf, ..]));
-    !address.is_loopback() && !is_link_local
 }

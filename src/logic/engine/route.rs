@@ -5,7 +5,6 @@
 use core::net::{IpAddr, SocketAddr};
 
 use super::{
-    listening::can_be_served,
     platform::{ConnectionId, Gid, Port, Reply},
     Endpoint, Platform, Worker,
 };
@@ -13,6 +12,7 @@ use crate::logic::{
     errno::Errno,
     fault::Fault,
     link::{Clock, PortFacts},
+    prefix::can_be_served,
 };
 
 /// How long one attempt to resolve an address lasts. The core misses a neighbour's answer that comes

@@ -2,12 +2,12 @@
 
 //! A look at this host's own devices: before a run, and before a failure is blamed on the peer.
 
-use super::{listening::can_be_served, platform::Port, Platform, Worker};
+use super::{platform::Port, Platform, Worker};
 use crate::logic::{
     explain::{Sight, Sights},
     fault::{Failure, Fault, Stage},
     options::Protocol,
-    prefix::Prefix,
+    prefix::{can_be_served, Prefix},
 };
 
 /// `failure`, unless it blames the peer and `port`, this end's, explains it.
