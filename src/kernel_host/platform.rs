@@ -40,7 +40,7 @@ use crate::{
         thread::{self, Thread},
         time,
     },
-    rdma::{CmId, Lease, Listener, Service},
+    rdma::{CmId, Listener, Service},
 };
 
 pub(super) struct Kernel {
@@ -233,13 +233,14 @@ impl Platform for Kernel {
         self.reach.device(None).map(drop).ok_or(Fault::NoDevice)
     }
 
-    fn ports(&self) -> impl Iterator<Item = LeasedPort> {
-        let ports = |device: Lease| {
-            device
-                .port_numbers()
-                .filter_map(move |number| LeasedPort::new(device.clone(), number).ok())
-        };
-        self.reach.devices().flat_map(ports)
+    fn for_each_port(&self, each: &mut dyn FnMut(&LeasedPort)) {
+        for device in self.reach.devices() {
+            for number in device.port_numbers() {
+                if let Ok(port) = LeasedPort::new(device.clone(), number) {
+                    each(&port);
+                }
+            }
+        }
     }
 
     fn find_port(&self, device: Option<Name>, number: Option<u32>) -> Result<LeasedPort, Fault> {

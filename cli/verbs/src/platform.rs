@@ -216,12 +216,14 @@ impl Platform for UserSpace {
         CmId::new(self.library).map(drop)
     }
 
-    fn ports(&self) -> impl Iterator<Item = Device> {
-        let names = DeviceList::new(self.library).map(|list| list.names());
-        let ports = move |name| {
-            (1..).map_while(move |number| self.find_port(Some(name), Some(number)).ok())
+    fn for_each_port(&self, each: &mut dyn FnMut(&Device)) {
+        let Ok(list) = DeviceList::new(self.library) else {
+            return;
         };
-        names.unwrap_or_default().into_iter().flat_map(ports)
+        for name in list.names() {
+            let ports = (1..).map_while(|number| list.open(Some(name), number).ok());
+            ports.for_each(|port| each(&port));
+        }
     }
 
     fn find_port(&self, device: Option<Name>, number: Option<u32>) -> Result<Device, Fault> {

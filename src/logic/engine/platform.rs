@@ -184,8 +184,8 @@ pub trait Platform: Send + Sync + Sized + 'static {
     fn check_rdma_cm(&self) -> Result<(), Fault> {
         Ok(())
     }
-    /// Every port that can be used.
-    fn ports(&self) -> impl Iterator<Item = Self::Port>;
+    /// Shows `each` every port that can be used.
+    fn for_each_port(&self, each: &mut dyn FnMut(&Self::Port));
     /// That port of that device, each by default the first. [`Fault::OtherDevice`] if there is none.
     fn find_port(&self, device: Option<Name>, number: Option<u32>) -> Result<Self::Port, Fault>;
     /// A new id. Where it can, it keeps to devices of the kind of `device`.

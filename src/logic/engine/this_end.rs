@@ -7,7 +7,7 @@ use crate::logic::{
     explain::{Sight, Sights},
     fault::{Failure, Fault, Stage},
     options::Protocol,
-    prefix::{can_be_served, Prefix},
+    prefix::can_be_served,
 };
 
 /// `failure`, unless it blames the peer and `port`, this end's, explains it.
@@ -49,15 +49,15 @@ impl<P: Platform> Worker<'_, P> {
             }
         }
         // A queue pair that is connected by hand needs no rdma_cm, and on InfiniBand no address.
-        let has_gid = |port: P::Port| (0..=u8::MAX).any(|index| self.gid(&port, index).is_some());
-        let is_usable = || {
-            Ok::<_, Fault>(if by_hand {
-                platform.ports().any(has_gid)
+        let has_gid = |port: &P::Port| (0..=u8::MAX).any(|index| self.gid(port, index).is_some());
+        let usable = || {
+            if by_hand {
+                Ok(self.ports(&has_gid))
             } else {
-                self.subnets()?.next().is_some()
-            })
+                self.subnets()
+            }
         };
-        if is_confined && !is_usable()? {
+        if is_confined && usable()?.is_empty() {
             return Err(Fault::NoDeviceInNamespace);
         }
         Ok(())
@@ -67,14 +67,12 @@ impl<P: Platform> Worker<'_, P> {
     #[inline(never)]
     pub(super) fn blame_ports(&self, failure: Failure) -> Failure {
         let is_unrouted = matches!(failure.fault, Fault::Unreachable(_) | Fault::NotCarried);
-        let mut ports = self
-            .platform()
-            .ports()
-            .filter(|port| port.facts().matches(self.options()));
-        if is_unrouted
-            && ports.next().is_some_and(|first| !first.is_up())
-            && ports.all(|port| !port.is_up())
-        {
+        let has_any = |is_up| {
+            let wanted =
+                |port: &P::Port| port.facts().matches(self.options()) && port.is_up() == is_up;
+            !self.ports(&wanted).is_empty()
+        };
+        if is_unrouted && has_any(false) && !has_any(true) {
             return Fault::PortDown.at(failure.stage);
         }
         failure
@@ -82,31 +80,36 @@ impl<P: Platform> Worker<'_, P> {
 
     /// What of this host the explanation of `fault` should name.
     pub(super) fn sights(&self, fault: Fault) -> Sights {
-        let ports = |wanted: fn(&P::Port) -> bool| {
-            let ports = self.platform().ports().filter(wanted);
-            Sights::of(ports.map(|port| Sight::Port(port.facts().device, port.facts().port)))
-        };
         match fault {
-            Fault::NoSuchDevice => ports(|_| true),
-            Fault::PortDown | Fault::Unreachable(_) => ports(|port| !port.is_up()),
-            Fault::ManagementQpFailed => ports(cannot_connect),
-            Fault::NotCarried => self.subnets().map(Sights::of).unwrap_or_default(),
+            Fault::NoSuchDevice => self.ports(&|_| true),
+            Fault::PortDown | Fault::Unreachable(_) => self.ports(&|port| !port.is_up()),
+            Fault::ManagementQpFailed => self.ports(&cannot_connect),
+            Fault::NotCarried => self.subnets().unwrap_or_default(),
             _ => Sights::default(),
         }
     }
 
+    #[inline(never)]
+    fn ports(&self, wanted: &dyn Fn(&P::Port) -> bool) -> Sights {
+        let mut sights = Sights::default();
+        self.platform().for_each_port(&mut |port| {
+            if wanted(port) {
+                sights.add(Sight::Port(port.facts().device, port.facts().port));
+            }
+        });
+        sights
+    }
+
     /// The subnet of each address that an RDMA device carries.
-    fn subnets(&self) -> Result<impl Iterator<Item = Sight> + '_, Fault> {
-        let addresses = self.platform().addresses()?;
-        let sight = move |prefix: Prefix| {
-            let id = self.new_id(Some(prefix.address)).ok()?;
-            Some(Sight::Subnet(
-                self.platform().carrier_of(&id).ok()?.device,
-                prefix.subnet(),
-            ))
-        };
-        Ok(addresses
-            .filter(|prefix| can_be_served(prefix.address))
-            .filter_map(sight))
+    #[inline(never)]
+    fn subnets(&self) -> Result<Sights, Fault> {
+        let mut sights = Sights::default();
+        for prefix in self.platform().addresses()? {
+            let id = can_be_served(prefix.address).then(|| self.new_id(Some(prefix.address)));
+            if let Some(Ok(carrier)) = id.map(|id| self.platform().carrier_of(&id?)) {
+                sights.add(Sight::Subnet(carrier.device, prefix.subnet()));
+            }
+        }
+        Ok(sights)
     }
 }

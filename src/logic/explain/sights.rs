@@ -25,13 +25,12 @@ pub struct Sights {
 }
 
 impl Sights {
-    /// The first of `all`, and a count of the rest.
-    pub fn of(all: impl Iterator<Item = Sight>) -> Self {
-        let mut all = all.fuse();
-        let mut sights = Self::default();
-        sights.first.fill_with(|| all.next());
-        sights.more = all.count();
-        sights
+    /// Names `sight` too, or only counts it.
+    pub fn add(&mut self, sight: Sight) {
+        match self.first.iter_mut().find(|slot| slot.is_none()) {
+            Some(slot) => *slot = Some(sight),
+            None => self.more = self.more.saturating_add(1),
+        }
     }
 
     /// Whether there is none.

@@ -227,14 +227,10 @@ impl Platform for Sim {
             .ok_or(Fault::Call("opening rdma_cm", Errno::ENOENT))
     }
 
-    fn ports(&self) -> impl Iterator<Item = Port> {
-        let nics = self
-            .host
-            .with(|host| host.nics.clone())
-            .into_iter()
-            .enumerate();
-        nics.filter(|(_, nic)| nic.is_present)
-            .map(|(nic, _)| Port::new(&self.host, nic))
+    fn for_each_port(&self, each: &mut dyn FnMut(&Port)) {
+        let nics = self.host.with(|host| host.nics.clone());
+        let present = (0..nics.len()).filter(|&nic| nics[nic].is_present);
+        present.for_each(|nic| each(&Port::new(&self.host, nic)));
     }
 
     fn find_port(&self, device: Option<Name>, number: Option<u32>) -> Result<Port, Fault> {

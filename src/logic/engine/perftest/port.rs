@@ -45,7 +45,9 @@ impl<P: Platform> LocalPort<P> {
         let gid = match options.gid_index {
             Some(index) => Some(worker.gid(&port, index).ok_or(Fault::NO_GID)?),
             None if port.facts().lid.is_some() => None,
-            None => Some(best_gid(worker, &port, routed).ok_or(Fault::NotCarried)?),
+            None => {
+                Some(best_gid(&|index| worker.gid(&port, index), routed).ok_or(Fault::NotCarried)?)
+            }
         };
         Ok(Self { port, gid })
     }
@@ -78,12 +80,8 @@ impl<P: Platform> LocalPort<P> {
 }
 
 /// The `routed` one, and otherwise as perftest chooses: IPv4 before IPv6, then RoCE v2 before v1.
-fn best_gid<P: Platform>(
-    worker: Worker<'_, P>,
-    port: &P::Port,
-    routed: Option<Ipv6Addr>,
-) -> Option<Gid> {
-    let entries = (0..=u8::MAX).filter_map(|index| worker.gid(port, index));
+fn best_gid(entry: &dyn Fn(u8) -> Option<Gid>, routed: Option<Ipv6Addr>) -> Option<Gid> {
+    let entries = (0..=u8::MAX).filter_map(entry);
     entries.min_by_key(|gid| {
         (
             Some(gid.address) != routed,
