@@ -34,7 +34,8 @@ begin() {
 
 # read_until KIND...: reads a run until a line of one of these kinds, left in $LINE, or its end.
 read_until() {
-	while IFS= read -r -t 120 -u "$RUN" LINE 2>>/tmp/complaints || { (($? < 128)) || fail "the run hangs" && false; }; do
+	# A read that fails with an error leaves its variable as it was.
+	while LINE='' && IFS= read -r -t 120 -u "$RUN" LINE 2>>/tmp/complaints || { (($? < 128)) || fail "the run hangs" && false; }; do
 		[[ " $* " != *" ${LINE%% *} "* || $LINE == *" partial=1" ]] || return 0
 	done
 	assert_eq "$LINE" "" "the unfinished last line"
