@@ -341,4 +341,10 @@ impl Plan {
     pub fn completion_is_arrival(&self, port: &PortFacts) -> bool {
         self.op == Op::Read || (self.qp == QpKind::Rc && !port.iwarp)
     }
+
+    /// siw answers no read while a fenced send waits behind reads of its own. If both ends' sends did,
+    /// neither would go on.
+    pub fn server_drains_for_heartbeats(&self, port: &PortFacts) -> bool {
+        self.op == Op::Read && port.driver.overtakes_reads
+    }
 }

@@ -68,6 +68,8 @@ pub struct Sender<'a, W> {
     woke_late: u64,
     has_left_unsent: bool,
     next_heartbeat: u64,
+    /// Whether a heartbeat needs a lane with nothing under way.
+    drains_for_heartbeats: bool,
     /// Where other threads see `sent`, how much of it is there, and when more is due.
     shown: Option<(&'a AtomicU64, u64, u64)>,
 }
@@ -75,7 +77,7 @@ pub struct Sender<'a, W> {
 impl<'a, W> Sender<'a, W> {
     /// Sends until `goal`, which counts from `began`, once the client has sent anything. That one's clock
     /// starts only when all its threads are ready, and a send could overwrite `Ready` before it is read.
-    pub fn of_server(work: W, goal: Goal, began: u64) -> Self {
+    pub fn of_server(work: W, goal: Goal, began: u64, drains_for_heartbeats: bool) -> Self {
         Self {
             work,
             goal,
@@ -93,6 +95,7 @@ impl<'a, W> Sender<'a, W> {
             woke_late: 0,
             has_left_unsent: false,
             next_heartbeat: began.saturating_add(STRETCH),
+            drains_for_heartbeats,
             shown: None,
         }
     }
@@ -107,7 +110,7 @@ impl<'a, W> Sender<'a, W> {
         shown: &'a AtomicU64,
     ) -> Self {
         let rounds = plan.share.part_of(goal.rounds);
-        let usual = Self::of_server(work, Goal { rounds, ..goal }, began);
+        let usual = Self::of_server(work, Goal { rounds, ..goal }, began, false);
         Self {
             rounds_of_all: goal.rounds,
             timetable: Timetable::new(plan, heap),
@@ -149,6 +152,12 @@ impl<'a, W> Sender<'a, W> {
     where
         W: Work<L>,
     {
+        if self.drains_for_heartbeats && now >= self.next_heartbeat {
+            if self.work.is_busy(lane) {
+                return Ok(false);
+            }
+            self.beat_if_due(lane, now)?;
+        }
         let left = Goal {
             rounds: match self.timetable {
                 Some(_) => 1,
@@ -164,12 +173,21 @@ impl<'a, W> Sender<'a, W> {
             return Ok(false);
         }
         self.sent = self.sent.wrapping_add(count);
+        self.beat_if_due(lane, now)?;
+        lane.note_busy(self.work.is_busy(lane), &mut self.busy_lanes);
+        Ok(true)
+    }
+
+    #[inline(always)]
+    fn beat_if_due<L: LoadLink>(&mut self, lane: &mut Lane<'_, L>, now: u64) -> Result<(), Fault>
+    where
+        W: Work<L>,
+    {
         if now >= self.next_heartbeat && self.work.is_unseen() {
             self.next_heartbeat = now.saturating_add(STRETCH);
             lane.channel.post(SIGNAL)?;
         }
-        lane.note_busy(self.work.is_busy(lane), &mut self.busy_lanes);
-        Ok(true)
+        Ok(())
     }
 
     #[inline(always)]

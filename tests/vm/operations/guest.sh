@@ -70,6 +70,12 @@ streams() {
 	if [[ $* == *op=send* ]]; then assert_fields "received=$ROUNDS"; fi
 }
 
+# siw answers no read while a send of its own waits behind reads.
+reads_cross_heartbeats() {
+	control server_ip=192.0.2.2 timeout=120 test=bw op=read size=16k depth=8 bidir=1 duration=2 "$@"
+	assert_result bidir=1
+}
+
 # measures_each_size SIZE-OPTION EXPECTED OPTION...
 measures_each_size() {
 	local sizes=()
@@ -184,10 +190,12 @@ check_provider() {
 	done
 	check "$provider: read bandwidth" streams in op=read
 	for op in write send read; do
-		# siw can deadlock there; see docs/safety.md.
-		[[ $provider/$op != siw/read ]] || continue
 		check "$provider: $op bandwidth both ways" streams both "op=$op" bidir=1
 	done
+	if [[ $provider == siw ]]; then
+		check "siw: reads both ways get past the heartbeats" reads_cross_heartbeats qps=1
+		check "siw: reads both ways get past the heartbeats of a load" reads_cross_heartbeats qps=2
+	fi
 	check "$provider: a list of sizes" measures_each_size 2,64,4k "2 64 4096"
 	check "$provider: cq=direct" completions_go_through direct yield send
 	for cq in softirq workqueue; do

@@ -178,7 +178,9 @@ fn serve_pass<L: LoadLink>(
         } else {
             Goal::rounds(0)
         };
-        bundle.run(&mut Sender::of_server(streams, goal, now), Until::Messages)
+        let drains = plan.server_drains_for_heartbeats(&setting.port);
+        let mut sender = Sender::of_server(streams, goal, now, drains);
+        bundle.run(&mut sender, Until::Messages)
     } else {
         bundle.run(&mut Quiet, Until::Messages)
     };

@@ -141,12 +141,8 @@ fn serve_sizes<L: Link>(
         let mut tally = Tally::default();
         match plan.op {
             _ if plan.streams() => {
-                tally = stream(
-                    channel,
-                    plan,
-                    Stream::new(plan, port, size, remote),
-                    messages,
-                )?;
+                let own = Stream::new(plan, port, size, remote);
+                tally = stream(channel, plan, port, own, messages)?;
                 (channel.receive()? == Message::End)
                     .then_some(())
                     .ok_or(OUT_OF_TURN)
@@ -272,6 +268,7 @@ fn timeouts_of(plan: &Plan) -> u64 {
 fn stream<L: Link>(
     channel: &mut Channel<L>,
     plan: &Plan,
+    port: &PortFacts,
     mut stream: Stream,
     messages: u64,
 ) -> Result<Tally, Fault> {
@@ -285,6 +282,9 @@ fn stream<L: Link>(
         let goal = goal_of_return(plan, messages);
         let began = channel.link.now();
         while !stream.stretch(channel, goal, began, u64::MAX, messages == u64::MAX)? {
+            if plan.server_drains_for_heartbeats(port) {
+                stream.drain(channel, began)?;
+            }
             stream.heartbeat(channel)?;
         }
         stream.drain(channel, began)?;
