@@ -29,33 +29,26 @@ pub(in crate::logic::engine) fn apply_load<P: Platform>(
         .during(Stage::Setup)?;
     let port = port_towards(worker, server)?;
     let plan = plan_for(worker, &port)?;
-    if cpus.is_empty() && options.threads > 1 {
+    let threads = chosen.len();
+    let cpus = if cpus.is_empty() && threads > 1 {
         let first = options.cpu.map(|cpu| cpu.own);
-        spread(
-            platform,
-            &port,
-            first,
-            &mut chosen,
-            0..options.threads.into(),
-        );
-    }
+        spread(platform, &port, first, &mut chosen, 0..threads);
+        &chosen
+    } else {
+        cpus
+    };
     let mut counts = worker.allocate_counts()?;
     let mut tallies = platform.array(options.qps().into()).during(Stage::Setup)?;
     let mut threads_counts = platform
-        .array(counts.len().saturating_mul(chosen.len()))
+        .array(counts.len().saturating_mul(threads))
         .during(Stage::Setup)?;
-    let mut trays = platform.array(chosen.len()).during(Stage::Setup)?;
+    let mut trays = platform.array(threads).during(Stage::Setup)?;
     for (tray, counts) in trays
         .iter_mut()
         .zip(threads_counts.chunks_mut(counts.len().max(1)))
     {
         *tray = Some(empty_tray(counts).and_then(P::lock).during(Stage::Setup)?);
     }
-    let cpus = if cpus.is_empty() && options.threads > 1 {
-        &chosen
-    } else {
-        cpus
-    };
     let team = Team::new(worker, server, plan, cpus, &trays, &mut tallies).during(Stage::Setup)?;
     run(&team, worker, &port, &mut counts)
 }
