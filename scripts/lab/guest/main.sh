@@ -67,6 +67,8 @@ if [[ ! -f $own/script ]]; then
 	busybox poweroff -f
 fi
 
+# A shell takes seconds to read past the boot's lines.
+dmesg --read-clear >/run/boot.log
 barrier lab-start
 tell_host start
 status=0

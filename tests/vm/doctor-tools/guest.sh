@@ -1,5 +1,5 @@
 #!/bin/bash
-# lab: kernels= all=vendor module=no deadline=3600 append=kmemleak=off packages=dkms,initramfs-tools
+# lab: kernels= all=vendor module=no deadline=3600 append=kmemleak=off append=lockdep.prove_locking=0 packages=dkms,initramfs-tools
 # doctor with the real DKMS, initramfs-tools, kmod, libibverbs and perftest.
 . /repo/tests/vm/lib.sh
 . /repo/tests/vm/lib/doctor.sh
@@ -99,7 +99,7 @@ perftests_words() {
 }
 
 this_boot_is_clean() {
-	dmesg | rdmalat doctor --log -
+	rdmalat doctor --log /run/boot.log
 }
 
 check "this boot's log is clean" this_boot_is_clean

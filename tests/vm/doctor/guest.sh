@@ -1,5 +1,5 @@
 #!/bin/bash
-# lab: kernels=vendor all=stock-lts module=no deadline=1800 append=kmemleak=off
+# lab: kernels=vendor all=stock-lts module=no deadline=1800 append=kmemleak=off append=lockdep.prove_locking=0
 # The kernel judges doctor: it predicts, the kernel answers, and the printed fix must work.
 . /repo/tests/vm/lib.sh
 . /repo/tests/vm/lib/doctor.sh

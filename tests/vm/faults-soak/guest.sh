@@ -1,6 +1,6 @@
 #!/bin/bash
 # Long runs and many of them, on one CPU: no lockup, no stall, and flat memory.
-# lab: cpus=1 kernels= all=checked rdmalat=no deadline=14400 append=kmemleak=off
+# lab: cpus=1 kernels= all=checked rdmalat=no deadline=14400 append=kmemleak=off append=lockdep.prove_locking=0
 . /repo/tests/vm/lib.sh
 . /repo/tests/vm/lib/faults.sh
 

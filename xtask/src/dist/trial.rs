@@ -10,6 +10,9 @@ use crate::lab::cache::{self, Key};
 use crate::lab::{Installed, Kernel, Lab, OUTPUT, REPO, Root, Sandbox};
 use crate::{files, step};
 
+/// The packages' folder in the lab's output.
+const PACKAGES: &str = "trial/dist";
+
 /// DKMS runs depmod at every step, which takes long over all of Debian's modules.
 /// Before Debian 13 they unpack to `/lib`.
 const ONLY_RDMA_MODULES: &str = "\
@@ -39,8 +42,7 @@ pub fn install(
 ) -> Result<Trial> {
     let home = lab.output.join("trial").join(name);
     files::remove_dir(&home)?;
-    let dist = home.join("dist");
-    super::build(lab, &[], &dist)?;
+    let dist = build_packages(lab)?;
     let root = copy_clean_root(lab, kernel, &dist, &home)?;
     root.install(beside)?;
 
@@ -53,8 +55,20 @@ pub fn install(
     step::run("installing the packages", install.args(["-eu", script]))?;
     Ok(Trial {
         root: root.dir,
-        dist: format!("{OUTPUT}/trial/{name}/dist"),
+        dist: format!("{OUTPUT}/{PACKAGES}"),
     })
+}
+
+/// All trials share them. The source package holds every file of the repository.
+fn build_packages(lab: &Lab) -> Result<PathBuf> {
+    let dist = lab.output.join(PACKAGES);
+    let sources = files::tracked(&lab.repo)?;
+    let sources = Vec::from_iter(sources.iter().map(|path| lab.repo.join(path)));
+    let key = Key::of(lab.root.version_of("rustc")?).and_files(&sources)?;
+    cache::once(&dist.with_extension("made"), key, || {
+        super::build(lab, &[], &dist)
+    })?;
+    Ok(dist)
 }
 
 /// The Debian that the kernel belongs to.

@@ -1,4 +1,4 @@
-//! Runs scenarios side by side, as far as the processors allow.
+//! Runs jobs side by side, as far as the processors allow.
 
 use std::fs;
 use std::slice::Iter;

@@ -34,7 +34,7 @@ pub struct Options {
     /// Run only the guest cases whose name contains this
     #[arg(long, value_name = "TEXT")]
     case: Option<String>,
-    /// Run at most this many scenarios side by side; beyond two, only while a processor is idle
+    /// Run at most this many jobs side by side; beyond two, only while a processor is idle
     #[arg(long, short, value_name = "N", default_value_t = 3, value_parser = value_parser!(u8).range(1..))]
     jobs: u8,
     /// Print all that guests print, and run one scenario at a time
@@ -47,6 +47,13 @@ enum Stage {
     Lint,
     Host,
     Guest,
+}
+
+/// What runs beside others.
+enum Job<'a> {
+    Lint,
+    Host,
+    Guests(&'a Scenario, Kernel),
 }
 
 impl Options {
@@ -105,6 +112,14 @@ impl Options {
         runs
     }
 
+    /// The lints and the host tests come first, and leave processors idle that guests can use.
+    fn jobs_for<'a>(&self, runs: &[(&'a Scenario, Kernel)]) -> Vec<Job<'a>> {
+        let lint = self.wants(Stage::Lint).then_some(Job::Lint);
+        let host = self.wants(Stage::Host).then_some(Job::Host);
+        let guests = runs.iter().map(|&(it, kernel)| Job::Guests(it, kernel));
+        lint.into_iter().chain(host).chain(guests).collect()
+    }
+
     fn kernels_for(&self, scenario: &Scenario) -> Vec<Kernel> {
         let named = !self.scenarios.is_empty();
         match self.kernel {
@@ -124,18 +139,11 @@ pub fn run(options: &Options) -> Result<bool> {
     let runs = options.runs_of(&scenarios);
     thread::scope(|scope| {
         scope.spawn(|| prepare_kernels(&lab, &runs));
-        // Each of the two leaves a processor idle for most of its time.
-        thread::scope(|scope| {
-            if options.wants(Stage::Lint) {
-                scope.spawn(|| lint::run(&lab, &tally));
-            }
-            if options.wants(Stage::Host) {
-                host::run(&lab, &tally);
-            }
-        });
         let jobs = if options.verbose { 1 } else { options.jobs };
-        jobs::run(&runs, jobs, |&(scenario, kernel)| {
-            guests::run(&lab, scenario, kernel, options, &tally)
+        jobs::run(&options.jobs_for(&runs), jobs, |job| match *job {
+            Job::Lint => lint::run(&lab, &tally),
+            Job::Host => host::run(&lab, &tally),
+            Job::Guests(scenario, kernel) => guests::run(&lab, scenario, kernel, options, &tally),
         });
     });
     Ok(tally.close())
