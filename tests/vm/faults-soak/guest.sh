@@ -1,6 +1,7 @@
 #!/bin/bash
 # Long runs and many of them, on one CPU: no lockup, no stall, and flat memory.
-# lab: cpus=1 kernels= all=checked rdmalat=no deadline=14400 append=kmemleak=off append=lockdep.prove_locking=0
+# `lts` preempts nothing, so there a loop that does not yield locks up.
+# lab: cpus=1 kernels= all=lts rdmalat=no deadline=14400
 . /repo/tests/vm/lib.sh
 . /repo/tests/vm/lib/faults.sh
 

@@ -113,13 +113,14 @@ agree() {
 
 # each_way COMMAND...: each command in both roles, from one engine each; with --all, from both.
 each_way() {
-	local command words
+	local command words way ways=("user client" "kernel server")
+	((!ALL)) || ways+=("kernel client" "user server")
+	# Its checks watch only the kernel.
+	[[ $KERNEL != checked ]] || ways=("kernel server" "kernel client")
 	for command; do
 		read -r -a words <<<"$command"
-		check "$command: user client" agree user client "${words[@]}"
-		check "$command: kernel server" agree kernel server "${words[@]}"
-		((ALL)) || continue
-		check "$command: kernel client" agree kernel client "${words[@]}"
-		check "$command: user server" agree user server "${words[@]}"
+		for way in "${ways[@]}"; do
+			check "$command: $way" agree "${way% *}" "${way#* }" "${words[@]}"
+		done
 	done
 }
