@@ -209,7 +209,7 @@ impl<'a, W: Write> Printer<'a, W> {
     fn figure(&self, figure: Figure, row: &Measurement) -> f64 {
         match figure {
             Figure::Bandwidth => self.layout.bandwidth(row),
-            Figure::MessageRate => row.msg_s.unwrap_or(0) as f64 / 1e6,
+            Figure::MessageRate => row.messages_per_second().unwrap_or(0.0) / 1e6,
             Figure::Latency => row.mean_us.unwrap_or(0.0),
         }
     }
@@ -258,7 +258,7 @@ impl<'a, W: Write> Printer<'a, W> {
             return Ok(());
         };
         let local = both.iters as f64 * 1e9 / nanoseconds.max(1.0);
-        let remote = (both.msg_s.unwrap_or(0) as f64 - local).max(0.0);
+        let remote = (both.messages_per_second().unwrap_or(0.0) - local).max(0.0);
         for (end, rate) in [("Local", local), ("Remote", remote)] {
             let (columns, row) = (
                 self.layout.columns(),

@@ -276,7 +276,9 @@ fn each_kind_of_row_is_printed_where_perftest_has_one() {
         format!("{STREAM} sending_ns=250000000"),
         format!("{STREAM} partial=1"),
     );
-    let cases: [(_, &[&str], &[&str]); 9] = [
+    let slow = "result test=bw op=write qp=rc size=65536 iters=56 gbit_s=0.0146 msg_s=27";
+    let cases: [(_, &[&str], &[&str]); 10] = [
+        ("ib_write_bw ::1", &[slow], &["65536 56 0.00 1.74 0.000028"]),
         (
             "ib_write_bw",
             &["served size=64 iters=50 peer_msg_s=16384.000"],

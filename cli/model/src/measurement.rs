@@ -5,6 +5,7 @@ use std::fmt;
 
 use anyhow::ensure;
 use ib_rdma_lat::logic::options::{Op, QpKind, Test};
+use rdmalat_term::units::BYTES_PER_GBIT;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -155,6 +156,17 @@ impl Measurement {
     pub fn samples(&self) -> u64 {
         let samples = self.details.get("samples").and_then(Value::as_u64);
         samples.unwrap_or(self.iters)
+    }
+
+    /// A stream's rate, from whichever of its figures has more significant digits. `msg_s` is
+    /// a whole number; `gbit_s` has three decimals, and at least three digits.
+    pub fn messages_per_second(&self) -> Option<f64> {
+        let size = self.size.max(1) as f64;
+        match self.msg_s {
+            Some(rate @ 100..) if size < BYTES_PER_GBIT / 1000.0 => Some(rate as f64),
+            rate => (self.gbit_s.map(|gbit_s| gbit_s * BYTES_PER_GBIT / size))
+                .or(rate.map(|rate| rate as f64)),
+        }
     }
 
     /// One of the other keys, such as `dev` or `mtu`, as text.

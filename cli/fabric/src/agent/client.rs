@@ -9,7 +9,6 @@ use ib_rdma_lat::logic::errno::Errno;
 use ib_rdma_lat::logic::options::Options;
 use rdmalat_measure::{Engine, measure};
 use rdmalat_model::{Event, Failure, Measurement, Progress, Stage};
-use rdmalat_term::units::BYTES_PER_GBIT;
 use serde_json::Value;
 
 use crate::load::{Ran, Run};
@@ -91,8 +90,7 @@ fn summed_up(result: Measurement, began: Duration) -> Option<Run> {
     let per_second = match achieved {
         Some(rate) => rate,
         None if result.is_latency() => result.samples() as f64 / elapsed.as_secs_f64(),
-        // `msg_s` is a whole number, and too coarse for a starved stream.
-        None => result.gbit_s? * BYTES_PER_GBIT / result.size as f64,
+        None => result.messages_per_second()?,
     };
     Some(Run {
         began_us: began.as_micros().try_into().ok()?,

@@ -109,13 +109,7 @@ fn timed_figures(result: &Measurement) -> Vec<Figure> {
 }
 
 fn bytes_per_second(result: &Measurement) -> f64 {
-    let rate = result.msg_s.unwrap_or(0) as f64;
-    // At small sizes the rate has more significant digits than the bandwidth.
-    if result.size < 125_000 && rate > 0.0 {
-        rate * result.size as f64
-    } else {
-        result.gbit_s.unwrap_or(0.0) * BYTES_PER_GBIT
-    }
+    result.messages_per_second().unwrap_or(0.0) * result.size as f64
 }
 
 /// The figures after size and count, in the order of perftest's columns.
@@ -134,7 +128,8 @@ fn figures(result: &Measurement, unit: Unit) -> Vec<Figure> {
             .map(|(key, time, width)| Figure(key, time.unwrap_or(0.0), 2, width))
             .into();
     }
-    let (rate, bytes) = (result.msg_s.unwrap_or(0) as f64, bytes_per_second(result));
+    let rate = result.messages_per_second().unwrap_or(0.0);
+    let bytes = bytes_per_second(result);
     let (average, decimals) = match unit {
         Unit::Mebibytes => (bytes / BYTES_PER_MIB, 2),
         Unit::Gigabits if bytes < BYTES_PER_GBIT => (bytes / BYTES_PER_GBIT, 6),
