@@ -71,7 +71,6 @@ undo_fault() {
 	eventually 120 has_its_gid
 }
 
-# rxe fails that queue pair for good if it has to send while there is no route.
 # deafen PROTOCOL: this guest hears no frames of it.
 deafen() {
 	tc -batch - <<-END

@@ -41,6 +41,7 @@ rxe_counter() {
 	read -r REPLY <"$folder/$1"
 }
 
+# rxe fails that queue pair for good if it has to send while there is no route.
 has_lost_its_management_qp() {
 	[[ $(rdma resource show qp) == *"type GSI state ERR"* ]]
 }
