@@ -1,6 +1,6 @@
 #!/bin/bash
 # Each operation and mode between two guests, judged by its effect. Guest 2 serves.
-# lab: guests=2 cpus=1 kernels=checked,stock-lts,stock-5.10 all=lts,stock-6.1,kasan-own rdmalat=no
+# lab: guests=2 cpus=1 kernels=checked,stock-lts,stock-5.10 all=lts,stock-6.1,kasan-own rdmalat=no deadline=1800
 . /repo/tests/vm/lib.sh
 
 ROUNDS=20
@@ -87,6 +87,11 @@ measures_each_size() {
 		sizes+=("$REPLY")
 	done
 	assert_eq "${sizes[*]}" "$2" "the list of sizes"
+}
+
+reads_the_largest_size() {
+	run op=read size=8m iters=1 verify=1 timeout=600
+	assert_result size=8388608 verified=1
 }
 
 # Whoever handles the completions must have run for the rounds: the kernel counts that itself.
@@ -203,8 +208,12 @@ check_provider() {
 		check "$provider: cq=$cq poll=event" completions_go_through "$cq" event send
 	done
 	check "$provider: dev, ib_port, src_ip and tos" uses_source_and_class "$provider"
-	if ((ALL)); then
-		check "$provider: size=all" measures_each_size all "$(for n in {1..23}; do echo $((1 << n)); done | xargs)"
+	((ALL)) || return 0
+	# Under KASAN an emulated guest needs minutes for one round of the largest write.
+	if [[ $KERNEL == kasan* ]]; then
+		check "$provider: the largest size" reads_the_largest_size
+	else
+		check "$provider: size=all" measures_each_size all "$(for n in {1..23}; do echo $((1 << n)); done | xargs)" timeout=600
 	fi
 }
 
