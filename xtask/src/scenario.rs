@@ -143,6 +143,7 @@ impl Scenario {
                 kernel_arguments: settings.kernel_arguments.clone(),
                 root: named_root.or_else(|| installed_root.clone()),
                 variables,
+                yields: true,
                 ..Guest::new(&system, files::read_bytes(&script)?)
             });
         }

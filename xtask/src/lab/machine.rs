@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::cache;
+use super::cache::{self, Key};
 use super::message::Action;
 use super::network::Drain;
 use super::{Arch, Installed, Kernel, Lab, OUTPUT, REPO, System, host, script};
@@ -49,6 +49,8 @@ pub struct Guest {
     pub cpus: u32,
     pub memory_mib: u32,
     pub kernel_arguments: Vec<String>,
+    /// Whether emulated processors that spin for each other let the host run something else. It spoils timing.
+    pub yields: bool,
     /// The addresses whose instructions [`Action::Trace`] lists, as QEMU's `-dfilter` takes them.
     pub traced: Option<String>,
     /// Further variables for the script.
@@ -72,6 +74,7 @@ impl Guest {
             cpus: Self::CPUS,
             memory_mib: Self::MEMORY_MIB,
             kernel_arguments: Vec::new(),
+            yields: false,
             traced: None,
             variables: Vec::new(),
             root: None,
@@ -226,7 +229,12 @@ fn qemu(lab: &Lab, guest: &Guest, dir: &Path, number: usize) -> Result<Command> 
         Arch::X86_64 => {
             // A guest that measures this itself on a busy host can get a clock that runs wild.
             arguments.extend(host::tsc_khz().map(|khz| format!("tsc_early_khz={khz}")));
-            let machine = format!("{PC} {SMALL_ACPI} -accel tcg,thread=multi -cpu {EMULATED_CPU}");
+            let mut machine =
+                format!("{PC} {SMALL_ACPI} -accel tcg,thread=multi -cpu {EMULATED_CPU}");
+            if guest.yields && guest.cpus > 1 {
+                sandbox = sandbox.read(&yielding_plugin(lab)?, "/plugin.so");
+                machine += " -plugin /plugin.so";
+            }
             (machine, PC_ARGUMENTS)
         }
     };
@@ -270,6 +278,19 @@ fn qemu(lab: &Lab, guest: &Guest, dir: &Path, number: usize) -> Result<Command> 
         ])
         .args(guest.traced.iter().flat_map(|ranges| ["-dfilter", ranges]));
     Ok(qemu)
+}
+
+fn yielding_plugin(lab: &Lab) -> Result<PathBuf> {
+    const NAME: &str = "yield-on-pause";
+    let source = lab.repo.join(format!("scripts/lab/{NAME}.c"));
+    let key = Key::of(files::read_bytes(&source)?);
+    cache::once(&lab.output.join(format!("{NAME}.made")), key, || {
+        let mut gcc = lab.sandbox()?.command("gcc");
+        gcc.args(["-O2", "-Wall", "-Werror", "-shared", "-fPIC", "-o"])
+            .args([format!("{OUTPUT}/{NAME}.so"), script(&format!("{NAME}.c"))]);
+        step::run("building QEMU's plugin", &mut gcc)
+    })?;
+    Ok(lab.output.join(format!("{NAME}.so")))
 }
 
 fn initramfs(lab: &Lab, installed: &Installed) -> Result<PathBuf> {
