@@ -108,6 +108,8 @@ a_stopped_load_keeps_its_samples() {
 	assert_error measure EINTR
 }
 
+# With two CPUs a packet can wait in the qdisc for longer than its queue pair lives, which that rxe does not survive.
+[[ $KERNEL != stock-5.10 ]] || tc qdisc replace dev eth0 root noqueue
 load
 for provider in rxe siw; do
 	[[ $provider == rxe ]] || has_siw || continue
