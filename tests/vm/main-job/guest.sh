@@ -59,12 +59,13 @@ loop_back() {
 }
 
 # Each round is a write each way, and the receiver of each acknowledges it.
+# No round counts as a spike here: a busy host makes many, and asking about each takes packets.
 packets_match_the_rounds() {
 	local rounds=300 sent received duplicates
 	rxe_counter sent_pkts && sent=$REPLY
 	rxe_counter rcvd_pkts && received=$REPLY
 	rxe_counter duplicate_request && duplicates=$REPLY
-	load server_ip=192.0.2.2 "iters=$rounds" warmup=0 "$PATIENT"
+	load server_ip=192.0.2.2 "iters=$rounds" warmup=0 spike_us=3600000000 "$PATIENT"
 	assert_result "samples=$rounds"
 	rxe_counter duplicate_request && duplicates=$((REPLY - duplicates))
 	local least=$((2 * rounds)) most=$((2 * rounds + 2 * duplicates + 60))
