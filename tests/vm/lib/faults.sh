@@ -5,7 +5,7 @@
 SEED=8
 KNOBS=/sys/module/ib_rdma_lat/parameters
 
-# Every fault takes over half an hour on `checked`, and longer under KASAN. So other kernels get the share.
+# Every fault takes some 25 minutes on `checked`, and longer under KASAN. So other kernels get the share.
 tries_every_fault() {
 	[[ $ALL:$KERNEL == 1:checked || -n ${CASE_FILTER:-} ]]
 }
