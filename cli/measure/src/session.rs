@@ -10,7 +10,7 @@ use ib_rdma_lat::logic::record::Record;
 use rdmalat_model::read::Assembler;
 use rdmalat_model::{Allowance, Event, Failure, Measurement, Stage, Tester};
 
-use crate::engine::{Engine, Next, Running};
+use crate::engine::{Engine, Next, RunHandle};
 
 /// How often a waiting run looks whether it should stop.
 const GLANCE: Duration = Duration::from_millis(100);
@@ -22,7 +22,7 @@ const GRACE: Duration = Duration::from_secs(30);
 /// A run under way. Dropping it ends the run.
 pub struct Session {
     /// `None` once the run is over.
-    running: Option<Box<dyn Running>>,
+    handle: Option<Box<dyn RunHandle>>,
     tester: Tester,
     assembler: Assembler,
     stopped: Option<Instant>,
@@ -31,9 +31,9 @@ pub struct Session {
 }
 
 impl Session {
-    pub(crate) fn new(running: Box<dyn Running>, tester: Tester) -> Self {
+    pub(crate) fn new(handle: Box<dyn RunHandle>, tester: Tester) -> Self {
         Self {
-            running: Some(running),
+            handle: Some(handle),
             tester,
             assembler: Assembler::default(),
             stopped: None,
@@ -51,11 +51,11 @@ impl Session {
     /// The next event, or `None` at the end. Once `stop` is set the run ends early, and what it
     /// measured so far still comes as events.
     pub fn follow(&mut self, stop: &AtomicBool) -> Option<Event> {
-        let running = self.running.as_mut()?;
+        let handle = self.handle.as_mut()?;
         if stop.load(Ordering::Relaxed) && self.stopped.is_none() {
             self.stopped = Some(Instant::now());
             // A run that has just ended refuses this; one that ignores it is closed after GRACE.
-            let _ = running.stop();
+            let _ = handle.stop();
         }
         let is_overdue = self.stopped.is_some_and(|since| since.elapsed() > GRACE);
         let wait = if self.has_had_spike {
@@ -63,7 +63,7 @@ impl Session {
         } else {
             self.glance
         };
-        let failure = match running.next_line(wait) {
+        let failure = match handle.next_line(wait) {
             Ok(Next::Line(line)) => {
                 let event = self.event(&line);
                 self.has_had_spike |= matches!(event, Event::Spike(_));
@@ -87,7 +87,7 @@ impl Session {
                 &error,
             )),
         };
-        self.running = None;
+        self.handle = None;
         failure.map(Event::Error)
     }
 
@@ -208,7 +208,7 @@ mod tests {
     /// A stand-in engine that gives fixed lines, and waits for `stop` where one says so.
     struct Script(VecDeque<String>);
 
-    impl Running for Script {
+    impl RunHandle for Script {
         fn next_line(&mut self, _: Duration) -> io::Result<Next> {
             match self.0.front().map(String::as_str) {
                 Some("await stop") => Ok(Next::Pending),

@@ -7,7 +7,7 @@ use std::time::Duration;
 use rdmalat_model::{Failure, Stage};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-use super::{DEVICE, Next, Running, refusal};
+use super::{DEVICE, Next, RunHandle, refusal};
 
 struct Device {
     reader: BufReader<File>,
@@ -16,7 +16,7 @@ struct Device {
 }
 
 /// Opens the device and starts a run on it.
-pub(super) fn start(line: &str) -> Result<Box<dyn Running>, Failure> {
+pub(super) fn start(line: &str) -> Result<Box<dyn RunHandle>, Failure> {
     let file = File::options().read(true).write(true).open(DEVICE);
     let mut device = Device {
         reader: BufReader::new(file.map_err(|error| refusal::unopened(&error))?),
@@ -64,7 +64,7 @@ impl Device {
     }
 }
 
-impl Running for Device {
+impl RunHandle for Device {
     fn next_line(&mut self, wait: Duration) -> io::Result<Next> {
         match self.read_line(wait) {
             Err(error) if error.kind() == ErrorKind::Interrupted => Ok(Next::Pending),

@@ -30,7 +30,7 @@ pub enum Engine {
 }
 
 /// A run under way. Dropping it ends the run.
-pub(crate) trait Running: Send {
+pub(crate) trait RunHandle: Send {
     /// Waits up to `wait` for the next line.
     fn next_line(&mut self, wait: Duration) -> io::Result<Next>;
     /// Asks the run to end early. Its last lines are still to be read.
@@ -62,11 +62,11 @@ impl Engine {
         let checked = options.check().map_err(|why| why.to_string());
         checked.map_err(|why| Failure::new(Stage::Options, Errno::EINVAL, why))?;
         self.prepare()?;
-        let running = match self {
+        let handle = match self {
             Self::Kernel(_) => device::start(&options.to_string())?,
             Self::User => user::start(options.clone())?,
         };
-        Ok(Session::new(running, self.tester()).sparing(options.probes.is_some()))
+        Ok(Session::new(handle, self.tester()).sparing(options.probes.is_some()))
     }
 
     /// The name that its results carry.

@@ -9,10 +9,10 @@ use ib_rdma_lat::logic::options::Options;
 use rdmalat_model::{Failure, Stage};
 use rdmalat_verbs::{StartError, UserRun};
 
-use super::{Next, Running};
+use super::{Next, RunHandle};
 
 /// Starts a run in this process.
-pub(super) fn start(options: Options) -> Result<Box<dyn Running>, Failure> {
+pub(super) fn start(options: Options) -> Result<Box<dyn RunHandle>, Failure> {
     let failure = |error: StartError| {
         let (stage, errno) = match error {
             StartError::Libraries(_) => (Stage::Load, Errno::ENOENT),
@@ -23,7 +23,7 @@ pub(super) fn start(options: Options) -> Result<Box<dyn Running>, Failure> {
     Ok(Box::new(UserRun::start(options).map_err(failure)?))
 }
 
-impl Running for UserRun {
+impl RunHandle for UserRun {
     fn next_line(&mut self, wait: Duration) -> io::Result<Next> {
         Ok(match UserRun::next_line(self, wait) {
             Ok(line) => Next::Line(line),
